@@ -1,0 +1,50 @@
+find_package(MLIR REQUIRED CONFIG HINTS /usr/lib/llvm-22/lib/cmake/mlir)
+find_program(MLIR_TBLGEN mlir-tblgen REQUIRED HINTS ${LLVM_TOOLS_BINARY_DIR})
+
+add_library(tenon_mlir INTERFACE)
+target_include_directories(tenon_mlir SYSTEM INTERFACE ${MLIR_INCLUDE_DIRS} ${LLVM_INCLUDE_DIRS})
+target_link_libraries(tenon_mlir INTERFACE MLIR LLVM tenon_format)
+
+# tenon_stage(NAME SOURCES ... [LINK ...]): one stage of the compiler, as a library.
+function(tenon_stage name)
+  cmake_parse_arguments(PARSE_ARGV 1 stage "" "" "SOURCES;LINK")
+  add_library(${name} STATIC ${stage_SOURCES})
+  target_link_libraries(${name} PUBLIC tenon_mlir ${stage_LINK})
+  # The time of a compile is spent inside MLIR and LLVM; -O1 halves the time of a build.
+  target_compile_options(${name} PRIVATE -O1)
+  if(name STREQUAL tenon_support)
+    target_precompile_headers(${name} PRIVATE Precompiled.h)
+  else()
+    target_precompile_headers(${name} REUSE_FROM tenon_support)
+  endif()
+endfunction()
+
+# tenon_tablegen(STAGE FILE.td OUTPUT FLAGS...): OUTPUT is included as if it lay beside FILE.td.
+function(tenon_tablegen stage source output)
+  file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
+  set(generated ${PROJECT_BINARY_DIR}/generated)
+  set(path ${generated}/${folder}/${output})
+  file(MAKE_DIRECTORY ${generated}/${folder})
+  list(TRANSFORM MLIR_INCLUDE_DIRS PREPEND -I OUTPUT_VARIABLE includes)
+  add_custom_command(
+    OUTPUT ${path}
+    COMMAND ${MLIR_TBLGEN} ${ARGN} ${includes} -I${PROJECT_SOURCE_DIR} -I${generated}
+            ${CMAKE_CURRENT_SOURCE_DIR}/${source} --write-if-changed -o ${path} -d ${path}.d
+    DEPENDS ${source} tenon_format_generated
+    DEPFILE ${path}.d)
+  target_sources(${stage} PRIVATE ${path})
+endfunction()
+
+# tenon_ops(STAGE NAME): the declarations and definitions of the ops in NAME.td.
+function(tenon_ops stage name)
+  tenon_tablegen(${stage} ${name}.td ${name}.h.inc -gen-op-decls)
+  tenon_tablegen(${stage} ${name}.td ${name}.cpp.inc -gen-op-defs)
+endfunction()
+
+add_subdirectory(support)
+add_subdirectory(ttir)
+add_subdirectory(stablehlo)
+add_subdirectory(ttnn)
+add_subdirectory(cpu)
+add_subdirectory(serialize)
+add_subdirectory(driver)

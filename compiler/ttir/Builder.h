@@ -1,0 +1,52 @@
+// Builds TTIR from values alone: result types are inferred, and an op that would change nothing
+// is not built. Front ends, decompositions and rewrites all use this.
+#pragma once
+
+#include "compiler/ttir/Ops.h"
+
+namespace tenon::ttir {
+
+class Builder {
+public:
+  using Value = mlir::Value;
+  using Ints = llvm::ArrayRef<int64_t>;
+
+  Builder(mlir::OpBuilder &builder, mlir::Location location)
+      : builder(builder), location(location) {}
+
+  Value constant(mlir::ElementsAttr value);
+  /// A constant of rank 0; `value` is rounded to the element type.
+  Value scalar(mlir::Type element, double value);
+  Value scalar(mlir::Type element, const llvm::APInt &bits);
+  /// Each element's index along `dim`.
+  Value iota(Ints shape, int64_t dim, mlir::Type element);
+
+  /// `element` is the result's, and needed only where the op's row allows any.
+  Value elementwise(EltwiseOpType kind, mlir::ValueRange operands, mlir::Type element = {});
+  Value cast(Value input, mlir::Type element);
+  Value clamp(Value input, mlir::TypedAttr min, mlir::TypedAttr max);
+
+  Value reshape(Value input, Ints shape);
+  Value permute(Value input, Ints permutation);
+  /// Broadcasts as NumPy does, adding dimensions at the front.
+  Value broadcast(Value input, Ints shape);
+  Value slice(Value input, Ints begins, Ints ends, Ints steps);
+  Value reverse(Value input, Ints dims);
+  Value windows(Value input, Ints sizes, Ints strides, Ints dilations);
+  /// Pads with zeros, or with `value` of rank 0. A negative count removes elements.
+  Value pad(Value input, Ints low, Ints high, Value value = {});
+  Value concat(mlir::ValueRange inputs, int64_t dim);
+  Value gatherSlices(Value input, mlir::ValueRange starts, Ints dims, Ints sizes);
+
+  /// [B, M, K] times [B, K, N]: the one form of product that the targets deal in.
+  Value batchMatmul(Value lhs, Value rhs, mlir::Type element);
+  Value dot(Value lhs, Value rhs, Ints lhsBatch, Ints lhsContract, Ints rhsBatch, Ints rhsContract,
+            mlir::Type element);
+  /// A sum, prod, max or min, which drops `dims`.
+  Value reduce(EltwiseOpType combiner, Value input, Ints dims);
+
+  mlir::OpBuilder &builder;
+  mlir::Location location;
+};
+
+} // namespace tenon::ttir

@@ -1,0 +1,1 @@
+#include "compiler/ttir/Builder.h"

@@ -1,0 +1,27 @@
+find_program(FLATC flatc REQUIRED)
+set(folder ${PROJECT_BINARY_DIR}/generated/format)
+file(MAKE_DIRECTORY ${folder})
+
+set(rows elementwise.fbs Elementwise.inc StableHLOElementwise.td CHLOElementwise.td
+         TTIRElementwise.td TTNNElementwise.td)
+list(TRANSFORM rows PREPEND ${folder}/)
+add_custom_command(
+  OUTPUT ${rows}
+  COMMAND Python::Interpreter generate.py elementwise.toml ${folder}
+  DEPENDS generate.py elementwise.toml
+  WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+
+set(schemas ${folder}/elementwise.fbs element_type.fbs)
+foreach(schema ${schemas})
+  cmake_path(GET schema STEM name)
+  add_custom_command(
+    OUTPUT ${folder}/${name}_generated.h
+    COMMAND ${FLATC} --cpp --scoped-enums -I ${folder} -o ${folder} ${schema}
+    DEPENDS ${schemas}
+    WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  list(APPEND headers ${folder}/${name}_generated.h)
+endforeach()
+
+add_custom_target(tenon_format_generated DEPENDS ${rows} ${headers})
+add_library(tenon_format INTERFACE)
+add_dependencies(tenon_format tenon_format_generated)
