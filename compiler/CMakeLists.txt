@@ -5,14 +5,14 @@ add_library(tenon_mlir INTERFACE)
 target_include_directories(tenon_mlir SYSTEM INTERFACE ${MLIR_INCLUDE_DIRS} ${LLVM_INCLUDE_DIRS})
 target_link_libraries(tenon_mlir INTERFACE MLIR LLVM tenon_format)
 
-# tenon_stage(NAME SOURCES ... [LINK ...]): one stage of the compiler, as a library.
+# tenon_stage(NAME LIBRARIES...): the sources under this folder, as one stage of the compiler.
 function(tenon_stage name)
-  cmake_parse_arguments(PARSE_ARGV 1 stage "" "" "SOURCES;LINK")
-  add_library(${name} STATIC ${stage_SOURCES})
-  target_link_libraries(${name} PUBLIC tenon_mlir ${stage_LINK})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  add_library(${name} STATIC ${sources})
+  target_link_libraries(${name} PUBLIC tenon_mlir ${ARGN})
   # The time of a compile is spent inside MLIR and LLVM; -O1 halves the time of a build.
   target_compile_options(${name} PRIVATE -O1)
-  if(name STREQUAL tenon_support)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/Precompiled.h)
     target_precompile_headers(${name} PRIVATE Precompiled.h)
   else()
     target_precompile_headers(${name} REUSE_FROM tenon_support)

@@ -1,4 +1,4 @@
-tenon_stage(tenon_ttir SOURCES Dialect.cpp LINK tenon_support)
+tenon_stage(tenon_ttir tenon_support)
 tenon_tablegen(tenon_ttir Base.td Dialect.h.inc -gen-dialect-decls)
 tenon_tablegen(tenon_ttir Base.td Dialect.cpp.inc -gen-dialect-defs)
 tenon_tablegen(tenon_ttir Ops.td Interfaces.h.inc -gen-op-interface-decls)
