@@ -1,0 +1,41 @@
+"""Fixtures for all tests. They use the tools and the Python package in build/."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import settings
+
+BUILD = Path(__file__).resolve().parents[2] / "build"
+
+os.environ["PATH"] = f"{BUILD / 'bin'}{os.pathsep}{os.environ['PATH']}"
+os.environ["PYTHONPATH"] = str(BUILD / "python")
+os.environ["JAX_PLATFORMS"] = "cpu"
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(params=["cpu", "ttnn"])
+def target(request):
+    return request.param
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture(scope="session")
+def cli():
+    """`cli("run", path, status=1)` runs `tenon`, checks its exit status and returns the process."""
+
+    def run(*arguments, status=0, tool="tenon", **options):
+        command = [BUILD / "bin" / tool, *map(str, arguments)]
+        process = subprocess.run(command, capture_output=True, text=True, check=False, **options)
+        assert process.returncode == status, process.stdout + process.stderr
+        return process
+
+    return run
