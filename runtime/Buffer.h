@@ -1,0 +1,42 @@
+// Bytes with shared ownership: allocated, mapped from a file, or borrowed.
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <memory>
+#include <span>
+
+namespace tenon::runtime {
+
+class Buffer {
+public:
+  Buffer() = default;
+
+  /// Uninitialised and 64-aligned; on huge pages if large.
+  static Buffer allocate(size_t size);
+  /// The same, but released memory is kept for the next request, which then faults no page in.
+  static Buffer recycle(size_t size);
+  /// A file's contents. Writes to them stay private.
+  static Buffer map(const std::filesystem::path &path);
+  /// Memory that the caller keeps alive.
+  static Buffer borrow(const void *data, size_t size) {
+    return {{std::shared_ptr<void>(), static_cast<std::byte *>(const_cast<void *>(data))}, size};
+  }
+
+  std::byte *data() const { return bytes.get(); }
+  size_t size() const { return count; }
+  std::span<const std::byte> span() const { return {data(), count}; }
+  Buffer slice(size_t offset, size_t size) const { return {{bytes, data() + offset}, size}; }
+
+private:
+  Buffer(std::shared_ptr<std::byte> bytes, size_t count) : bytes(std::move(bytes)), count(count) {}
+
+  std::shared_ptr<std::byte> bytes;
+  size_t count = 0;
+};
+
+constexpr size_t alignUp(size_t size, size_t alignment) {
+  return (size + alignment - 1) / alignment * alignment;
+}
+
+} // namespace tenon::runtime

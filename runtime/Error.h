@@ -1,0 +1,32 @@
+// The one exception that the runtime throws for bad input.
+#pragma once
+
+#include <sstream>
+#include <stdexcept>
+
+namespace tenon::runtime {
+
+class Error : public std::runtime_error {
+public:
+  using std::runtime_error::runtime_error;
+};
+
+/// The parts as a stream prints them.
+template <class... Parts>
+std::string join(const Parts &...parts) {
+  std::ostringstream text;
+  (text << ... << parts);
+  return text.str();
+}
+
+template <class... Parts>
+[[noreturn, gnu::cold, gnu::noinline]] void fail(const Parts &...parts) {
+  throw Error(join(parts...));
+}
+
+inline void require(bool holds, const char *otherwise) {
+  if (!holds)
+    fail(otherwise);
+}
+
+} // namespace tenon::runtime
