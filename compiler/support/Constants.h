@@ -11,6 +11,19 @@ llvm::APInt elementBits(mlir::ElementsAttr tensor, int64_t index);
 /// The bits of an integer or float attribute.
 llvm::APInt scalarBits(mlir::TypedAttr scalar);
 
+/// The inverse of `scalarBits`.
+mlir::TypedAttr scalarOf(mlir::Type element, const llvm::APInt &bits);
+
+/// A tensor whose every element has these bits.
+mlir::DenseElementsAttr splatOf(mlir::ShapedType type, const llvm::APInt &bits);
+
+/// The value of an integer or float attribute, in a format that holds every one exactly.
+llvm::APFloat exactValue(mlir::TypedAttr scalar);
+
+/// The nearest value of a float type, or the truncated one of an integer type. A value beyond the
+/// type's range becomes its largest, so nothing finite becomes infinite and nothing wraps.
+mlir::TypedAttr saturateTo(mlir::Type element, llvm::APFloat value);
+
 /// Whether all elements are known to be equal, without reading them.
 bool isSplat(mlir::ElementsAttr tensor);
 

@@ -14,6 +14,8 @@ def TTIR_Dialect : Dialect {
     in MLIR's generic form, as there.
   }];
   let hasConstantMaterializer = 1;
+  let hasCanonicalizer = 1;
+  let extraClassDeclaration = "void addElementwiseOps();";
 }
 
 def TTIR_Tensor : Type<CPred<"::tenon::ttir::isStorableTensor($_self)">,

@@ -10,6 +10,9 @@ class Builder {
 public:
   using Value = mlir::Value;
   using Ints = llvm::ArrayRef<int64_t>;
+  using Values = llvm::SmallVector<Value>;
+  /// Fills a region: given its arguments, returns what it yields. `builder` points into it.
+  using Body = llvm::function_ref<Values(mlir::ValueRange arguments)>;
 
   Builder(mlir::OpBuilder &builder, mlir::Location location)
       : builder(builder), location(location) {}
@@ -44,6 +47,13 @@ public:
             mlir::Type element);
   /// A sum, prod, max or min, which drops `dims`.
   Value reduce(EltwiseOpType combiner, Value input, Ints dims);
+
+  Values reduce(mlir::ValueRange inputs, mlir::ValueRange inits, Ints dims, Body body);
+  Values scatterSlices(mlir::ValueRange inputs, mlir::ValueRange starts, mlir::ValueRange updates,
+                       Ints dims, Body body);
+  Values sort(mlir::ValueRange inputs, int64_t dim, Body goesFirst);
+  Values whileLoop(mlir::ValueRange inits, Body cond, Body body);
+  Values caseOf(Value index, unsigned count, llvm::function_ref<Values(unsigned)> branch);
 
   mlir::OpBuilder &builder;
   mlir::Location location;

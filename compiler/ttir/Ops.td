@@ -20,7 +20,7 @@ def TTIR_ClampOp : TTIR_Op<"clamp", [Tenon_ElementwiseOp]> {
   let summary = "`minimum(maximum(input, min), max)`";
   let arguments = (ins TTIR_Tensor:$input, TTIR_Scalar:$min, TTIR_Scalar:$max);
   let extraClassDeclaration = Tenon_ElementwiseRow<"Clamp">.getKind # [{
-    /// `min` and `max` in the element type.
+    /// `min` and `max` in the element type; a finite bound stays finite.
     std::pair<::mlir::TypedAttr, ::mlir::TypedAttr> getBounds();
   }];
 }
@@ -129,13 +129,49 @@ def TTIR_YieldOp : Op<TTIR_Dialect, "yield", [Pure, Terminator]> {
   let arguments = (ins Variadic<TTIR_Tensor>:$values);
 }
 
-def TTIR_ReduceOp : TTIR_Op<"reduce", [SameVariadicOperandSize]> {
+class TTIR_ScalarBodyOp<string mnemonic, list<Trait> traits = []> : TTIR_Op<mnemonic, traits> {
+  let results = (outs Variadic<TTIR_Tensor>:$results);
+  let regions = (region SizedRegion<1>:$body);
+}
+
+def TTIR_ReduceOp : TTIR_ScalarBodyOp<"reduce", [SameVariadicOperandSize]> {
   let summary = "Folds `dims` (ascending) of several tensors at once, in row-major order";
   let description = [{ The body takes the accumulators, which begin as `inits`, then elements. }];
   let arguments = (ins Variadic<TTIR_Tensor>:$inputs, Variadic<TTIR_Tensor>:$inits,
                        TTIR_Ints:$dims);
+}
+
+def TTIR_ScatterSlicesOp : TTIR_ScalarBodyOp<"scatter_slices", [AttrSizedOperandSegments]> {
+  let summary = "The inverse of `gather_slices`; every scatter and slice update is made of this";
+  let description = [{
+    The results begin as `inputs`. In row-major order, `updates[i..., j...]` is combined into
+    `results[start(i...) + j...]`, or skipped if that lies outside. `starts` and `dims` are as in
+    `gather_slices`, but not clamped. The body takes the old elements, then the updates.
+  }];
+  let arguments = (ins Variadic<TTIR_Tensor>:$inputs, Variadic<TTIR_Tensor>:$starts,
+                       Variadic<TTIR_Tensor>:$updates, TTIR_Ints:$dims);
+}
+
+def TTIR_SortOp : TTIR_ScalarBodyOp<"sort"> {
+  let summary = "Sorts several tensors together along `dim`, keeping equal elements in order";
+  let description = [{ The body takes `lhs0, rhs0, lhs1, rhs1...` and says if `lhs` goes first. }];
+  let arguments = (ins Variadic<TTIR_Tensor>:$inputs, I64Attr:$dim);
+}
+
+//===--- Control flow; the regions hold any ops and may use values from above ---===//
+
+def TTIR_WhileOp : TTIR_Op<"while"> {
+  let summary = "Replaces the loop's values by what `body` yields for as long as `cond` yields true";
+  let arguments = (ins Variadic<TTIR_Tensor>:$inits);
   let results = (outs Variadic<TTIR_Tensor>:$results);
-  let regions = (region SizedRegion<1>:$body);
+  let regions = (region SizedRegion<1>:$cond, SizedRegion<1>:$body);
+}
+
+def TTIR_CaseOp : TTIR_Op<"case"> {
+  let summary = "Runs the branch that `index`, one i32, names; the last if it names none";
+  let arguments = (ins TTIR_Tensor:$index);
+  let results = (outs Variadic<TTIR_Tensor>:$results);
+  let regions = (region VariadicRegion<SizedRegion<1>>:$branches);
 }
 
 //===--- Composites ---===//

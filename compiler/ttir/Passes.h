@@ -1,0 +1,29 @@
+// The rewrites of TTIR that every target shares.
+#pragma once
+
+#include "compiler/ttir/Ops.h"
+
+#include "mlir/Pass/PassManager.h"
+
+namespace tenon::ttir {
+
+/// Canonicalization and CSE, which keep every bit and leave no computation on empty tensors. Unless
+/// `exact`, also batch norm folding. Arithmetic on constants is left for the constant folder.
+void addSimplifyPasses(mlir::OpPassManager &passes, bool exact);
+
+/// Moves per-channel constants that follow a convolution or a dot into its weight and one bias.
+std::unique_ptr<mlir::Pass> createFoldBatchNormPass();
+
+/// Replaces every composite by primitives.
+std::unique_ptr<mlir::Pass> createDecomposePass();
+
+/// Replaces every dot_general by views around one that `isBatchMatmul`.
+std::unique_ptr<mlir::Pass> createDotToBatchMatmulPass();
+
+/// Whether `op` is [B, M, K] times [B, K, N], as `Builder::batchMatmul` builds it.
+bool isBatchMatmul(DotGeneralOp op);
+
+/// Names each pass for `tenon-opt`.
+void registerPasses();
+
+} // namespace tenon::ttir
