@@ -3,6 +3,7 @@
 #include "compiler/support/Types.h"
 
 #include "mlir/IR/DialectResourceBlobManager.h"
+#include "llvm/ADT/APSInt.h"
 
 using namespace mlir;
 
@@ -25,6 +26,58 @@ APInt scalarBits(TypedAttr scalar) {
   if (auto real = dyn_cast<FloatAttr>(scalar))
     return real.getValue().bitcastToAPInt();
   return cast<IntegerAttr>(scalar).getValue();
+}
+
+TypedAttr scalarOf(Type element, const APInt &bits) {
+  if (auto real = dyn_cast<FloatType>(element))
+    return FloatAttr::get(real, APFloat(real.getFloatSemantics(), bits));
+  return IntegerAttr::get(element, bits);
+}
+
+DenseElementsAttr splatOf(ShapedType type, const APInt &bits) {
+  const ElementInfo &element = info(type.getElementType());
+  if (element.isBool())
+    return DenseElementsAttr::get(type, bits.getBoolValue());
+  const auto *bytes = reinterpret_cast<const char *>(bits.getRawData());
+  return DenseElementsAttr::getFromRawBuffer(type, ArrayRef(bytes, element.bytes()));
+}
+
+static bool isUnsigned(Type type) { return type.isUnsignedInteger() || type.isInteger(1); }
+
+APFloat exactValue(TypedAttr scalar) {
+  APFloat value(APFloat::IEEEquad());
+  if (auto real = dyn_cast<FloatAttr>(scalar)) {
+    bool inexact = false;
+    value = real.getValue();
+    value.convert(APFloat::IEEEquad(), APFloat::rmNearestTiesToEven, &inexact);
+  } else {
+    value.convertFromAPInt(scalarBits(scalar), !isUnsigned(scalar.getType()),
+                           APFloat::rmNearestTiesToEven);
+  }
+  return value;
+}
+
+TypedAttr saturateTo(Type element, APFloat value) {
+  bool ignored = false;
+  auto real = dyn_cast<FloatType>(element);
+  if (!real) {
+    APSInt integer(element.getIntOrFloatBitWidth(), isUnsigned(element));
+    value.convertToInteger(integer, APFloat::rmTowardZero, &ignored);
+    return IntegerAttr::get(element, integer);
+  }
+  const llvm::fltSemantics &format = real.getFloatSemantics();
+  if (value.isNaN() && !APFloat::semanticsHasNaN(format))
+    return FloatAttr::get(real, APFloat::getZero(format));
+  if (!APFloat::semanticsHasSignedRepr(format) && (value.isNegative() || value.isZero()))
+    return FloatAttr::get(real, APFloat::getSmallest(format));
+  bool keepsInfinity = value.isInfinity() && APFloat::semanticsHasInf(format);
+  bool negative = value.isNegative(), nan = value.isNaN();
+  APFloat::opStatus status = APFloat::opOverflow;
+  if (keepsInfinity || !value.isInfinity())
+    status = value.convert(format, APFloat::rmNearestTiesToEven, &ignored);
+  if (!nan && (status & APFloat::opOverflow))
+    value = APFloat::getLargest(format, negative);
+  return FloatAttr::get(real, value);
 }
 
 bool isSplat(ElementsAttr tensor) {
