@@ -1,0 +1,56 @@
+// From a model to the bytes of a .tenon file. Including this needs none of MLIR's headers.
+#pragma once
+
+#include "runtime/Error.h"
+#include "runtime/Tensor.h"
+
+#include <functional>
+#include <map>
+#include <string_view>
+
+namespace mlir {
+class ModuleOp;
+} // namespace mlir
+
+namespace tenon {
+
+/// An argument is named as `argN`, or as the model names it.
+struct CompileOptions {
+  /// `cpu` or `ttnn`.
+  std::string target = "cpu";
+  /// As LLVM names it; empty for this machine's.
+  std::string cpu;
+  /// Leaves out the rewrites that change rounding.
+  bool exact = false;
+  /// If empty, `main` or else the only public function.
+  std::string entry;
+  /// Arguments that become constants. The image keeps no reference to their memory.
+  std::vector<runtime::NamedTensor> weights;
+  /// Arguments that the program may overwrite, beside those that the model marks so.
+  std::vector<std::string> donate;
+  /// Needed for each argument that has a `?` dimension and is not a weight.
+  std::map<std::string, runtime::Dims> shapes;
+  /// Keeps the optimiser from seeing the model's constants, so that kernels do all the work.
+  bool hideConstants = false;
+  /// May edit the model once it is verified. It fails by emitting an error and returning false.
+  std::function<bool(mlir::ModuleOp)> prepare;
+  /// Called as each stage begins. An exception from it ends the compile.
+  std::function<void(std::string_view stage)> progress;
+};
+
+/// The model has `?` dimensions that `CompileOptions::shapes` leaves open.
+class MissingShapes : public runtime::Error {
+public:
+  MissingShapes(const std::string &message, std::vector<std::pair<std::string, std::string>> inputs)
+      : Error(message), inputs(std::move(inputs)) {}
+
+  /// `argN` and the model's own name (or nothing) of each argument that is not a weight, in order.
+  std::vector<std::pair<std::string, std::string>> inputs;
+};
+
+/// `model` holds any kind of file in docs/models.md, and `fileName` is for messages. The result is
+/// ready for `runtime::Program` or for writing. Bad input throws a `runtime::Error`.
+runtime::Buffer compile(std::string_view model, const std::string &fileName,
+                        const CompileOptions &options);
+
+} // namespace tenon
