@@ -29,4 +29,14 @@ inline void require(bool holds, const char *otherwise) {
     fail(otherwise);
 }
 
+/// Calls `body`, and begins the message of any error from it with `subject`.
+template <class Body>
+auto naming(const std::string &subject, Body body) {
+  try {
+    return body();
+  } catch (const Error &error) {
+    fail(subject, ": ", error.what());
+  }
+}
+
 } // namespace tenon::runtime

@@ -1,0 +1,208 @@
+#include "runtime/Executor.h"
+
+#include "runtime/ops/Elements.h"
+
+namespace tenon::runtime {
+
+struct Executor::Step {
+  fb::Op op;
+  size_t firstOperand;
+  Kernel kernel = nullptr;
+  int64_t tasks = 0;
+  const char *symbol = nullptr;
+  Routine routine;
+  std::vector<Block> blocks;
+  ElementType selector = ElementType::Bool;
+};
+
+/// The memory of one run at a time.
+struct Executor::Frame {
+  Buffer arena;
+  void *scratch;
+  std::vector<void *> buffers; // For each of `operands`.
+};
+
+Executor::Executor(const fb::Program &program, std::byte *weights, std::span<const Input> inputs,
+                   std::span<const Result> results)
+    : program(program), weights(weights), inputs(inputs), results(results) {
+  require(program.arena_bytes() < mostBytes, "the arena is larger than any memory");
+  body = plan(*program.body());
+}
+
+Executor::~Executor() {
+  for (std::atomic<Frame *> &slot : idleFrames)
+    delete slot.load();
+}
+
+Executor::Operand Executor::place(const fb::Tensor &tensor, const TensorType &type) const {
+  Operand operand{tensor.space(), tensor.index(), tensor.offset(), true};
+  if (operand.space == fb::Space::Result) {
+    require(operand.index < results.size(), "a tensor lies in a result that does not exist");
+    if (int input = results[operand.index].inInput; input >= 0) {
+      operand.space = fb::Space::Input;
+      operand.index = input;
+    }
+  }
+  uint64_t extent = 0;
+  switch (operand.space) {
+  case fb::Space::Arena:
+    extent = program.arena_bytes();
+    break;
+  case fb::Space::Weights:
+    extent = program.weights_bytes();
+    operand.writable = false;
+    break;
+  case fb::Space::Input:
+    require(operand.index < inputs.size(), "a tensor lies in an input that does not exist");
+    extent = inputs[operand.index].type.bytes();
+    operand.writable = inputs[operand.index].donated;
+    break;
+  case fb::Space::Result:
+    extent = results[operand.index].type.bytes();
+    break;
+  default:
+    fail("a tensor lies in an unknown space");
+  }
+  if (operand.offset > extent || type.bytes() > extent - operand.offset)
+    fail("a ", type.str(), " at offset ", operand.offset, " overruns the ", extent,
+         " bytes of its ", "space, ", fb::EnumNameSpace(operand.space));
+  require(operand.offset % alignmentOf(type.element) == 0, "a tensor is misaligned");
+  return operand;
+}
+
+Executor::Block Executor::plan(const fb::Block &block) {
+  Block steps;
+  for (const fb::Command *command : *block.commands())
+    steps.push_back(plan(*command));
+  return steps;
+}
+
+Executor::Step Executor::plan(const fb::Command &command) {
+  Step step;
+  step.op = command.op_type();
+  step.firstOperand = operands.size();
+  Signature signature;
+  auto add = [&](uint32_t number, bool written) {
+    require(number < program.tensors()->size(), "a tensor does not exist");
+    const fb::Tensor &tensor = *program.tensors()->Get(number);
+    TensorType type = readType(tensor);
+    Operand operand = place(tensor, type);
+    require(operand.writable || !written, "an output is a weight, or an input that is not donated");
+    if (operand.space == fb::Space::Input || operand.space == fb::Space::Result)
+      external.push_back(operands.size());
+    operands.push_back(operand);
+    (written ? signature.outputs : signature.inputs).push_back(std::move(type));
+  };
+
+  try {
+    for (uint32_t number : *command.inputs())
+      add(number, false);
+    for (uint32_t number : *command.outputs())
+      add(number, true);
+    if (const fb::KernelOp *call = command.op_as_KernelOp()) {
+      require(program.native(), "the file has no native library");
+      require(call->tasks() >= 0 && call->tasks() <= mostTasks, "the task count is out of range");
+      require(call->scratch_bytes() < mostBytes / 1024, "the scratch is larger than any memory");
+      step.symbol = call->symbol()->c_str();
+      step.tasks = call->tasks();
+      scratchBytes = std::max(scratchBytes, call->scratch_bytes());
+    } else if (step.op == fb::Op::WhileOp || step.op == fb::Op::CaseOp) {
+      require(signature.inputs.size() == 1 && signature.inputs[0].size() == 1 &&
+                  isIntegral(signature.inputs[0].element),
+              "the input must be a single bool or integer");
+      step.selector = signature.inputs[0].element;
+    } else {
+      step.routine = prepare(command, signature);
+    }
+  } catch (const Error &error) {
+    std::string location = flatbuffers::GetString(command.location());
+    fail(fb::EnumNameOp(step.op), location.empty() ? "" : " from ", location, ": ", error.what());
+  }
+
+  if (const fb::WhileOp *loop = command.op_as_WhileOp()) {
+    step.blocks.push_back(plan(*loop->condition()));
+    step.blocks.push_back(plan(*loop->body()));
+  } else if (const fb::CaseOp *choice = command.op_as_CaseOp()) {
+    require(choice->branches()->size() > 0, "a CaseOp has no branch");
+    for (const fb::Block *branch : *choice->branches())
+      step.blocks.push_back(plan(*branch));
+  }
+  return step;
+}
+
+void Executor::link() {
+  if (linked.load(std::memory_order_acquire))
+    return;
+  std::lock_guard lock(linking);
+  if (linked)
+    return;
+  if (program.native() && !native)
+    native.emplace(*program.native());
+  link(body);
+  linked = true;
+}
+
+void Executor::link(Block &block) {
+  for (Step &step : block) {
+    if (step.symbol)
+      step.kernel = native->find(step.symbol);
+    for (Block &inner : step.blocks)
+      link(inner);
+  }
+}
+
+std::unique_ptr<Executor::Frame> Executor::makeFrame() const {
+  auto frame = std::make_unique<Frame>();
+  size_t arenaBytes = alignUp(program.arena_bytes(), 64);
+  frame->arena = Buffer::allocate(arenaBytes + scratchBytes);
+  frame->scratch = frame->arena.data() + arenaBytes;
+  for (const Operand &operand : operands)
+    frame->buffers.push_back(operand.space == fb::Space::Arena
+                                 ? frame->arena.data() + operand.offset
+                             : operand.space == fb::Space::Weights ? weights + operand.offset
+                                                                   : nullptr);
+  return frame;
+}
+
+void Executor::run(void *const *inputData, void *const *resultData) {
+  link();
+  // Slots rather than a locked list: nothing to wait for, and nothing for a fork to leave held.
+  std::unique_ptr<Frame> frame;
+  for (size_t i = 0; i < idleFrames.size() && !frame; ++i)
+    frame.reset(idleFrames[i].exchange(nullptr));
+  if (!frame)
+    frame = makeFrame();
+
+  for (uint32_t i : external) {
+    const Operand &operand = operands[i];
+    void *base = (operand.space == fb::Space::Input ? inputData : resultData)[operand.index];
+    void *address = static_cast<std::byte *>(base) + operand.offset;
+    // An idle store would take the line from the workers' caches.
+    if (frame->buffers[i] != address)
+      frame->buffers[i] = address;
+  }
+  run(body, *frame);
+
+  for (size_t i = 0; i < idleFrames.size() && frame; ++i)
+    frame.reset(idleFrames[i].exchange(frame.release()));
+}
+
+void Executor::run(const Block &block, Frame &frame) const {
+  for (const Step &step : block) {
+    void *const *buffers = frame.buffers.data() + step.firstOperand;
+    auto selected = [&] { return load<uint64_t>(step.selector, buffers[0]); };
+    if (step.tasks == 1)
+      step.kernel(buffers, 0, 1, frame.scratch);
+    else if (step.tasks > 1)
+      runInParallel(step.kernel, buffers, step.tasks, frame.scratch, scratchBytes);
+    else if (step.routine)
+      step.routine(buffers);
+    else if (step.op == fb::Op::CaseOp)
+      run(step.blocks[std::min(selected(), step.blocks.size() - 1)], frame);
+    else if (step.op == fb::Op::WhileOp)
+      for (run(step.blocks[0], frame); selected(); run(step.blocks[0], frame))
+        run(step.blocks[1], frame);
+  }
+}
+
+} // namespace tenon::runtime

@@ -1,0 +1,41 @@
+#include "runtime/Files.h"
+
+#include "runtime/Descriptor.h"
+
+#include <fcntl.h>
+
+namespace tenon::runtime {
+
+void writeFile(const std::filesystem::path &path,
+               std::span<const std::span<const std::byte>> pieces) {
+  namespace fs = std::filesystem;
+  std::string purpose = "write " + path.string();
+  auto fill = [&](const Descriptor &file) {
+    for (std::span<const std::byte> piece : pieces)
+      file.write(piece);
+  };
+  std::error_code unknown;
+  if (fs::exists(path, unknown) && !fs::is_regular_file(path, unknown))
+    return fill(Descriptor(open(path.c_str(), O_WRONLY | O_CLOEXEC), purpose));
+
+  // A link is written through, not replaced.
+  fs::path target = fs::exists(path, unknown) ? fs::canonical(path) : "." / path;
+  fs::path folder = target.parent_path(), draft = folder / join(".tenon-", gettid(), ".part");
+  // A file without a name leaves nothing behind if the process is killed. Not all systems have it.
+  int unnamed = open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
+  unlink(draft.c_str());
+  try {
+    Descriptor file(
+        unnamed >= 0 ? unnamed : open(draft.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666),
+        purpose);
+    fill(file);
+    file.check(unnamed < 0 || linkat(AT_FDCWD, file.path().c_str(), AT_FDCWD, draft.c_str(),
+                                     AT_SYMLINK_FOLLOW) == 0);
+    file.check(rename(draft.c_str(), target.c_str()) == 0);
+  } catch (const Error &) {
+    unlink(draft.c_str());
+    throw;
+  }
+}
+
+} // namespace tenon::runtime

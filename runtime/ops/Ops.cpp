@@ -1,0 +1,57 @@
+#include "runtime/ops/Ops.h"
+
+namespace tenon::runtime {
+
+void Signature::expect(size_t inputCount, size_t outputCount) const {
+  if (inputs.size() != inputCount || outputs.size() != outputCount)
+    fail("expected ", inputCount, " inputs and ", outputCount, " outputs, given ", inputs.size(),
+         " and ", outputs.size());
+}
+
+void Signature::expectOneElementType(size_t first) const {
+  for (size_t i = first; i < inputs.size(); ++i)
+    require(inputs[i].element == output().element, "the element types differ");
+}
+
+const TensorType &Signature::output() const {
+  expect(inputs.size(), 1);
+  return outputs[0];
+}
+
+Dims readDims(const flatbuffers::Vector<int64_t> *list, int64_t length) {
+  if (length >= 0 && list->size() != length)
+    fail("a list has ", list->size(), " entries instead of ", length);
+  return {list->begin(), list->end()};
+}
+
+Dims otherDims(int64_t rank, const Dims &dims) {
+  Dims others;
+  for (int64_t dim = 0; dim < rank; ++dim)
+    if (std::ranges::find(dims, dim) == dims.end())
+      others.push_back(dim);
+  require(std::ssize(others) + std::ssize(dims) == rank, "a dimension is repeated or out of range");
+  return others;
+}
+
+Routine prepare(const fb::Command &command, const Signature &signature) {
+  if (std::ranges::all_of(signature.outputs, [](const TensorType &type) { return !type.size(); }))
+    return [](void *const *) {};
+  switch (command.op_type()) {
+  case fb::Op::EltwiseOp:
+    return prepare(*command.op_as_EltwiseOp(), signature);
+  case fb::Op::MatmulOp:
+    return prepare(*command.op_as_MatmulOp(), signature);
+  case fb::Op::ConvolutionOp:
+    return prepare(*command.op_as_ConvolutionOp(), signature);
+  case fb::Op::PoolingOp:
+    return prepare(*command.op_as_PoolingOp(), signature);
+  case fb::Op::ReductionOp:
+    return prepare(*command.op_as_ReductionOp(), signature);
+  case fb::Op::DataMovementOp:
+    return prepare(*command.op_as_DataMovementOp(), signature);
+  default:
+    fail("op ", int(command.op_type()), " is unknown to this Tenon");
+  }
+}
+
+} // namespace tenon::runtime

@@ -1,0 +1,52 @@
+// The host library. Preparing an op checks it and plans its loops; what is left is a routine.
+#pragma once
+
+#include "format/program_generated.h"
+#include "runtime/Error.h"
+#include "runtime/Tensor.h"
+
+#include <functional>
+
+namespace tenon::runtime {
+
+/// Takes the addresses of a command's inputs, then of its outputs, as a kernel does.
+using Routine = std::function<void(void *const *buffers)>;
+
+struct Signature {
+  std::vector<TensorType> inputs, outputs;
+
+  void expect(size_t inputCount, size_t outputCount = 1) const;
+  /// Throws unless all inputs from `first` on have the element type of the output.
+  void expectOneElementType(size_t first = 0) const;
+  /// The only output.
+  const TensorType &output() const;
+};
+
+Routine prepare(const fb::Command &command, const Signature &signature);
+
+Routine prepare(const fb::EltwiseOp &op, const Signature &signature);
+Routine prepare(const fb::MatmulOp &op, const Signature &signature);
+Routine prepare(const fb::ConvolutionOp &op, const Signature &signature);
+Routine prepare(const fb::PoolingOp &op, const Signature &signature);
+Routine prepare(const fb::ReductionOp &op, const Signature &signature);
+Routine prepare(const fb::DataMovementOp &op, const Signature &signature);
+
+inline constexpr uint64_t mostBytes = uint64_t{1} << 62;
+
+/// A list in an op, which must have `length` entries if that is given.
+Dims readDims(const flatbuffers::Vector<int64_t> *list, int64_t length = -1);
+
+/// Of a table with `type` and `shape`.
+template <class Table>
+TensorType readType(const Table &table) {
+  require(table.type() <= ElementType::MAX, "a tensor has an unknown element type");
+  require(table.shape()->size() <= 1024, "a tensor has more than 1024 dimensions");
+  TensorType type{table.type(), readDims(table.shape())};
+  product(type.shape);
+  return type;
+}
+
+/// The dimensions below `rank` that `dims` does not name. Throws if it names one twice, or others.
+Dims otherDims(int64_t rank, const Dims &dims);
+
+} // namespace tenon::runtime
