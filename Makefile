@@ -1,0 +1,88 @@
+# Each target works alone on Debian 12, and first installs what it lacks.
+
+PYTHON ?= /usr/bin/python3
+CORPUS ?= ../shared/conformance
+ENGINES ?= xla tenon
+
+BUILD_PACKAGES := ccache clang-22 cmake flatbuffers-compiler libcli11-dev libcpuinfo-dev \
+  libeigen3-dev libflatbuffers-dev libkissfft-dev liblld-22-dev libmlir-22-dev libxxhash-dev \
+  libzstd-dev lld-22 llvm-22-dev llvm-22-tools mlir-22-tools ninja-build nlohmann-json3-dev \
+  python3-dev python3-venv zlib1g-dev
+LINT_PACKAGES := clang-format-22 clang-tidy-22
+
+VENV := .venv/bin
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
+CXX_FILES = $(shell find benchmarks compiler format python runtime tests tools \
+  -name '*.cpp' -o -name '*.h')
+
+# ccache needs these to cache files that use a precompiled header.
+export CCACHE_SLOPPINESS := pch_defines,time_macros,include_file_mtime,include_file_ctime
+
+# $(call apt_install,PACKAGES)
+define apt_install
+@missing=$$(for package in $(1); do \
+  dpkg-query -W -f='$${db:Status-Status}\n' $$package 2>/dev/null | grep -qx installed \
+    || echo $$package; done); \
+if [ -n "$$missing" ]; then \
+  echo "Installing" $$missing; \
+  $(SUDO) apt-get update -qq && $(SUDO) env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -qq -y --no-install-recommends $$missing; \
+fi
+endef
+
+.PHONY: all packages demo example test conformance lint docs bench clean
+.NOTPARALLEL:
+
+all: build/build.ninja
+	cmake --build build --parallel $$(nproc)
+
+packages:
+	$(call apt_install,$(BUILD_PACKAGES))
+
+$(VENV)/pip: | packages
+	$(PYTHON) -m venv .venv
+	echo "$(CURDIR)/build/python" > \
+	  "$$($(VENV)/python -c 'import site; print(site.getsitepackages()[0])')/tenon.pth"
+
+# A copy of each list of requirements records that it is installed.
+.venv/installed/%: % | $(VENV)/pip
+	$(VENV)/pip install --requirement $<
+	install -D -m 644 $< $@
+
+build/build.ninja: | packages .venv/installed/requirements.txt
+	cmake -S . -B build -G Ninja -DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILER=clang++-22 \
+	  -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DPython_EXECUTABLE="$(CURDIR)/$(VENV)/python"
+
+demo: all
+	$(VENV)/python benchmarks/demo.py
+
+example: all .venv/installed/examples/requirements.txt
+	$(VENV)/python examples/classify.py $(if $(IMAGE),"$(IMAGE)")
+
+test: all
+	/usr/lib/llvm-22/bin/lit -sv tests/lit
+	CORPUS="$(CORPUS)" $(VENV)/python -m pytest -q
+
+conformance: all
+	build/bin/tenon check "$(CORPUS)"
+
+lint: all
+	$(call apt_install,$(LINT_PACKAGES))
+	@clang-format-22 --dry-run --Werror $(CXX_FILES)
+	$(VENV)/ruff check
+	$(VENV)/ruff format --check
+	$(VENV)/mypy
+	@run-clang-tidy-22 -p build -quiet -j $$(nproc) $(filter %.cpp,$(CXX_FILES))
+
+docs: all
+	$(VENV)/python tools/op_reference.py > build/ops.md
+	cp build/ops.md docs/ops.md
+
+bench: all $(if $(filter torch% onnx%,$(ENGINES)),.venv/installed/benchmarks/requirements.txt)
+	$(call apt_install,time)
+	$(VENV)/python benchmarks/compare.py --engines $(ENGINES)
+	$(VENV)/python benchmarks/contraction.py
+	$(VENV)/python benchmarks/budgets.py
+
+clean:
+	rm -rf build .venv
