@@ -1,0 +1,6 @@
+foreach(tool tenon-opt tenon-translate)
+  add_executable(${tool} ${tool}.cpp)
+  target_link_libraries(${tool} PRIVATE tenon_driver)
+  install(TARGETS ${tool})
+endforeach()
+

@@ -1,0 +1,1 @@
+tenon_stage(tenon_driver tenon_stablehlo tenon_cpu tenon_serialize)

@@ -1,0 +1,1 @@
+tenon_stage(tenon_serialize tenon_ttnn tenon_runtime)

@@ -34,7 +34,7 @@ def TTNN_Conv2dOp : TTNN_Op<"conv2d",
 
 def TTNN_MaxPool2dOp : TTNN_Op<"max_pool2d",
     (ins TTNN_Tensor:$input, TTNN_Ints:$kernel_size, TTNN_Ints:$stride, TTNN_Ints:$padding,
-         TTNN_Ints:$dilation, BoolAttr:$ceil_mode)> {
+         TTNN_Ints:$dilation)> {
   let summary = "NHWC input; `padding` is top, left, bottom, right";
 }
 

@@ -1,0 +1,77 @@
+#include "compiler/driver/Compile.h"
+
+#include "compiler/driver/Entry.h"
+#include "compiler/driver/Pipelines.h"
+#include "compiler/driver/Read.h"
+#include "compiler/serialize/Serialize.h"
+
+using namespace mlir;
+
+namespace tenon {
+namespace {
+
+/// One line: the place in the model, the message, and the source that the model came from.
+std::string render(const Diagnostic &diagnostic, const std::string &fileName) {
+  // A message may quote an attribute of any size.
+  constexpr size_t maxLength = 1000;
+  std::string message = diagnostic.str();
+  if (message.size() > maxLength)
+    message.replace(maxLength, std::string::npos, "...");
+  SmallVector<std::string> places = placesOf(diagnostic.getLocation());
+  if (places.empty() || !places.front().starts_with(fileName))
+    places.insert(places.begin(), fileName);
+  return places[0] + ": " + message + (places.size() > 1 ? " (from " + places[1] + ")" : "");
+}
+
+} // namespace
+
+runtime::Buffer compile(std::string_view model, const std::string &fileName,
+                        const CompileOptions &options) {
+  DialectRegistry registry;
+  registerDialects(registry);
+  // Passes work on whole modules, and without threads a process may fork after a compile.
+  MLIRContext context(registry, MLIRContext::Threading::DISABLED);
+  context.printOpOnDiagnostic(false);
+
+  std::string firstError;
+  ScopedDiagnosticHandler handler(&context, [&](Diagnostic &diagnostic) {
+    if (diagnostic.getSeverity() == DiagnosticSeverity::Error && firstError.empty())
+      firstError = render(diagnostic, fileName);
+  });
+  auto require = [&](bool holds) {
+    if (!holds || !firstError.empty())
+      runtime::fail(firstError);
+  };
+  auto begin = [&](std::string_view stage) {
+    if (options.progress)
+      options.progress(stage);
+  };
+
+  begin("reading");
+  OwningOpRef<ModuleOp> module = readModel(model, fileName, context);
+  require(module && (!options.prepare || options.prepare(*module)));
+  auto run = [&](const Stage &stage) {
+    begin(stage.name);
+    PassManager passes(&context);
+    stage.addPasses(passes);
+    require(succeeded(passes.run(*module)));
+  };
+  // Passes may replace the function, so it is looked up each time.
+  auto entry = [&] {
+    func::FuncOp function = findEntry(*module, options.entry);
+    require(function != nullptr);
+    return function;
+  };
+
+  specialize(entry(), options);
+  run({"converting", addFrontEndPasses});
+  bindArguments(entry(), options);
+  for (const Stage &stage : backEndStages(options))
+    run(stage);
+  begin("writing");
+  FailureOr<runtime::Buffer> image = serialize(entry());
+  require(succeeded(image));
+  return *image;
+}
+
+} // namespace tenon

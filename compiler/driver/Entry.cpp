@@ -1,0 +1,209 @@
+#include "compiler/driver/Entry.h"
+
+#include "compiler/serialize/Weights.h"
+#include "compiler/ttir/Ops.h"
+#include "compiler/ttnn/Ops.h"
+
+#include "mlir/Support/DebugStringHelper.h"
+#include "llvm/ADT/StringExtras.h"
+
+using namespace mlir;
+
+namespace tenon {
+namespace {
+
+/// The first few of `names`, for a message.
+std::string someOf(ArrayRef<std::string> names) {
+  constexpr size_t shown = 8;
+  if (names.empty())
+    return "none";
+  return llvm::join(names.take_front(shown), ", ") +
+         (names.size() > shown ? runtime::join(" and ", names.size() - shown, " more") : "");
+}
+
+/// Tuples count as their elements and tokens as nothing, as they do after the front end.
+unsigned tensorCount(Type type) {
+  if (auto tuple = dyn_cast<TupleType>(type))
+    return llvm::sum_of(llvm::map_range(tuple.getTypes(), tensorCount), 0U);
+  return isa<TensorType>(type) ? 1 : 0;
+}
+
+/// The entry's arguments by `argN` and by the model's own names.
+class Arguments {
+public:
+  explicit Arguments(func::FuncOp entry) {
+    unsigned position = 0;
+    for (auto [index, type] : llvm::enumerate(entry.getArgumentTypes())) {
+      auto name = entry.getArgAttrOfType<StringAttr>(index, ttnn::nameAttr);
+      names.emplace_back("arg" + std::to_string(position), name ? name.str() : "");
+      position += tensorCount(type);
+      if (name && !indices.try_emplace(name, index).second)
+        indices[name] = ambiguous;
+    }
+    for (auto [index, name] : llvm::enumerate(names))
+      indices[name.first] = index;
+  }
+
+  bool has(StringRef name) const { return indices.contains(name); }
+
+  /// `role` says what the name was given for.
+  unsigned find(const std::string &name, const char *role) const {
+    if (!has(name)) {
+      auto all = llvm::map_to_vector(llvm::seq(names.size()), [&](size_t i) { return label(i); });
+      runtime::fail(role, " `", name, "` is not an argument of the model, which has ", someOf(all));
+    }
+    if (indices.at(name) == ambiguous)
+      runtime::fail(role, " `", name, "` names several arguments; name one as argN");
+    return indices.at(name);
+  }
+
+  std::string label(unsigned index) const {
+    auto [position, own] = names[index];
+    return own.empty() ? position : position + " (" + own + ")";
+  }
+
+  std::vector<std::pair<std::string, std::string>> names;
+
+private:
+  static constexpr unsigned ambiguous = -1;
+  llvm::StringMap<unsigned> indices;
+};
+
+Attribute firstOf(DictionaryAttr attributes, std::initializer_list<StringRef> keys) {
+  for (StringRef key : keys)
+    if (Attribute found = attributes ? attributes.get(key) : nullptr)
+      return found;
+  return nullptr;
+}
+
+void recordNames(func::FuncOp entry) {
+  for (BlockArgument argument : entry.getArguments()) {
+    unsigned index = argument.getArgNumber();
+    Attribute name = firstOf(entry.getArgAttrDict(index), {"jax.arg_info", "ttir.name"});
+    if (auto named = dyn_cast<NameLoc>(argument.getLoc()); named && !name)
+      name = named.getName();
+    if (name)
+      entry.setArgAttr(index, ttnn::nameAttr, name);
+  }
+  for (unsigned index : llvm::seq(entry.getNumResults()))
+    if (Attribute name = firstOf(entry.getResultAttrDict(index), {"jax.result_info", "ttir.name"}))
+      entry.setResultAttr(index, ttnn::nameAttr, name);
+}
+
+/// Whether the model gives an argument up, as `donate_argnums` does in JAX.
+bool isDonor(DictionaryAttr attributes) {
+  Attribute mark = firstOf(attributes, {"tf.aliasing_output", "jax.buffer_donor"});
+  return mark && mark != BoolAttr::get(mark.getContext(), false);
+}
+
+} // namespace
+
+func::FuncOp findEntry(ModuleOp module, StringRef name) {
+  SmallVector<func::FuncOp> all, exported;
+  for (auto function : module.getOps<func::FuncOp>()) {
+    if (function.isExternal())
+      continue;
+    if (function.getName() == (name.empty() ? "main" : name))
+      return function;
+    all.push_back(function);
+    if (function.isPublic())
+      exported.push_back(function);
+  }
+  if (name.empty() && exported.size() == 1)
+    return exported.front();
+  std::string names =
+      someOf(llvm::map_to_vector(all, [](func::FuncOp op) { return op.getName().str(); }));
+  if (all.empty())
+    emitError(module.getLoc(), "the model has no function");
+  else if (name.empty())
+    emitError(module.getLoc(), "the model has no `main`; choose an entry from ") << names;
+  else
+    emitError(module.getLoc(), "the model has no function `") << name << "`, only " << names;
+  return nullptr;
+}
+
+void specialize(func::FuncOp entry, const CompileOptions &options) {
+  for (auto function : entry->getBlock()->getOps<func::FuncOp>())
+    function.setVisibility(function == entry ? SymbolTable::Visibility::Public
+                                             : SymbolTable::Visibility::Private);
+  recordNames(entry);
+  Arguments arguments(entry);
+
+  auto setShape = [&](unsigned index, const runtime::Dims &shape, const char *role) {
+    Value argument = entry.getArgument(index);
+    auto type = dyn_cast<TensorType>(argument.getType());
+    if (!type)
+      return;
+    if (llvm::any_of(shape, [](int64_t size) { return size < 0; }) ||
+        (type.hasRank() && failed(verifyCompatibleShape(type.getShape(), shape))))
+      runtime::fail(arguments.label(index), ": expected ", debugString(type), ", given ", role, " [",
+                    llvm::join(llvm::map_range(shape, llvm::itostr), ", "), "]");
+    argument.setType(RankedTensorType::get(shape, type.getElementType()));
+  };
+  for (const auto &[name, shape] : options.shapes)
+    setShape(arguments.find(name, "the shape's name"), shape, "the shape");
+  BitVector isWeight(entry.getNumArguments());
+  for (const runtime::NamedTensor &weight : options.weights) {
+    // An unknown name may be that of a tuple's element; `bindArguments` will know.
+    if (!arguments.has(weight.name))
+      continue;
+    unsigned index = arguments.find(weight.name, "the weight");
+    isWeight.set(index);
+    if (auto type = dyn_cast<TensorType>(entry.getArgument(index).getType());
+        type && !type.hasStaticShape())
+      setShape(index, weight.tensor.type.shape, "a weight of shape");
+  }
+  entry.setType(
+      FunctionType::get(entry.getContext(), entry.front().getArgumentTypes(), entry.getResultTypes()));
+
+  std::vector<std::pair<std::string, std::string>> inputs;
+  std::string missing;
+  for (auto [index, type] : llvm::enumerate(entry.getArgumentTypes())) {
+    auto tensor = dyn_cast<TensorType>(type);
+    if (tensor && !isWeight[index])
+      inputs.push_back(arguments.names[index]);
+    if (tensor && !tensor.hasStaticShape() && missing.empty())
+      missing = arguments.label(index) + " is " + debugString(tensor) + " and needs a shape";
+  }
+  if (!missing.empty())
+    throw MissingShapes(missing, std::move(inputs));
+}
+
+void bindArguments(func::FuncOp entry, const CompileOptions &options) {
+  Arguments arguments(entry);
+  entry.getContext()->loadDialect<ttir::TTIRDialect>();
+  auto builder = OpBuilder::atBlockBegin(&entry.front());
+
+  BitVector isWeight(entry.getNumArguments());
+  for (const auto &[name, tensor] : options.weights) {
+    unsigned index = arguments.find(name, "the weight");
+    Value argument = entry.getArgument(index);
+    if (isWeight[index])
+      runtime::fail(arguments.label(index), " is given twice among the weights");
+    if (!ttir::isStorableTensor(argument.getType()) ||
+        toRuntimeType(argument.getType()) != tensor.type)
+      runtime::fail(arguments.label(index), ": expected ", debugString(argument.getType()),
+                    ", given a weight of ", tensor.type.str());
+    isWeight.set(index);
+    ElementsAttr value = toAttribute(typeOf(argument), arguments.names[index].first, tensor.buffer);
+    argument.replaceAllUsesWith(
+        ttir::ConstantOp::create(builder, argument.getLoc(), argument.getType(), value));
+  }
+  for (const std::string &name : options.donate) {
+    unsigned index = arguments.find(name, "the donated name");
+    if (isWeight[index])
+      runtime::fail(arguments.label(index), " is a weight, so it cannot be donated");
+    entry.setArgAttr(index, ttnn::donatedAttr, builder.getUnitAttr());
+  }
+  for (unsigned index : llvm::seq(entry.getNumArguments())) {
+    if (isWeight[index])
+      continue;
+    entry.setArgAttr(index, ttnn::positionAttr, builder.getI64IntegerAttr(index));
+    if (isDonor(entry.getArgAttrDict(index)))
+      entry.setArgAttr(index, ttnn::donatedAttr, builder.getUnitAttr());
+  }
+  // This fails only for a kind of function whose type cannot change.
+  (void)entry.eraseArguments(isWeight);
+}
+
+} // namespace tenon

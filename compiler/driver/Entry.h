@@ -1,0 +1,20 @@
+// The entry function: which one it is, what its arguments are called, and what is known of them.
+#pragma once
+
+#include "compiler/driver/Compile.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace tenon {
+
+/// The function called `name`; without one, `main`, else the only public one. Null after an error.
+mlir::func::FuncOp findEntry(mlir::ModuleOp module, llvm::StringRef name);
+
+/// For the front end: makes `entry` the only public function, records its names, and gives its
+/// arguments static shapes. Throws a `runtime::Error` if the options do not fit it.
+void specialize(mlir::func::FuncOp entry, const CompileOptions &options);
+
+/// For the back end: turns weights into constants and marks the donated arguments. Throws likewise.
+void bindArguments(mlir::func::FuncOp entry, const CompileOptions &options);
+
+} // namespace tenon

@@ -1,0 +1,216 @@
+#include "compiler/driver/Fold.h"
+
+#include "compiler/serialize/Serialize.h"
+#include "compiler/serialize/Weights.h"
+#include "compiler/support/Constants.h"
+#include "compiler/support/Pass.h"
+#include "compiler/ttir/Ops.h"
+#include "compiler/ttnn/Ops.h"
+#include "compiler/ttnn/Passes.h"
+#include "runtime/Program.h"
+
+#include "mlir/IR/DialectResourceBlobManager.h"
+#include "mlir/IR/IRMapping.h"
+
+#include <cmath>
+
+using namespace mlir;
+
+namespace tenon {
+namespace {
+
+/// A folded value may have this many times the elements of the constants that it comes from.
+constexpr int64_t maxGrowth = 4;
+/// On the way to it, a value may have this many elements, or this many times those constants'.
+constexpr int64_t maxScratch = 1 << 22, maxScratchGrowth = 64;
+/// A larger product is left to the kernels, which are far faster than the library.
+constexpr double maxMultiplies = 1 << 28;
+/// One program folds values until they fill this. Many small folds then share its fixed cost, and
+/// the inputs of large ones are freed early.
+constexpr int64_t batchBytes = 16 << 20;
+
+bool runsInLibrary(Operation *op) {
+  return isa_and_present<ttir::TTIRDialect>(op->getDialect()) && op->getNumRegions() == 0 &&
+         op->getNumResults() > 0;
+}
+
+/// The ops that `values` come from, operands first; none if they come from more than constants.
+SetVector<Operation *> sourcesOf(ValueRange values) {
+  SetVector<Operation *> ops;
+  for (auto pending = llvm::to_vector(values); !pending.empty();) {
+    Operation *op = pending.back().getDefiningOp();
+    if (!op || !runsInLibrary(op))
+      return {};
+    size_t depth = pending.size();
+    llvm::copy_if(op->getOperands(), std::back_inserter(pending),
+                  [&](Value operand) { return !ops.contains(operand.getDefiningOp()); });
+    if (pending.size() == depth) {
+      ops.insert(op);
+      pending.pop_back();
+    }
+  }
+  return ops;
+}
+
+/// Runs `ops` as a program of library ops. Resources are its inputs, so they are not copied.
+FailureOr<SmallVector<runtime::Buffer>> compute(ValueRange values, ArrayRef<Operation *> ops) {
+  Location location = values.front().getLoc();
+  OwningOpRef<ModuleOp> module = ModuleOp::create(location);
+  auto builder = OpBuilder::atBlockEnd(module->getBody());
+  auto function = func::FuncOp::create(builder, location, "fold", builder.getFunctionType({}, {}));
+  Block *body = function.addEntryBlock();
+  builder.setInsertionPointToEnd(body);
+
+  IRMapping mapping;
+  SmallVector<void *> inputs, outputs;
+  for (Operation *op : ops) {
+    auto constant = dyn_cast<ttir::ConstantOp>(op);
+    if (constant && isa<DenseResourceElementsAttr>(constant.getValue())) {
+      mapping.map(constant.getResult(), body->addArgument(constant.getType(), op->getLoc()));
+      inputs.push_back(toBuffer(constant.getValue()).data());
+    } else {
+      builder.clone(*op, mapping);
+    }
+  }
+  auto results = llvm::map_to_vector(values, [&](Value value) { return mapping.lookup(value); });
+  func::ReturnOp::create(builder, location, results);
+  function.setType(builder.getFunctionType(body->getArgumentTypes(), values.getTypes()));
+  if (failed(ttnn::convertFromTTIR(*module)))
+    return failure();
+
+  try {
+    FailureOr<runtime::Buffer> image = serialize(function);
+    if (failed(image))
+      return failure();
+    SmallVector<runtime::Buffer> buffers;
+    for (Value value : values)
+      outputs.push_back(buffers.emplace_back(runtime::Buffer::allocate(bytesOf(value))).data());
+    runtime::Program(*image).run(inputs.data(), outputs.data());
+    return buffers;
+  } catch (const std::exception &error) { // It must not unwind through MLIR.
+    return emitError(location, "cannot fold constants: ") << error.what();
+  }
+}
+
+int64_t resultElements(Operation *op) {
+  return llvm::sum_of(llvm::map_range(op->getResults(), sizeOf), int64_t{0});
+}
+
+bool isLongProduct(Operation *op) {
+  if (!isa<ttir::DotGeneralOp, ttir::Conv2dOp>(op))
+    return false;
+  // Each index of a product runs over two of its three tensors.
+  auto size = [](Value value) { return static_cast<double>(sizeOf(value)); };
+  return std::sqrt(size(op->getOperand(0)) * size(op->getOperand(1)) * size(op->getResult(0))) >
+         maxMultiplies;
+}
+
+/// The values to replace by constants, in the order of the program.
+SmallVector<Value> chooseFolds(ModuleOp module) {
+  // For each op that can be computed, how many stored elements its results come from.
+  llvm::MapVector<Operation *, int64_t> stored;
+  module.walk([&](Operation *op) {
+    // The cpu stage marks the views that unpack a packed weight, so that folding stops there.
+    if (!runsInLibrary(op) || isLongProduct(op) || ttir::inScalarBody(op) ||
+        op->hasAttr("ttir.keep"))
+      return;
+    int64_t size = resultElements(op), sources = 0;
+    if (auto constant = dyn_cast<ttir::ConstantOp>(op)) {
+      stored[op] = isSplat(constant.getValue()) ? 1 : size;
+      return;
+    }
+    for (Value operand : op->getOperands()) {
+      if (!stored.contains(operand.getDefiningOp()))
+        return;
+      sources += stored[operand.getDefiningOp()];
+    }
+    if (size > maxScratch && size / maxScratchGrowth > sources)
+      return;
+    // Packing pads a weight to whole panels, however narrow it is.
+    bool padsStored = isa<ttir::PadOp>(op) && sources == sizeOf(op->getOperand(0));
+    stored[op] = padsStored ? size : std::min(size, sources);
+  });
+
+  SmallVector<Value> folds;
+  DenseSet<Operation *> gone;
+  auto isNeeded = [&](auto &&made) {
+    return llvm::any_of(made.getUsers(), [&](Operation *user) { return !gone.contains(user); });
+  };
+  for (auto [op, sources] : llvm::reverse(stored)) {
+    bool isWorthStoring = resultElements(op) <= maxGrowth * sources;
+    if (isa<ttir::ConstantOp>(op) || (!isWorthStoring && isNeeded(*op)))
+      continue;
+    llvm::copy_if(op->getResults(), std::back_inserter(folds), isNeeded);
+    gone.insert(op);
+  }
+  std::ranges::reverse(folds);
+  return folds;
+}
+
+/// Counts the constants that refer to each resource, to free it with the last of them.
+class ResourceCounts {
+public:
+  void change(Operation *op, int by) {
+    auto resource = op->getAttrOfType<DenseResourceElementsAttr>("value");
+    if (resource && (counts[resource.getRawHandle().getResource()] += by) == 0)
+      release(resource);
+  }
+
+private:
+  DenseMap<const void *, int> counts;
+};
+
+LogicalResult foldConstants(ModuleOp module) {
+  SmallVector<Value> folds = chooseFolds(module);
+  ResourceCounts resources;
+  module.walk([&](Operation *op) { resources.change(op, 1); });
+
+  int64_t serial = 0;
+  for (ArrayRef<Value> rest = folds; !rest.empty();) {
+    size_t count = 0;
+    for (int64_t bytes = 0; count < rest.size() && bytes < batchBytes; ++count)
+      bytes += bytesOf(rest[count]);
+    ArrayRef<Value> batch = rest.take_front(count);
+    rest = rest.drop_front(count);
+
+    SetVector<Operation *> ops = sourcesOf(batch);
+    FailureOr<SmallVector<runtime::Buffer>> buffers = compute(batch, ops.getArrayRef());
+    if (failed(buffers))
+      return failure();
+    for (auto [fold, bytes] : llvm::zip(batch, *buffers)) {
+      Value value = fold;
+      OpBuilder builder(value.getDefiningOp());
+      ElementsAttr tensor = toAttribute(typeOf(value), "folded" + std::to_string(serial++), bytes);
+      auto constant = ttir::ConstantOp::create(builder, value.getLoc(), value.getType(), tensor);
+      resources.change(constant, 1);
+      value.replaceAllUsesWith(constant);
+    }
+    for (Operation *op : llvm::reverse(ops)) {
+      if (op->use_empty()) {
+        resources.change(op, -1);
+        op->erase();
+      }
+    }
+  }
+  return success();
+}
+
+} // namespace
+
+std::unique_ptr<Pass> createFoldConstantsPass() {
+  return modulePass<ttir::TTIRDialect, ttnn::TTNNDialect, func::FuncDialect>(
+      "ttir-fold-constants", "Compute what depends on constants alone", foldConstants);
+}
+
+ElementsAttr evaluate(Value tensor) {
+  if (auto constant = tensor.getDefiningOp<ttir::ConstantOp>())
+    return constant.getValue();
+  SetVector<Operation *> ops = sourcesOf(tensor);
+  if (ops.empty())
+    return {};
+  FailureOr<SmallVector<runtime::Buffer>> buffers = compute(tensor, ops.getArrayRef());
+  return succeeded(buffers) ? toAttribute(typeOf(tensor), "folded", buffers->front())
+                            : ElementsAttr();
+}
+
+} // namespace tenon

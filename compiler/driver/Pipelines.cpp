@@ -1,0 +1,103 @@
+#include "compiler/driver/Pipelines.h"
+
+#include "compiler/cpu/Passes.h"
+#include "compiler/driver/Fold.h"
+#include "compiler/stablehlo/Passes.h"
+#include "compiler/support/Pass.h"
+#include "compiler/ttir/Passes.h"
+#include "compiler/ttnn/Ops.h"
+#include "compiler/ttnn/Passes.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Pass/PassRegistry.h"
+#include "mlir/Transforms/Passes.h"
+
+using namespace mlir;
+
+namespace tenon {
+namespace {
+
+std::unique_ptr<Pass> createSetTargetPass(const std::string &target) {
+  return modulePass<>("tenon-set-target", "", [target](ModuleOp module) -> LogicalResult {
+    if (target != "cpu" && target != "ttnn")
+      return emitError(UnknownLoc::get(module.getContext()), "unknown target `")
+             << target << "`; the targets are cpu and ttnn";
+    module->setAttr(ttnn::targetAttr, StringAttr::get(module.getContext(), target));
+    return success();
+  });
+}
+
+struct BackEndOptions : PassPipelineOptions<BackEndOptions> {
+  Option<std::string> target{*this, "target", llvm::cl::desc("ttnn or cpu"), llvm::cl::init("ttnn")};
+  Option<std::string> cpu{*this, "cpu", llvm::cl::desc("The CPU that kernels are for")};
+  Option<bool> exact{*this, "exact", llvm::cl::desc("Leave out rewrites that change rounding")};
+};
+
+} // namespace
+
+void registerDialects(DialectRegistry &registry) {
+  registry.insert<func::FuncDialect, ttir::TTIRDialect, ttnn::TTNNDialect>();
+  stablehlo::registerDialects(registry);
+  // TTIR is folded in the middle of passes, which is too late to load a dialect.
+  registry.addExtension(+[](MLIRContext *context, ttir::TTIRDialect *) {
+    context->loadDialect<ttnn::TTNNDialect>();
+  });
+}
+
+void addFrontEndPasses(OpPassManager &passes) { stablehlo::addToTTIRPasses(passes, evaluate); }
+
+std::vector<Stage> backEndStages(const CompileOptions &options) {
+  return {
+      {"simplifying",
+       [&](OpPassManager &passes) {
+         passes.addPass(createSetTargetPass(options.target));
+         if (options.hideConstants)
+           passes.addPass(ttnn::createHideConstantsPass());
+         ttir::addSimplifyPasses(passes, options.exact);
+       }},
+      {"folding constants",
+       [&](OpPassManager &passes) {
+         passes.addPass(createFoldConstantsPass());
+         // Folded values enable more: a bound becomes a splat, a branch is decided.
+         ttir::addSimplifyPasses(passes, /*exact=*/true);
+         if (options.target == "ttnn")
+           passes.addPass(ttnn::createConvertDeviceOpsPass());
+       }},
+      {"packing weights",
+       [&](OpPassManager &passes) {
+         cpu::addLayoutPasses(passes, {options.cpu});
+         passes.addPass(createFoldConstantsPass());
+       }},
+      {"generating kernels",
+       [&](OpPassManager &passes) {
+         cpu::addKernelPasses(passes, {options.cpu});
+         passes.addPass(ttnn::createConvertFromTTIRPass());
+         passes.addPass(createCSEPass());
+       }},
+  };
+}
+
+void registerPasses() {
+  registerCanonicalizerPass();
+  registerCSEPass();
+  ttir::registerPasses();
+  cpu::registerPasses();
+  registerPass(createFoldConstantsPass);
+  registerPass(ttnn::createConvertFromTTIRPass);
+  registerPass(ttnn::createConvertDeviceOpsPass);
+  registerPass(ttnn::createHideConstantsPass);
+  PassPipelineRegistration<>("stablehlo-to-ttir-pipeline", "Convert StableHLO to TTIR",
+                             addFrontEndPasses);
+  PassPipelineRegistration<BackEndOptions>(
+      "ttir-to-ttnn-backend-pipeline", "Compile TTIR to library ops and kernels",
+      [](OpPassManager &passes, const BackEndOptions &given) {
+        CompileOptions options;
+        options.target = given.target;
+        options.cpu = given.cpu;
+        options.exact = given.exact;
+        for (const Stage &stage : backEndStages(options))
+          stage.addPasses(passes);
+      });
+}
+
+} // namespace tenon

@@ -1,0 +1,22 @@
+// TTNN's library ops and kernels as members of the schema's `Op` union.
+#pragma once
+
+#include "format/program_generated.h"
+
+#include "mlir/IR/Operation.h"
+
+namespace tenon {
+
+struct CommandOp {
+  CommandOp() = default;
+  template <class Table>
+  CommandOp(flatbuffers::Offset<Table> table) : type(fb::OpTraits<Table>::enum_value), table(table.o) {}
+
+  fb::Op type = fb::Op::NONE;
+  flatbuffers::Offset<void> table;
+};
+
+/// Writes what `op` does, apart from which tensors it does it to. `op` has no regions.
+CommandOp writeOp(flatbuffers::FlatBufferBuilder &out, mlir::Operation *op);
+
+} // namespace tenon

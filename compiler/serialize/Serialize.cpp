@@ -1,0 +1,194 @@
+#include "compiler/serialize/Serialize.h"
+
+#include "compiler/serialize/Commands.h"
+#include "compiler/serialize/MemoryPlan.h"
+#include "compiler/serialize/Weights.h"
+#include "compiler/ttnn/Ops.h"
+
+#include "llvm/ADT/StringSet.h"
+#include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/Path.h"
+
+using namespace mlir;
+using flatbuffers::Offset;
+
+namespace tenon {
+namespace {
+
+LogicalResult verifyIsProgram(func::FuncOp entry) {
+  if (!entry.getBody().hasOneBlock())
+    return entry.emitOpError("needs a body of one block");
+  for (Type type : llvm::concat<const Type>(entry.getArgumentTypes(), entry.getResultTypes()))
+    if (!ttnn::isTensor(type))
+      return entry.emitOpError("cannot take or return ") << type;
+  WalkResult walk = entry.getBody().walk<WalkOrder::PreOrder>([](Operation *op) -> WalkResult {
+    if (isa<func::ReturnOp>(op) || isa_and_present<ttnn::TTNNDialect>(op->getDialect()))
+      return success();
+    return op->emitOpError("is not supported");
+  });
+  return failure(walk.wasInterrupted());
+}
+
+class Writer {
+public:
+  explicit Writer(func::FuncOp entry)
+      : entry(entry), plan(assignStorage(entry)), arenaBytes(layOutArena(entry, plan)) {
+    for (Storage &storage : plan.storages)
+      if (storage.space == fb::Space::Weights)
+        storage.offset = weights.add(cast<ttnn::ConstantOp>(storage.birth).getValue());
+  }
+
+  FailureOr<runtime::Buffer> write() {
+    Operation *module = entry->getParentOp();
+    FailureOr<Offset<fb::NativeLibrary>> native = writeNative(module);
+    if (failed(native))
+      return failure();
+    auto body = writeBlock(entry.front());
+    auto inputs = out.CreateVector(writeInputs());
+    auto results = out.CreateVector(writeResults());
+    auto tensorList = out.CreateVector(tensors);
+    auto target = writeString(module->getAttr(ttnn::targetAttr));
+
+    constexpr size_t roomForRoot = 256, page = 4096;
+    size_t weightsOffset = llvm::alignTo(out.GetSize() + roomForRoot, page);
+    fb::FinishProgramBuffer(out, fb::CreateProgram(out, static_cast<uint32_t>(fb::Version::MAX),
+                                                   inputs, results, tensorList, body, arenaBytes,
+                                                   weightsOffset, weights.size(), *native, target));
+    runtime::Buffer image = runtime::Buffer::allocate(weightsOffset + weights.size());
+    std::memset(image.data(), 0, weightsOffset);
+    std::memcpy(image.data(), out.GetBufferPointer(), out.GetSize());
+    weights.moveTo(image.data() + weightsOffset);
+    return image;
+  }
+
+private:
+  /// Absent unless `text` is a string.
+  Offset<flatbuffers::String> writeString(Attribute text) {
+    auto string = dyn_cast_if_present<StringAttr>(text);
+    return string ? out.CreateString(string.data(), string.size()) : 0;
+  }
+
+  FailureOr<Offset<fb::NativeLibrary>> writeNative(Operation *module) {
+    auto native = module->getAttrOfType<DictionaryAttr>(ttnn::nativeAttr);
+    if (!native)
+      return Offset<fb::NativeLibrary>();
+    auto library = native.getAs<DenseIntElementsAttr>("library");
+    auto features = native.getAs<ArrayAttr>("features");
+    if (!library || !library.getElementType().isInteger(8) || !native.getAs<StringAttr>("cpu") ||
+        !features || !llvm::all_of(features, llvm::IsaPred<StringAttr>))
+      return emitError(module->getLoc(), ttnn::nativeAttr)
+             << " needs the bytes of a `library`, a `cpu` and a list of `features`";
+    runtime::Buffer code = toBuffer(library);
+    std::vector<Offset<flatbuffers::String>> names;
+    for (Attribute feature : features)
+      names.push_back(writeString(feature));
+    return fb::CreateNativeLibrary(
+        out, out.CreateVector(reinterpret_cast<const uint8_t *>(code.data()), code.size()),
+        writeString(native.get("cpu")), out.CreateVector(names));
+  }
+
+  std::vector<Offset<fb::Input>> writeInputs() {
+    std::vector<Offset<fb::Input>> inputs;
+    for (auto [index, argument] : llvm::enumerate(entry.getArguments())) {
+      runtime::TensorType type = toRuntimeType(argument.getType());
+      auto position = entry.getArgAttrOfType<IntegerAttr>(index, ttnn::positionAttr);
+      inputs.push_back(fb::CreateInput(out, type.element, out.CreateVector(type.shape),
+                                       position ? position.getValue().getLimitedValue() : index,
+                                       writeString(entry.getArgAttr(index, ttnn::nameAttr)),
+                                       plan.storageOf.at(argument)->writable));
+    }
+    return inputs;
+  }
+
+  std::vector<Offset<fb::Result>> writeResults() {
+    std::vector<Offset<fb::Result>> results;
+    for (auto [index, value] : llvm::enumerate(entry.front().back().getOperands())) {
+      runtime::TensorType type = toRuntimeType(value.getType());
+      const Storage &storage = *plan.storageOf.at(value);
+      results.push_back(fb::CreateResult(out, type.element, out.CreateVector(type.shape),
+                                         writeString(entry.getResultAttr(index, ttnn::nameAttr)),
+                                         storage.space == fb::Space::Input ? storage.index : -1));
+    }
+    return results;
+  }
+
+  Offset<flatbuffers::Vector<uint32_t>> writeTensors(ValueRange values) {
+    std::vector<uint32_t> positions;
+    for (Value value : values) {
+      const Storage *storage = plan.storageOf.at(value);
+      auto [known, isNew] = tensorPositions.try_emplace({storage, value.getType()}, tensors.size());
+      if (isNew) {
+        runtime::TensorType type = toRuntimeType(value.getType());
+        tensors.push_back(fb::CreateTensor(out, type.element, out.CreateVector(type.shape),
+                                           storage->space, storage->index, storage->offset));
+      }
+      positions.push_back(known->second);
+    }
+    return out.CreateVector(positions);
+  }
+
+  Offset<fb::Command> writeCommand(Operation *op) {
+    ValueRange inputs = op->getOperands(), outputs;
+    CommandOp command;
+    if (auto loop = dyn_cast<ttnn::WhileOp>(op)) {
+      inputs = loop.getCond().front().back().getOperands();
+      auto condition = writeBlock(loop.getCond().front());
+      command = fb::CreateWhileOp(out, condition, writeBlock(loop.getBody().front()));
+    } else if (isa<ttnn::CaseOp>(op)) {
+      std::vector<Offset<fb::Block>> branches;
+      for (Region &branch : op->getRegions())
+        branches.push_back(writeBlock(branch.front()));
+      command = fb::CreateCaseOpDirect(out, &branches);
+    } else {
+      outputs = op->getResults();
+      command = writeOp(out, op);
+    }
+    // The folder would make the bytes depend on where the model was compiled.
+    SmallVector<std::string> places = placesOf(op->getLoc());
+    std::string place = places.empty() ? "" : llvm::sys::path::filename(places.front()).str();
+    return fb::CreateCommand(out, command.type, command.table, writeTensors(inputs),
+                             writeTensors(outputs), out.CreateSharedString(place));
+  }
+
+  Offset<fb::Block> writeBlock(Block &block) {
+    std::vector<Offset<fb::Command>> commands;
+    for (Operation &op : block.without_terminator())
+      if (!isa<ttnn::ConstantOp, ttnn::ReshapeOp>(op))
+        commands.push_back(writeCommand(&op));
+    return fb::CreateBlockDirect(out, &commands);
+  }
+
+  func::FuncOp entry;
+  MemoryPlan plan;
+  int64_t arenaBytes;
+  WeightSection weights;
+  flatbuffers::FlatBufferBuilder out;
+  std::vector<Offset<fb::Tensor>> tensors;
+  DenseMap<std::pair<const Storage *, Type>, uint32_t> tensorPositions;
+};
+
+} // namespace
+
+FailureOr<runtime::Buffer> serialize(func::FuncOp entry) {
+  if (failed(verifyIsProgram(entry)))
+    return failure();
+  entry.getContext()->loadDialect<ttnn::TTNNDialect>();
+  return Writer(entry).write();
+}
+
+SmallVector<std::string> placesOf(Location location) {
+  SmallVector<std::string> places;
+  llvm::StringSet<> files;
+  location->walk([&](Location part) {
+    auto place = dyn_cast<FileLineColRange>(part);
+    if (place && files.insert(place.getFilename()).second)
+      places.push_back(place.getStartLine() == 0
+                           ? place.getFilename().str()
+                           : llvm::formatv("{0}:{1}:{2}", place.getFilename().getValue(),
+                                           place.getStartLine(), place.getStartColumn()));
+    return WalkResult::advance();
+  });
+  return places;
+}
+
+} // namespace tenon
