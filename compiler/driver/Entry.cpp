@@ -136,8 +136,8 @@ void specialize(func::FuncOp entry, const CompileOptions &options) {
       return;
     if (llvm::any_of(shape, [](int64_t size) { return size < 0; }) ||
         (type.hasRank() && failed(verifyCompatibleShape(type.getShape(), shape))))
-      runtime::fail(arguments.label(index), ": expected ", debugString(type), ", given ", role, " [",
-                    llvm::join(llvm::map_range(shape, llvm::itostr), ", "), "]");
+      runtime::fail(arguments.label(index), ": expected ", debugString(type), ", given ", role,
+                    " [", llvm::join(llvm::map_range(shape, llvm::itostr), ", "), "]");
     argument.setType(RankedTensorType::get(shape, type.getElementType()));
   };
   for (const auto &[name, shape] : options.shapes)
@@ -153,8 +153,8 @@ void specialize(func::FuncOp entry, const CompileOptions &options) {
         type && !type.hasStaticShape())
       setShape(index, weight.tensor.type.shape, "a weight of shape");
   }
-  entry.setType(
-      FunctionType::get(entry.getContext(), entry.front().getArgumentTypes(), entry.getResultTypes()));
+  entry.setType(FunctionType::get(entry.getContext(), entry.front().getArgumentTypes(),
+                                  entry.getResultTypes()));
 
   std::vector<std::pair<std::string, std::string>> inputs;
   std::string missing;

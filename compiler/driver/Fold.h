@@ -1,4 +1,5 @@
-// Constant folding. The runtime's library does the arithmetic, so a fold cannot disagree with a run.
+// Constant folding. The runtime's library does the arithmetic, so a fold cannot disagree with a
+// run.
 #pragma once
 
 #include "mlir/IR/BuiltinAttributeInterfaces.h"

@@ -28,7 +28,8 @@ std::unique_ptr<Pass> createSetTargetPass(const std::string &target) {
 }
 
 struct BackEndOptions : PassPipelineOptions<BackEndOptions> {
-  Option<std::string> target{*this, "target", llvm::cl::desc("ttnn or cpu"), llvm::cl::init("ttnn")};
+  Option<std::string> target{*this, "target", llvm::cl::desc("ttnn or cpu"),
+                             llvm::cl::init("ttnn")};
   Option<std::string> cpu{*this, "cpu", llvm::cl::desc("The CPU that kernels are for")};
   Option<bool> exact{*this, "exact", llvm::cl::desc("Leave out rewrites that change rounding")};
 };
@@ -88,16 +89,16 @@ void registerPasses() {
   registerPass(ttnn::createHideConstantsPass);
   PassPipelineRegistration<>("stablehlo-to-ttir-pipeline", "Convert StableHLO to TTIR",
                              addFrontEndPasses);
-  PassPipelineRegistration<BackEndOptions>(
-      "ttir-to-ttnn-backend-pipeline", "Compile TTIR to library ops and kernels",
-      [](OpPassManager &passes, const BackEndOptions &given) {
-        CompileOptions options;
-        options.target = given.target;
-        options.cpu = given.cpu;
-        options.exact = given.exact;
-        for (const Stage &stage : backEndStages(options))
-          stage.addPasses(passes);
-      });
+  PassPipelineRegistration<BackEndOptions>("ttir-to-ttnn-backend-pipeline",
+                                           "Compile TTIR to library ops and kernels",
+                                           [](OpPassManager &passes, const BackEndOptions &given) {
+                                             CompileOptions options;
+                                             options.target = given.target;
+                                             options.cpu = given.cpu;
+                                             options.exact = given.exact;
+                                             for (const Stage &stage : backEndStages(options))
+                                               stage.addPasses(passes);
+                                           });
 }
 
 } // namespace tenon

@@ -62,7 +62,8 @@ CommandOp writeOp(flatbuffers::FlatBufferBuilder &out, Operation *op) {
         return movement(out, fb::CreatePermuteOpParams(out, ints(op.getPermutation())));
       })
       .Case([&](ttnn::SliceStaticOp op) {
-        return movement(out, fb::CreateSliceOpParams(out, ints(op.getBegins()), ints(op.getStep())));
+        return movement(out,
+                        fb::CreateSliceOpParams(out, ints(op.getBegins()), ints(op.getStep())));
       })
       .Case([&](ttnn::ConcatOp op) {
         return movement(out, fb::CreateConcatOpParams(out, op.getDim()));

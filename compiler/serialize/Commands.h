@@ -10,7 +10,8 @@ namespace tenon {
 struct CommandOp {
   CommandOp() = default;
   template <class Table>
-  CommandOp(flatbuffers::Offset<Table> table) : type(fb::OpTraits<Table>::enum_value), table(table.o) {}
+  CommandOp(flatbuffers::Offset<Table> table)
+      : type(fb::OpTraits<Table>::enum_value), table(table.o) {}
 
   fb::Op type = fb::Op::NONE;
   flatbuffers::Offset<void> table;

@@ -102,8 +102,8 @@ private:
       } else {
         auto kernel = dyn_cast<ttnn::KernelOp>(op);
         for (OpResult result : op.getResults()) {
-          int64_t tied = kernel && kernel.getTied() ? (*kernel.getTied())[result.getResultNumber()]
-                                                    : -1;
+          int64_t tied =
+              kernel && kernel.getTied() ? (*kernel.getTied())[result.getResultNumber()] : -1;
           put(result, tied < 0 ? fresh(result) : claim(op.getOpOperand(tied)));
         }
       }

@@ -116,8 +116,8 @@ Value buildMatmul(ttir::Builder &b, ttir::DotGeneralOp op) {
   auto [lhs, flipLhs] = asMatrices(b, b.cast(op.getLhs(), element), lhsBatch, rows, lhsContract);
   auto [rhs, flipRhs] = asMatrices(b, b.cast(op.getRhs(), element), rhsBatch, rhsContract, columns);
   Shape shape{shapeOf(lhs)[0], shapeOf(lhs)[flipLhs ? 2 : 1], shapeOf(rhs)[flipRhs ? 1 : 2]};
-  Value product = MatmulOp::create(b.builder, b.location, typeOf(op).clone(shape), lhs, rhs,
-                                   flipLhs, flipRhs);
+  Value product =
+      MatmulOp::create(b.builder, b.location, typeOf(op).clone(shape), lhs, rhs, flipLhs, flipRhs);
   return b.reshape(product, shapeOf(op));
 }
 

@@ -12,7 +12,8 @@ LogicalResult verifyScalar(Operation *op, StringRef name, TypedAttr scalar) {
   if (auto complex = dyn_cast<ComplexType>(expected))
     expected = complex.getElementType();
   if (scalar.getType() != expected)
-    return op->emitOpError("needs `") << name << "` of " << expected << ", not " << scalar.getType();
+    return op->emitOpError("needs `")
+           << name << "` of " << expected << ", not " << scalar.getType();
   return success();
 }
 
