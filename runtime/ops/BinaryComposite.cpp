@@ -1,9 +1,8 @@
 #include "runtime/ops/Eltwise.h"
+#include "runtime/ops/Special.h"
 
 namespace tenon::runtime {
 namespace {
-
-using Extended = std::complex<long double>;
 
 constexpr Overloads remainder{[](uint64_t x, uint64_t y) { return y == 0 ? x : x % y; },
                               [](int64_t x, int64_t y) { return y == 0    ? x
@@ -46,6 +45,8 @@ constexpr EltwiseDefinition definitions[] = {
     define<BitwiseXor>([](uint64_t x, uint64_t y) { return x ^ y; }),
     define<LogicalLeftShift>(
         [](uint64_t x, uint64_t count) { return count < 64 ? x << count : 0; }),
+    define<Zeta>([](double s, double q) { return double(zeta(s, q)); }),
+    define<Polygamma>([](double n, double x) { return double(polygamma(n, x)); }),
 };
 
 } // namespace

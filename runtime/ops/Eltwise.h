@@ -7,6 +7,9 @@
 
 namespace tenon::runtime {
 
+/// Enough range and digits for the squares and differences in complex formulas.
+using Extended = std::complex<long double>;
+
 /// A last parameter for the functions that depend on the width of an integer.
 struct Width {
   int bits;

@@ -5,9 +5,6 @@
 namespace tenon::runtime {
 namespace {
 
-// Enough range and digits for the squares and differences in complex formulas.
-using Extended = std::complex<long double>;
-
 constexpr Overloads negate{[]<Integer T>(T x) { return subtract(T{}, x); },
                            []<class T>(T x) { return -x; }};
 
@@ -70,6 +67,9 @@ constexpr EltwiseDefinition definitions[] = {
     define<Real>([](auto x) { return std::real(x); }),
     define<Imag>([](auto x) { return std::imag(x); }),
     define<Typecast>([](auto x) { return x; }),
+    define<Acos>([](auto x) { return std::acos(x); }),
+    define<Asin>([](auto x) { return std::asin(x); }),
+    define<Atan>([](auto x) { return std::atan(x); }),
 };
 
 } // namespace

@@ -1,11 +1,12 @@
 #include "runtime/ops/Eltwise.h"
+#include "runtime/ops/Special.h"
 
 namespace tenon::runtime {
 namespace {
 
 constexpr Overloads cubeRoot{[](double x) { return double(std::cbrt((long double)x)); },
                              [](Complex z) {
-                               std::complex<long double> x = z;
+                               Extended x = z;
                                long double size = std::cbrt(std::abs(x)), angle = std::arg(x) / 3;
                                return Complex(size * std::cos(angle),
                                               angle == 0 ? angle : size * std::sin(angle));
@@ -21,12 +22,25 @@ constexpr Overloads logOnePlus{[](double x) { return std::log1p(x); },
                                  return Complex(real, std::atan2(y, 1 + x));
                                }};
 
+constexpr auto logGamma = [](double x) {
+  int sign = 0; // std::lgamma would write it to a global.
+  return double(lgammal_r(x, &sign));
+};
+
 using enum EltwiseOpType;
 
 constexpr EltwiseDefinition definitions[] = {
     define<Cbrt>(cubeRoot),
     define<Log1P>(logOnePlus),
     define<Clamp, 3>([](auto x, auto low, auto high) { return minimum(maximum(x, low), high); }),
+    define<Cosh>([](auto x) { return std::cosh(x); }),
+    define<Sinh>([](auto x) { return std::sinh(x); }),
+    define<Acosh>([](auto x) { return std::acosh(x); }),
+    define<Asinh>([](auto x) { return std::asinh(x); }),
+    define<Atanh>([](auto x) { return std::atanh(x); }),
+    define<Lgamma>(logGamma),
+    define<Digamma>([](double x) { return double(digamma(x)); }),
+    define<BesselI1E>([](double x) { return double(besselI1e(x)); }),
 };
 
 } // namespace
