@@ -1,0 +1,210 @@
+// The emitter of batched matmuls, and so of convolutions, whose left side is a view of windows.
+//
+// A task takes one panel of the right side and some rows of the left. The panel is cut along K into
+// blocks that stay in the core's cache while every tile of rows passes over them. The left side is
+// read where it lies, one scalar at a time.
+#include "compiler/cpu/Convert.h"
+#include "compiler/cpu/Job.h"
+#include "compiler/cpu/Scalar.h"
+#include "compiler/cpu/Tile.h"
+
+using namespace mlir;
+using llvm::divideCeil;
+
+namespace tenon::cpu {
+namespace {
+
+constexpr int64_t cacheLine = 64;
+
+class Contraction {
+public:
+  explicit Contraction(Job &job)
+      : job(job), code(job.code), elements(job.elements),
+        op(cast<ttir::DotGeneralOp>(job.nest.anchor)), element(elementOf(op)),
+        accumulator(accumulatorType(element)), tile(op, code.target), m(shapeOf(op)[1]),
+        n(shapeOf(op)[2]), k(shapeOf(op.getRhs())[1]), depth{k} {
+    job.lanes = tile.lanes;
+    SmallVector<Axes> spaces = {{shapeOf(op)[0]}, {m}, {k}, {n}};
+    elements.refine(spaces, [&](Elements &draft, ArrayRef<Index> at) {
+      draft.get(op.getLhs(), (at[0] * m + at[1]) * k + at[2], 1);
+      if (!op->hasAttr(packedAttr))
+        draft.get(op.getRhs(), (at[0] * k + at[2]) * n + at[3], 1);
+    });
+    depth = spaces[2];
+    plan();
+  }
+
+  void emit() {
+    Index firstBatch = elements.indexer.divide(job.first, m * n).first;
+    int64_t panels = divideCeil(n, tile.width), parts = divideCeil(rowTiles(), tilesPerTask);
+    // Weights that outgrow the cache are read once, a panel at a time; otherwise the rows are.
+    Axes counts = {job.size / (m * n), isLarge ? panels : parts, isLarge ? parts : panels};
+    job.spread(counts, [&](ArrayRef<Index> digits) {
+      batch = firstBatch + digits[0];
+      rows = {digits[isLarge ? 2 : 1], tilesPerTask};
+      job.forEachTile(n, tile.width, {digits[isLarge ? 1 : 2], 1},
+                      [&](const Index &start, int64_t count) {
+                        column = start;
+                        columns = job.piecesOf(0, count);
+                        job.forEachTile(blocks, 1, {},
+                                        [&](const Index &number, int64_t) { emitBlock(number); });
+                      });
+    });
+  }
+
+private:
+  int64_t rowTiles() const { return divideCeil(m, tile.rows); }
+  int64_t blockDepth() const { return blockSteps * (k / depth.front()); }
+
+  void plan() {
+    int64_t cache = code.target.cacheBytes, bytes = info(accumulator).bytes();
+    isLarge = k * n * bytes > cache / 2;
+    // With one tile of rows, nothing is used twice.
+    blocks = rowTiles() == 1 ? 1 : divideCeil(k * tile.width * bytes, cache / 4);
+    blockSteps = divideCeil(depth.front(), blocks);
+    blocks = divideCeil(depth.front(), blockSteps);
+
+    bool copies = !op->hasAttr(packedAttr) && rowTiles() > 1;
+    int64_t fewestTiles = copies ? 64 : isLarge ? 8 : 1, mostTiles = 256;
+    int64_t wanted = divideCeil(job.wantedTasks, job.size / (m * n) * divideCeil(n, tile.width));
+    int64_t parts = std::min<int64_t>(wanted, divideCeil(rowTiles(), fewestTiles));
+    tilesPerTask =
+        divideCeil(rowTiles(), std::max<int64_t>(parts, divideCeil(rowTiles(), mostTiles)));
+    if (copies)
+      panel = job.scratch.take(accumulator, blockDepth() * tile.width);
+    if (blocks > 1)
+      partial = job.scratch.take(accumulator, tilesPerTask * tile.rows * tile.width);
+  }
+
+  Expr operand(Value tensor, const Index &at, int lanes) {
+    Expr value = convert(elements.get(tensor, at, lanes), elementOf(tensor), element);
+    return convert(value, element, accumulator);
+  }
+
+  Index rhsIndex(const Index &step) const { return (batch * k + step) * n + column; }
+
+  /// Loops over the steps along K of the current block.
+  Exprs forEachStep(Exprs values, function_ref<Exprs(const Index &, Exprs)> body) {
+    // A first layer's three channels are not worth a loop.
+    size_t unrolled = depth.size() > 1 && depth.back() <= 4;
+    if (blocks == 1)
+      return job.fold(depth, unrolled, 0, std::move(values), body);
+    Expr begin = elements.indexer.scalar(block * blockSteps);
+    return code.loop(begin, (begin + blockSteps).atMost(depth.front()), values,
+                     [&](Expr counter, const Exprs &values) {
+                       return job.fold(ArrayRef(depth).drop_front(), unrolled,
+                                       {counter, depth.front()}, values, body);
+                     });
+  }
+
+  void emitBlock(const Index &number) {
+    block = number;
+    if (panel) {
+      panel->first = block * (blockDepth() * tile.width);
+      forEachStep({}, [&](const Index &step, const Exprs &) {
+        for (auto &[at, lanes] : columns)
+          panel->store(elements.indexer, step * tile.width + at, lanes,
+                       operand(op.getRhs(), rhsIndex(step) + at, lanes));
+        return Exprs();
+      });
+    }
+    job.forEachTile(m, tile.rows, rows,
+                    [&](const Index &row, int64_t height) { emitTile(row, height); });
+  }
+
+  /// Weights come from memory, which the tiles of one block have time to ask for the next one.
+  void prefetch(const Index &row, const Index &step) {
+    int64_t stepBytes = tile.width * info(elementOf(op.getRhs())).bytes();
+    int64_t shareBytes = divideCeil(stepBytes, tilesPerTask);
+    Index start = block * blockDepth();
+    Index tileNumber = elements.indexer.divide(row, tile.rows).first - rows.part * tilesPerTask;
+    constexpr int64_t streamingLead = 4096;
+    Index ahead = (tileNumber * blockDepth() + step - start) * shareBytes +
+                  (rowTiles() == 1 ? streamingLead : blockDepth() * stepBytes);
+    for (int64_t line = 0; line < shareBytes; line += cacheLine)
+      elements.prefetch(op.getRhs(), rhsIndex(start), ahead + line);
+  }
+
+  void emitTile(const Index &row, int64_t height) {
+    // Calls `body` for each accumulator, with its row in the tile.
+    auto forEachSum = [&](function_ref<void(size_t, int64_t, const Piece &)> body) {
+      for (size_t sum = 0; sum < height * columns.size(); ++sum)
+        body(sum, sum / columns.size(), columns[sum % columns.size()]);
+    };
+    Index spilled = (row - rows.part * (tilesPerTask * tile.rows)) * tile.width;
+
+    Exprs sums;
+    SmallVector<Type> types;
+    forEachSum([&](size_t, int64_t, const Piece &piece) {
+      types.push_back(code.vectorOf(registerType(accumulator), piece.lanes));
+      sums.push_back(code.constant(code.getZeroAttr(types.back())));
+    });
+    if (partial)
+      sums = code.choose(
+          elements.indexer.scalar(block).eq(0), types, [&] { return sums; },
+          [&] {
+            Exprs loaded;
+            forEachSum([&](size_t, int64_t r, const Piece &piece) {
+              loaded.push_back(partial->load(elements.indexer, spilled + r * tile.width + piece.at,
+                                             piece.lanes));
+            });
+            return loaded;
+          });
+
+    sums = forEachStep(sums, [&](const Index &step, Exprs sums) {
+      if (isLarge && op->hasAttr(packedAttr))
+        prefetch(row, step);
+      auto right = llvm::map_to_vector(columns, [&](const Piece &piece) {
+        return panel ? panel->load(elements.indexer, step * tile.width + piece.at, piece.lanes)
+                     : operand(op.getRhs(), rhsIndex(step) + piece.at, piece.lanes);
+      });
+      forEachSum([&](size_t sum, int64_t r, const Piece &piece) {
+        Expr left =
+            operand(op.getLhs(), (batch * m + row + r) * k + step, llvm::PowerOf2Ceil(piece.lanes));
+        sums[sum] = multiplyAdd(accumulator, left, right[sum % columns.size()], sums[sum]);
+      });
+      return sums;
+    });
+
+    auto finish = [&] {
+      forEachSum([&](size_t sum, int64_t r, const Piece &piece) {
+        job.finish({(batch * m + row + r) * n + column + piece.at, piece.lanes},
+                   convert(sums[sum], accumulator, element));
+      });
+    };
+    if (!partial)
+      return finish();
+    code.when(elements.indexer.scalar(block).eq(blocks - 1), finish, [&] {
+      forEachSum([&](size_t sum, int64_t r, const Piece &piece) {
+        partial->store(elements.indexer, spilled + r * tile.width + piece.at, piece.lanes,
+                       sums[sum]);
+      });
+    });
+  }
+
+  Job &job;
+  Code &code;
+  Elements &elements;
+  ttir::DotGeneralOp op;
+  Type element, accumulator;
+  Tile tile;
+  int64_t m, n, k;
+
+  /// The loops over K. A block is `blockSteps` rounds of the first.
+  Axes depth;
+  int64_t blocks = 1, blockSteps = 1, tilesPerTask = 1;
+  bool isLarge = false;
+  /// A block of a right side that was not packed at compile time, and the sums between blocks.
+  std::optional<Buffer> panel, partial;
+
+  // Where the code that is being written stands.
+  Index batch, column, block;
+  Share rows;
+  SmallVector<Piece> columns;
+};
+
+} // namespace
+
+void emitContraction(Job &job) { Contraction(job).emit(); }
+
+} // namespace tenon::cpu

@@ -1,0 +1,141 @@
+#include "compiler/cpu/Nest.h"
+#include "compiler/cpu/Stages.h"
+#include "compiler/ttnn/Ops.h"
+
+#include "lld/Common/Driver.h"
+#include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
+#include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
+#include "mlir/Conversion/LLVMCommon/ConversionTarget.h"
+#include "mlir/Conversion/LLVMCommon/TypeConverter.h"
+#include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
+#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
+#include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h"
+#include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Pass.h"
+#include "llvm/Support/FileUtilities.h"
+#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Transforms/Scalar.h"
+
+#include <dlfcn.h>
+#include <mutex>
+
+LLD_HAS_DRIVER(elf)
+
+using namespace mlir;
+
+namespace tenon::cpu {
+namespace {
+
+LogicalResult lowerToLlvmDialect(ModuleOp kernels) {
+  LLVMTypeConverter types(kernels.getContext());
+  RewritePatternSet patterns(kernels.getContext());
+  populateSCFToControlFlowConversionPatterns(patterns);
+  cf::populateControlFlowToLLVMConversionPatterns(types, patterns);
+  arith::populateArithToLLVMConversionPatterns(types, patterns);
+  populateMathToLLVMConversionPatterns(types, patterns);
+  populateVectorToLLVMConversionPatterns(types, patterns);
+  LLVMConversionTarget legal(*kernels.getContext());
+  legal.addLegalOp<ModuleOp>();
+  ConversionConfig config;
+  config.foldingMode = DialectConversionFoldingMode::Never;
+  return applyFullConversion(kernels, legal, std::move(patterns), config);
+}
+
+LogicalResult writeObject(ModuleOp kernels, const Target &target, llvm::raw_pwrite_stream &object) {
+  llvm::LLVMContext context;
+  context.setDiscardValueNames(true);
+  std::unique_ptr<llvm::Module> module =
+      translateModuleToLLVMIR(kernels, context, "kernels", /*disableVerification=*/true);
+  if (!module)
+    return failure();
+  module->setTargetTriple(target.machine->getTargetTriple());
+  module->setDataLayout(target.machine->createDataLayout());
+  for (llvm::Function &function : *module) {
+    function.setDoesNotThrow();
+    // The instructions are only those of the features; the scheduling is for the CPU.
+    function.addFnAttr("tune-cpu", target.name);
+  }
+
+  // The emitters have vectorised and unrolled already; what is left is index arithmetic.
+  llvm::legacy::PassManager passes;
+  passes.add(llvm::createEarlyCSEPass());
+  passes.add(llvm::createCFGSimplificationPass());
+  passes.add(llvm::createLICMPass());
+  passes.add(llvm::createEarlyCSEPass());
+  if (target.machine->addPassesToEmitFile(passes, object, nullptr,
+                                          llvm::CodeGenFileType::ObjectFile))
+    return kernels.emitError("LLVM cannot write object files for this machine");
+  passes.run(*module);
+  return success();
+}
+
+/// The system library that this process has `function` from.
+const char *libraryOf(const char *function) {
+  Dl_info found{};
+  dladdr(dlsym(RTLD_DEFAULT, function), &found);
+  return found.dli_fname;
+}
+
+FailureOr<DenseElementsAttr> buildLibrary(ModuleOp kernels, const Target &target) {
+  auto fail = [&](const Twine &cause) {
+    return emitError(kernels.getLoc(), "cannot link the kernels: " + cause);
+  };
+  SmallString<128> objectPath, libraryPath;
+  int descriptor = 0;
+  if (std::error_code error =
+          llvm::sys::fs::createTemporaryFile("tenon", "o", descriptor, objectPath))
+    return fail("no temporary file: " + error.message());
+  libraryPath = {objectPath, ".so"};
+  llvm::FileRemover removeObject(objectPath), removeLibrary(libraryPath);
+  llvm::raw_fd_ostream object(descriptor, /*shouldClose=*/true);
+  if (failed(writeObject(kernels, target, object)))
+    return failure();
+  object.close();
+  if (std::error_code error = object.error()) {
+    object.clear_error();
+    return fail(objectPath + ": " + error.message());
+  }
+
+  static std::mutex notReentrant;
+  std::lock_guard lock(notReentrant);
+  std::string messages;
+  llvm::raw_string_ostream stream(messages);
+  const char *command[] = {
+      "ld.lld", "-shared",           "--no-undefined",   "--threads=1",     "--as-needed",
+      "-o",     libraryPath.c_str(), objectPath.c_str(), libraryOf("erfc"), libraryOf("fopen")};
+  if (lld::lldMain(command, stream, stream, {{lld::Gnu, &lld::elf::link}}).retCode != 0)
+    return fail(messages);
+  auto library = llvm::MemoryBuffer::getFile(libraryPath);
+  if (!library)
+    return fail(library.getError().message());
+  StringRef bytes = (*library)->getBuffer();
+  auto type = RankedTensorType::get(bytes.size(), IntegerType::get(kernels.getContext(), 8));
+  return DenseElementsAttr::getFromRawBuffer(type, {bytes.begin(), bytes.end()});
+}
+
+} // namespace
+
+LogicalResult linkKernels(ModuleOp module, const Target &target) {
+  auto nested = module.lookupSymbol<ModuleOp>(kernelModuleName);
+  if (!nested)
+    return success();
+  nested->remove();
+  OwningOpRef<ModuleOp> kernels = nested;
+  if (kernels->getBody()->empty())
+    return success();
+  if (failed(lowerToLlvmDialect(*kernels)))
+    return failure();
+  FailureOr<DenseElementsAttr> library = buildLibrary(*kernels, target);
+  if (failed(library))
+    return failure();
+  Builder builder(module);
+  module->setAttr(ttnn::nativeAttr, builder.getDictionaryAttr(
+                                        {{"library", *library},
+                                         {"cpu", builder.getStringAttr(target.name)},
+                                         {"features", builder.getStrArrayAttr(target.features)}}));
+  return success();
+}
+
+} // namespace tenon::cpu

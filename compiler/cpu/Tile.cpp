@@ -1,0 +1,41 @@
+#include "compiler/cpu/Tile.h"
+
+namespace tenon::cpu {
+namespace {
+
+/// Each row needs a general register for its address, and a way of the cache.
+constexpr int64_t maxRows = 8;
+constexpr int64_t maxVectors = 4;
+
+/// The cycles of one step along K, on two multiply-add units with a latency of four.
+double stepCycles(int64_t rows, int64_t vectors) {
+  if (rows == 0 || vectors == 0)
+    return 0;
+  // Loads mostly hide behind the arithmetic. A vector comes from further away than a row's scalar.
+  constexpr double exposed = 0.15;
+  return std::max(rows * vectors / 2.0, 4.0) + exposed * (rows + 2 * vectors);
+}
+
+} // namespace
+
+Tile::Tile(ttir::DotGeneralOp op, const Target &target)
+    : lanes(target.lanes(info(elementOf(op)).bits)) {
+  int64_t m = shapeOf(op)[1], n = llvm::divideCeil(shapeOf(op)[2], lanes);
+  double best = HUGE_VAL;
+  for (int64_t vectors = 1; vectors <= std::min(maxVectors, n); ++vectors)
+    for (int64_t height = 1; height <= std::min(maxRows, m); ++height) {
+      // The accumulators, one step of the right side, and one element of the left.
+      if ((height + 1) * vectors + 1 > target.vectorRegisters)
+        break;
+      auto panel = [&](int64_t count) {
+        int64_t tiles = m / height;
+        return tiles * stepCycles(height, count) + stepCycles(m % height, count);
+      };
+      int64_t panels = n / vectors;
+      double cycles = panels * panel(vectors) + panel(n % vectors);
+      if (cycles < best)
+        std::tie(best, rows, width) = std::tuple(cycles, height, vectors * lanes);
+    }
+}
+
+} // namespace tenon::cpu

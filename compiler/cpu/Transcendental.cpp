@@ -1,0 +1,147 @@
+#include "compiler/cpu/Transcendental.h"
+
+#include "compiler/cpu/Convert.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+
+#include <cmath>
+#include <numbers>
+
+using namespace mlir;
+
+namespace tenon::cpu {
+namespace {
+
+// Each polynomial is a minimax fit on the stated interval, highest power first.
+Expr polynomial(Expr x, ArrayRef<double> coefficients) {
+  Expr sum = x.like(coefficients.front());
+  for (double coefficient : coefficients.drop_front())
+    sum = sum.fma(x, coefficient);
+  return sum;
+}
+
+// ln 2 in two parts, the first short enough that its multiples are exact.
+constexpr double ln2High = 0x1.62e4p-1, ln2Low = std::numbers::ln2 - ln2High;
+
+/// `exp(x + correction) = 2^power * (1 + excess)`, for |x| <= 128.
+struct Exponential {
+  explicit Exponential(Expr x, Expr correction = {}) {
+    constexpr double roundsToWhole = 0x1.8p23;
+    Expr shifted = x.fma(std::numbers::log2e, roundsToWhole), n = shifted - roundsToWhole;
+    power = shifted.asBits() - x.like(roundsToWhole).asBits();
+    Expr r = n.fma(-ln2High, x);
+    r = correction.value ? r + n.fma(-ln2Low, correction) : n.fma(-ln2Low, r);
+    // (exp(r) - 1 - r) / r^2 on [-ln 2 / 2, ln 2 / 2]
+    excess =
+        polynomial(r, {0.001382174, 0.008368852, 0.04166826, 0.1666652, 0.49999994}).fma(r * r, r);
+  }
+
+  /// `value * 2^power`, in two steps that stay in range until the last rounding.
+  Expr scale(Expr value) const {
+    auto twoTo = [&](Expr n) { return ((n + 127) << 23).fromBits(value.element()); };
+    Expr half = power.apply<arith::ShRSIOp>(1);
+    return value * twoTo(half) * twoTo(power - half);
+  }
+
+  Expr power, excess;
+};
+
+Expr exp(Expr x) {
+  // Masked logits are common, and many CPUs take a hundred cycles to underflow.
+  Expr vanishes = x.lt(-104);
+  Exponential e(vanishes.select(0, x.atMost(89)));
+  return vanishes.select(0, e.scale(e.excess + 1));
+}
+
+Expr log(Expr x) {
+  Expr isSubnormal = x.lt(0x1p-126);
+  Expr bits = isSubnormal.select(x * 0x1p23, x).asBits();
+  Expr exponent = (bits - x.like(std::sqrt(0.5)).asBits()).apply<arith::ShRSIOp>(23);
+  Expr f = (bits - (exponent << 23)).fromBits(x.element()) - 1;
+  Expr n = isSubnormal.select(exponent - 23, exponent).as<arith::SIToFPOp>(x.element());
+  // (log(1 + f) - f) / f^2 on [sqrt(1/2) - 1, sqrt(2) - 1]
+  Expr curve = polynomial(f, {-0.076219074, 0.12908173, -0.13244839, 0.14181265, -0.16608757,
+                              0.20001999, -0.250016, 0.33333325, -0.49999988});
+  Expr result = n.fma(ln2High, n.fma(ln2Low, (curve * f).fma(f, f)));
+  result = x.lt(HUGE_VAL).select(result, x);
+  return x.le(0).select(x.eq(0).select(x.like(-HUGE_VAL), NAN), result);
+}
+
+Expr sigmoid(Expr x) {
+  Expr e = transcendental(EltwiseOpType::Exp, -x.abs(), {});
+  return x.lt(0).select(e, 1) / (e + 1);
+}
+
+Expr tanh(Expr x) {
+  Expr a = x.abs(), square = a * a;
+  // (tanh(a) / a - 1) / a^2 on [0, 0.625]
+  Expr curve =
+      polynomial(square, {-0.005716203, 0.020649709, -0.053743172, 0.13331486, -0.33333284});
+  Exponential e(a.atMost(10) * 2);
+  Expr far = x.like(1) - x.like(2) / (e.scale(e.excess + 1) + 1);
+  return a.lt(0.625).select((curve * square).fma(a, a), far).apply<math::CopySignOp>(x);
+}
+
+Expr erf(Expr x) {
+  Expr a = x.abs().atMost(4);
+  // erf(a) / a - 1 on [0, 0.875]
+  Expr near = polynomial(
+      a * a, {-0.00060342613, 0.0050014723, -0.026772091, 0.11281961, -0.37612507, 0.12837915});
+  // log(erfc(a)) / a on [0.875, 4]
+  Exponential e(a * polynomial(a, {0.00021481316, -0.003221855, 0.022912353, -0.105297215,
+                                   -0.6356911, -1.1285225}));
+  Expr far = x.like(1) - e.scale(e.excess + 1);
+  return a.lt(0.875).select(near.fma(a, a), far).apply<math::CopySignOp>(x);
+}
+
+/// `erfc(a) = exp(-a^2) (1 + p(q)) / (1 + 2a)`, where `q = (a - 2) / (a + 2)`.
+Expr erfc(Expr x) {
+  Expr a = x.abs().atMost(10.1), twice = a + a;
+  Expr shifted = a + 2, divisor = twice + 1;
+  Expr inverse = x.like(1) / (shifted * divisor);
+  Expr q = (twice * divisor).fma(inverse, -1);
+  Expr p = polynomial(q, {-0.00040254934, -0.0012379249, 0.0013080111, 0.008638093, -0.008053633,
+                          -0.054205716, 0.16405348, -0.16603139, -0.092763826, 0.2769784});
+  Expr square = a * -a;
+  Exponential e(square, a.fma(-a, -square));
+  Expr excess = e.excess.fma(p, p) + e.excess;
+  // The reciprocal is rough, so divide by it and correct by the exact remainder.
+  Expr reciprocal = inverse * shifted, quotient = excess.fma(reciprocal, reciprocal);
+  Expr remainder = quotient.fma(-twice, 1) - quotient + excess;
+  Expr tail = e.scale(remainder.fma(reciprocal, quotient));
+  return x.lt(0).select(x.like(2) - tail, tail);
+}
+
+using enum EltwiseOpType;
+constexpr Transcendental functions[] = {
+    {Exp, "exp", exp},  {Log, "log", log},    {Tanh, "tanh", tanh},
+    {Erf, "erf", erf},  {Erfc, "erfc", erfc}, {Sigmoid, "", sigmoid},
+    {Expm1, "expm1"},   {Log1P, "log1p"},     {Sin, "sin"},
+    {Cos, "cos"},       {Tan, "tan"},         {Cbrt, "cbrt"},
+    {Acos, "acos"},     {Asin, "asin"},       {Atan, "atan"},
+    {Cosh, "cosh"},     {Sinh, "sinh"},       {Acosh, "acosh"},
+    {Asinh, "asinh"},   {Atanh, "atanh"},     {Lgamma, "lgamma"},
+    {Digamma},          {BesselI1E},          {Zeta},
+    {Polygamma},        {Pow, "pow"},         {Atan2, "atan2"},
+    {Remainder, "fmod"}};
+
+} // namespace
+
+const Transcendental *findTranscendental(EltwiseOpType kind) {
+  const auto *row = llvm::find_if(functions, [&](auto &function) { return function.kind == kind; });
+  return row == std::end(functions) ? nullptr : row;
+}
+
+Expr transcendental(EltwiseOpType kind, Expr x, Expr y) {
+  const Transcendental &function = *findTranscendental(kind);
+  if (function.libm.empty() || (function.onVectors && x.bits() == 32))
+    return function.onVectors(x);
+  Type f64 = x.code->getF64Type();
+  Exprs operands = {convert(x, x.element(), f64)};
+  if (info(kind).arity == 2)
+    operands.push_back(convert(y, x.element(), f64));
+  return convert(x.code->callLibm(function.libm, operands), f64, x.element());
+}
+
+} // namespace tenon::cpu
