@@ -144,10 +144,13 @@ Value absorbBroadcasts(Builder &b, Operation *op) {
 /// model the permutes then cancel, and the model runs with channels last.
 Value sinkPermutes(Builder &b, Operation *op) {
   int64_t rank = rankOf(op->getResult(0));
+  // Permuting a vector moves no data.
+  auto isVector = [](Value tensor) {
+    return llvm::count_if(shapeOf(tensor), [](int64_t size) { return size > 1; }) <= 1;
+  };
   std::optional<Shape> shared;
   for (Value operand : op->getOperands()) {
-    // Permuting a vector moves no data.
-    if (llvm::count_if(shapeOf(operand), [](int64_t size) { return size > 1; }) <= 1)
+    if (isVector(operand))
       continue;
     auto permute = operand.getDefiningOp<PermuteOp>();
     if (!permute || rankOf(operand) != rank || (shared && *shared != permute.getPermutation()))
@@ -161,8 +164,10 @@ Value sinkPermutes(Builder &b, Operation *op) {
     inverse[from] = to;
   Builder::Values operands = op->getOperands();
   for (Value &operand : operands)
-    if (rankOf(operand) > 0)
-      operand = b.permute(b.reshape(operand, withRank(shapeOf(operand), rank)), inverse);
+    if (!isVector(operand))
+      operand = operand.getDefiningOp<PermuteOp>().getInput();
+    else if (rankOf(operand) > 0)
+      operand = b.reshape(operand, pick(withRank(shapeOf(operand), rank), inverse));
   return b.permute(withOperands(b, op, operands), *shared);
 }
 
