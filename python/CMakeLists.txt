@@ -1,0 +1,26 @@
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+                OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind REQUIRED CONFIG)
+
+# build/python/tenon is the package: the extension modules, and links to the Python sources.
+set(package ${CMAKE_CURRENT_BINARY_DIR}/tenon)
+file(MAKE_DIRECTORY ${package})
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/tenon tenon/*.py tenon/*.pyi tenon/py.typed)
+foreach(source ${sources})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/tenon/${source} ${package}/${source} SYMBOLIC)
+endforeach()
+add_custom_target(tenon_python)
+
+function(tenon_module name source library)
+  nanobind_add_module(${name} NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN tenon ${source} Arrays.cpp)
+  target_compile_options(${name} PRIVATE -O2)
+  target_link_libraries(${name} PRIVATE Python::NumPy ${library})
+  set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
+  add_dependencies(tenon_python ${name})
+  install(TARGETS ${name} DESTINATION tenon)
+endfunction()
+
+tenon_module(_runtime Runtime.cpp tenon_runtime)
+tenon_module(_compiler Compiler.cpp tenon_driver)
+target_compile_options(nanobind-static PRIVATE -O2)

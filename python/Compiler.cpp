@@ -1,0 +1,73 @@
+// tenon._compiler: imported by the first compile, so that loading a program never loads LLVM.
+#include "compiler/driver/Compile.h"
+#include "python/Arrays.h"
+#include "runtime/Files.h"
+
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+namespace tenon::python {
+namespace {
+
+using namespace nb::literals;
+
+/// Lets Ctrl-C end a long compile between two stages.
+void checkSignals(std::string_view) {
+  nb::gil_scoped_acquire locked;
+  if (PyErr_CheckSignals() < 0)
+    nb::raise_python_error();
+}
+
+/// The image; or, if some shapes are still open, the names of the inputs.
+nb::object compileModel(const nb::bytes &model, const std::string &fileName,
+                        const nb::dict &weights, std::string target, std::string cpu, bool exact,
+                        std::string entry, std::vector<std::string> donate,
+                        std::map<std::string, runtime::Dims> shapes) {
+  CompileOptions options;
+  options.target = std::move(target);
+  options.cpu = std::move(cpu);
+  options.exact = exact;
+  options.entry = std::move(entry);
+  options.donate = std::move(donate);
+  options.shapes = std::move(shapes);
+  options.progress = checkSignals;
+
+  std::vector<DenseArray> arrays;
+  for (auto [key, value] : weights) {
+    std::string name = nb::str(key).c_str(), label = "weight " + name;
+    const DenseArray &array = arrays.emplace_back(value, label);
+    runtime::TensorType type = array.type(label);
+    options.weights.push_back({name, {type, runtime::Buffer::borrow(array.data(), type.bytes())}});
+  }
+
+  std::string_view text(model.c_str(), model.size());
+  try {
+    return nb::cast([&] {
+      nb::gil_scoped_release unlocked;
+      return compile(text, fileName, options);
+    }());
+  } catch (const MissingShapes &open) {
+    return nb::cast(open.inputs);
+  }
+}
+
+nb::dict readWeights(const std::filesystem::path &path) {
+  nb::dict weights;
+  for (const auto &[name, tensor] : runtime::readSafetensors(path))
+    weights[name.c_str()] = DenseArray(tensor.type, tensor.buffer).object;
+  return weights;
+}
+
+} // namespace
+
+NB_MODULE(_compiler, module) {
+  importNumPy();
+  module.def("compile", compileModel, "model"_a, "file_name"_a, "weights"_a, "target"_a, "cpu"_a,
+             "exact"_a, "entry"_a, "donate"_a, "shapes"_a);
+  module.def("read_weights", readWeights, "path"_a);
+}
+
+} // namespace tenon::python

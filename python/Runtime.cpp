@@ -1,0 +1,114 @@
+// tenon._runtime: loads and calls programs. It links neither LLVM nor MLIR.
+#include "python/Arrays.h"
+#include "runtime/Program.h"
+
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <algorithm>
+
+namespace tenon::python {
+namespace {
+
+using namespace runtime;
+using namespace nb::literals;
+
+/// The value for each input: by position, then by name.
+std::vector<nb::handle> bind(const std::vector<Input> &inputs, const nb::args &positional,
+                             const nb::kwargs &named) {
+  size_t given = positional.size() + named.size();
+  if (given != inputs.size())
+    fail("expected ", inputs.size(), inputs.size() == 1 ? " input" : " inputs", ", given ", given);
+  std::vector<nb::handle> values(given);
+  for (size_t i = 0; i < positional.size(); ++i)
+    values[i] = positional[i];
+  for (auto [key, value] : named) {
+    auto name = nb::cast<std::string>(key);
+    auto input = std::ranges::find_if(inputs, [&](const Input &i) { return i.isCalled(name); });
+    if (input == inputs.end())
+      fail("the program has no input called '", name, "'");
+    if (std::exchange(values[input - inputs.begin()], value))
+      fail(input->label, " is given twice");
+  }
+  return values;
+}
+
+/// A program may write to a donated array only if NumPy allows it and no other input would change.
+bool canUpdate(const DenseArray &array, const std::vector<DenseArray> &all) {
+  return array.isWritable() && std::ranges::none_of(all, [&](const DenseArray &other) {
+           return &other != &array && other.overlaps(array);
+         });
+}
+
+nb::object call(const Program &program, const nb::args &positional, const nb::kwargs &named) {
+  const std::vector<Input> &inputs = program.inputs();
+  const std::vector<Result> &results = program.results();
+  std::vector<nb::handle> values = bind(inputs, positional, named);
+
+  std::vector<DenseArray> arrays; // The inputs, then the results.
+  arrays.reserve(inputs.size() + results.size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const DenseArray &array = arrays.emplace_back(values[i], inputs[i].label);
+    if (!array.matches(inputs[i].type))
+      inputs[i].check(array.type(inputs[i].label));
+  }
+  for (size_t i = 0; i < inputs.size(); ++i)
+    if (inputs[i].donated && !canUpdate(arrays[i], arrays))
+      arrays[i] = arrays[i].copy();
+  for (const Result &result : results)
+    arrays.push_back(result.inInput >= 0
+                         ? arrays[result.inInput].view(result.type)
+                         : DenseArray(result.type, Buffer::recycle(result.type.bytes())));
+
+  std::vector<void *> pointers(arrays.size());
+  std::ranges::transform(arrays, pointers.begin(), &DenseArray::data);
+  {
+    nb::gil_scoped_release unlocked;
+    program.run(pointers.data(), pointers.data() + inputs.size());
+  }
+
+  if (results.size() == 1)
+    return arrays.back().object;
+  nb::list returned;
+  for (const DenseArray &array : std::span(arrays).last(results.size()))
+    returned.append(array.object);
+  return nb::tuple(returned);
+}
+
+/// What inputs and results have in common.
+template <class Value>
+nb::class_<Value> defineValue(nb::module_ &module, const char *name) {
+  return nb::class_<Value>(module, name)
+      .def_ro("name", &Value::name)
+      .def_prop_ro("dtype", [](const Value &value) { return toDtype(value.type.element); })
+      .def_prop_ro("shape",
+                   [](const Value &value) { return nb::tuple(nb::cast(value.type.shape)); })
+      .def("__repr__", [](const Value &value) { return value.type.str(); });
+}
+
+} // namespace
+
+NB_MODULE(_runtime, module) {
+  importNumPy();
+  nb::exception<Error>(module, "Error").attr("__module__") = "tenon";
+  nb::class_<Buffer>(module, "Image").doc() = "The bytes of a .tenon file.";
+  defineValue<Input>(module, "Input")
+      .def_ro("label", &Input::label)
+      .def_ro("donated", &Input::donated);
+  defineValue<Result>(module, "Result");
+
+  auto unlocked = nb::call_guard<nb::gil_scoped_release>();
+  nb::class_<Program>(module, "Program", "A compiled model. Any number of threads may call it.")
+      .def(nb::init<Buffer>(), "image"_a)
+      .def("__call__", call, "Runs the program. Returns one array, or a tuple of several.")
+      .def("save", &Program::save, "path"_a, unlocked, "Writes a .tenon file.")
+      .def_prop_ro("inputs", &Program::inputs)
+      .def_prop_ro("results", &Program::results);
+  module.def("load", &Program::load, "path"_a, unlocked, "Maps a .tenon file.");
+  module.def("set_thread_count", setThreadCount, "count"_a, unlocked,
+             "Sets the threads for all programs; 0 means as many as the process may use.");
+  module.def("thread_count", threadCount);
+}
+
+} // namespace tenon::python

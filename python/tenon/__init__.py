@@ -1,0 +1,16 @@
+"""Compiles machine-learning models from MLIR, and runs them on NumPy arrays."""
+
+from tenon._compile import DynamicProgram, compile
+from tenon._jit import jit
+from tenon._runtime import Error, Program, load, set_thread_count, thread_count
+
+__all__ = [
+    "DynamicProgram",
+    "Error",
+    "Program",
+    "compile",
+    "jit",
+    "load",
+    "set_thread_count",
+    "thread_count",
+]

@@ -1,0 +1,114 @@
+"""`tenon.compile`, and the programs that wait for their shapes."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tenon._runtime import Error, Image, Program
+
+Shapes = dict[str, Sequence[int]]
+
+
+class DynamicProgram:
+    """A model with `?` dimensions. It is compiled once for each set of shapes that it is given."""
+
+    def __init__(self, inputs: list[tuple[str, str]], build: Callable[[Shapes], Program]) -> None:
+        self._labels = [label for label, _ in inputs]
+        self._aliases = {name: label for label, name in inputs if name}
+        self._build = build
+        self._programs: dict[tuple[tuple[int, ...], ...], Program] = {}
+
+    def specialize(self, /, *inputs: ArrayLike, **named: ArrayLike) -> Program:
+        """The program for the shapes of these inputs."""
+        values = dict(zip(self._labels, inputs, strict=False))
+        values.update((self._aliases.get(name, name), value) for name, value in named.items())
+        if len(inputs) + len(named) != len(self._labels) or values.keys() != set(self._labels):
+            given = f"{len(inputs)} by position" + (f" and {', '.join(named)}" if named else "")
+            raise Error(f"expected the inputs {', '.join(self._labels)}, given {given}")
+        shapes = tuple(np.shape(values[label]) for label in self._labels)
+        if shapes not in self._programs:
+            self._programs[shapes] = self._build(dict(zip(self._labels, shapes, strict=True)))
+        return self._programs[shapes]
+
+    def __call__(self, /, *inputs: ArrayLike, **named: ArrayLike) -> Any:
+        return self.specialize(*inputs, **named)(*inputs, **named)
+
+    def save(self, path: str | PathLike[str]) -> NoReturn:
+        raise Error(
+            "a .tenon file has static shapes, and the model has ? dimensions: "
+            "save program.specialize(*inputs), or compile with shapes={...}"
+        )
+
+
+def compile(
+    source: str | bytes | bytearray | PathLike[str],
+    weights: Mapping[str, ArrayLike] | str | PathLike[str] | None = None,
+    target: str = "cpu",
+    exact: bool = False,
+    *,
+    cpu: str = "",
+    entry: str = "",
+    donate: Iterable[str] = (),
+    shapes: Mapping[str, Sequence[int]] | None = None,
+) -> Program | DynamicProgram:
+    """Compiles a model. Its arguments are named `argN`, or as the model names them.
+
+    Args:
+        source: The model's text or bytes, or its `pathlib.Path`.
+        weights: Arguments that become constants, or a .safetensors file of them.
+        target: "cpu" or "ttnn".
+        exact: Leaves out the rewrites that change rounding.
+        cpu: The CPU to compile for, as LLVM names it. By default, this machine's.
+        entry: The function to compile. By default `main`, or else the only public one.
+        donate: Arguments whose arrays the program may overwrite.
+        shapes: The shapes of arguments with `?` dimensions. Any left open are taken from each call.
+    """
+    from tenon import _compiler  # Loads LLVM.
+
+    model, file_name = _read(source)
+    if isinstance(weights, str | PathLike):
+        weights = _compiler.read_weights(weights)
+    constants = dict(weights or {})
+    donated = [donate] if isinstance(donate, str) else list(donate)
+    fixed = dict(shapes or {})
+
+    def run(shapes: Shapes) -> Image | list[tuple[str, str]]:
+        return _compiler.compile(
+            model, file_name, constants, target, cpu, exact, entry, donated, shapes
+        )
+
+    result = run(fixed)
+    if isinstance(result, Image):
+        return Program(result)
+
+    def build(seen: Shapes) -> Program:
+        taken = {label for label, name in result if label in fixed or name in fixed}
+        image = run({label: seen[label] for label in seen.keys() - taken} | fixed)
+        assert isinstance(image, Image)
+        return Program(image)
+
+    # Later compiles must see the weights as they are now.
+    constants = {name: np.array(value) for name, value in constants.items()}
+    return DynamicProgram(result, build)
+
+
+def _read(source: object) -> tuple[bytes, str]:
+    """The model, and what errors call it."""
+    if isinstance(source, str):
+        if source.endswith(".mlir") and "\n" not in source:
+            raise Error(f"a str is the model's text; to read a file, pass pathlib.Path({source!r})")
+        return source.encode(errors="backslashreplace"), "<string>"
+    if isinstance(source, bytes | bytearray):
+        return bytes(source), "<bytes>"
+    if not isinstance(source, PathLike):
+        raise Error(
+            f"expected a model as str, bytes or pathlib.Path, given {type(source).__name__}"
+        )
+    try:
+        return Path(source).read_bytes(), fspath(source)
+    except OSError as error:
+        raise Error(f"cannot read {fspath(source)}: {error.strerror}") from None

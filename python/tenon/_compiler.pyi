@@ -1,0 +1,19 @@
+from collections.abc import Sequence
+from os import PathLike
+
+from numpy.typing import ArrayLike
+
+from tenon._runtime import Image
+
+def compile(
+    model: bytes,
+    file_name: str,
+    weights: dict[str, ArrayLike],
+    target: str,
+    cpu: str,
+    exact: bool,
+    entry: str,
+    donate: list[str],
+    shapes: dict[str, Sequence[int]],
+) -> Image | list[tuple[str, str]]: ...
+def read_weights(path: str | PathLike[str]) -> dict[str, ArrayLike]: ...

@@ -1,0 +1,31 @@
+from os import PathLike
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+class Error(Exception): ...
+class Image: ...
+
+class Input:
+    label: str
+    name: str
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]
+    donated: bool
+
+class Result:
+    name: str
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]
+
+class Program:
+    inputs: list[Input]
+    results: list[Result]
+    def __init__(self, image: Image) -> None: ...
+    def __call__(self, /, *inputs: ArrayLike, **named: ArrayLike) -> Any: ...
+    def save(self, path: str | PathLike[str]) -> None: ...
+
+def load(path: str | PathLike[str]) -> Program: ...
+def set_thread_count(count: int) -> None: ...
+def thread_count() -> int: ...
