@@ -4,3 +4,5 @@ foreach(tool tenon-opt tenon-translate)
   install(TARGETS ${tool})
 endforeach()
 
+
+add_subdirectory(tenon)

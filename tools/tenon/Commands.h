@@ -1,0 +1,39 @@
+// The subcommands of `tenon`. Each throws a `runtime::Error` for bad input.
+#pragma once
+
+#include "compiler/driver/Compile.h"
+
+#include <csignal>
+
+namespace tenon::cli {
+
+inline constexpr int crashSignals[] = {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP};
+
+struct Options {
+  std::string file, output;
+  CompileOptions compile;
+  std::vector<std::string> weightFiles;
+  /// A flag of `compile` that was given, if any.
+  std::string compileFlag;
+
+  std::vector<std::string> npyFiles, safetensorsFiles;
+  bool random = false;
+  uint64_t seed = 0;
+  int threads = 0;
+
+  bool json = false;
+  double seconds = 1;
+  int64_t runs = 0;
+
+  std::vector<std::string> paths;
+  unsigned timeout = 60;
+};
+
+void compileCommand(const Options &options);
+void runCommand(const Options &options);
+void benchCommand(const Options &options);
+void inspectCommand(const Options &options);
+/// Returns whether no file failed.
+bool checkCommand(const Options &options);
+
+} // namespace tenon::cli

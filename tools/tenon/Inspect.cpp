@@ -1,0 +1,151 @@
+// `tenon inspect`: one description of a file, printed as JSON or as text.
+
+#include "format/Elementwise.h"
+#include "runtime/Program.h"
+#include "runtime/ops/Ops.h"
+#include "tools/tenon/Commands.h"
+#include "tools/tenon/Values.h"
+
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+namespace tenon::cli {
+
+using namespace runtime;
+using Json = nlohmann::ordered_json;
+
+namespace {
+
+Json describe(const fb::Block &block, const fb::Program &program);
+
+Json describe(const flatbuffers::Vector<uint32_t> &numbers, const fb::Program &program) {
+  Json tensors = Json::array();
+  for (uint32_t number : numbers) {
+    const fb::Tensor &tensor = *program.tensors()->Get(number);
+    std::string place = tensor.space() == fb::Space::Arena     ? "arena"
+                        : tensor.space() == fb::Space::Weights ? "weights"
+                        : tensor.space() == fb::Space::Result
+                            ? join("result", tensor.index())
+                            : join("arg", program.inputs()->Get(tensor.index())->position());
+    tensors.push_back({{"type", readType(tensor).str()},
+                       {"place", tensor.offset() ? join(place, '+', tensor.offset()) : place}});
+  }
+  return tensors;
+}
+
+Json describe(const fb::Command &command, const fb::Program &program) {
+  Json json{{"op", fb::EnumNameOp(command.op_type())}};
+  Json inputs = describe(*command.inputs(), program), blocks;
+  if (const auto *eltwise = command.op_as_EltwiseOp()) {
+    json["kind"] = fb::EnumNameEltwiseOpType(eltwise->type());
+    if (const auto *clamp = eltwise->params_as_ClampOpParams(); clamp && !inputs.empty()) {
+      TensorType type{program.tensors()->Get(command.inputs()->Get(0))->type(), {}};
+      auto text = [&](const fb::Scalar *bound) {
+        return formatElement({type, Buffer::borrow(bound, sizeof *bound)}, 0);
+      };
+      json.update(
+          {{"params", "ClampOpParams"}, {"min", text(clamp->min())}, {"max", text(clamp->max())}});
+    }
+  } else if (const auto *movement = command.op_as_DataMovementOp()) {
+    json["params"] = fb::EnumNameDataMovementOpParams(movement->params_type());
+  } else if (const auto *reduction = command.op_as_ReductionOp()) {
+    json["kind"] = fb::EnumNameEltwiseOpType(reduction->combiner());
+  } else if (const auto *pooling = command.op_as_PoolingOp()) {
+    json["kind"] = fb::EnumNameEltwiseOpType(pooling->combiner());
+  } else if (const auto *kernel = command.op_as_KernelOp()) {
+    json.update({{"symbol", kernel->symbol()->str()}, {"tasks", kernel->tasks()}});
+  } else if (const auto *loop = command.op_as_WhileOp()) {
+    blocks.push_back(describe(*loop->condition(), program));
+    blocks.push_back(describe(*loop->body(), program));
+  } else if (const auto *choice = command.op_as_CaseOp()) {
+    for (const fb::Block *branch : *choice->branches())
+      blocks.push_back(describe(*branch, program));
+  }
+  json["location"] = flatbuffers::GetString(command.location());
+  json["inputs"] = inputs;
+  json["outputs"] = describe(*command.outputs(), program);
+  if (!blocks.empty())
+    json["blocks"] = std::move(blocks);
+  return json;
+}
+
+Json describe(const fb::Block &block, const fb::Program &program) {
+  Json commands = Json::array();
+  for (const fb::Command *command : *block.commands())
+    commands.push_back(describe(*command, program));
+  return commands;
+}
+
+Json describe(const Program &loaded) {
+  const fb::Program &program = loaded.flatbuffer();
+  Json json{{"version", program.version()},
+            {"target", flatbuffers::GetString(program.target())},
+            {"arena_bytes", program.arena_bytes()},
+            {"weights_bytes", program.weights_bytes()}};
+  if (const fb::NativeLibrary *native = program.native()) {
+    json["code_bytes"] = native->code()->size();
+    json["cpu"] = native->cpu()->str();
+    for (const flatbuffers::String *feature : *native->features())
+      json["features"].push_back(feature->str());
+  }
+  json["inputs"] = json["results"] = Json::array();
+  for (const Input &input : loaded.inputs())
+    json["inputs"].push_back({{"label", input.label},
+                              {"type", input.type.str()},
+                              {"name", input.name},
+                              {"donated", input.donated}});
+  for (const Result &result : loaded.results())
+    json["results"].push_back(
+        {{"label", join("result", json["results"].size())},
+         {"type", result.type.str()},
+         {"name", result.name},
+         {"in_input", result.inInput < 0 ? "" : loaded.inputs()[result.inInput].label}});
+  json["commands"] = describe(*program.body(), program);
+  return json;
+}
+
+std::string text(const Json &value) {
+  return value.is_string() ? value.get<std::string>() : value.dump();
+}
+
+/// An object's plain fields on one line, the first without its key; its lists go below it.
+void printEntry(const Json &entry, const std::string &indent) {
+  std::cout << indent << text(entry.front());
+  for (auto field = std::next(entry.begin()); field != entry.end(); ++field)
+    if (field->is_primitive() && *field != "" && *field != false)
+      std::cout << ' ' << field.key() << '=' << text(*field);
+  std::cout << '\n';
+  for (auto [key, arrow] : {std::pair{"inputs", "  <- "}, std::pair{"outputs", "  -> "}})
+    for (const Json &tensor : entry.value(key, Json()))
+      std::cout << indent << arrow << text(tensor["type"]) << ' ' << text(tensor["place"]) << '\n';
+  for (const Json &block : entry.value("blocks", Json())) {
+    std::cout << indent << "  block\n";
+    for (const Json &command : block)
+      printEntry(command, indent + "    ");
+  }
+}
+
+} // namespace
+
+void inspectCommand(const Options &options) {
+  Json json = describe(Program::load(options.file));
+  if (options.json) {
+    std::cout << json.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
+    return;
+  }
+  for (const auto &item : json.items()) {
+    const Json &value = item.value();
+    std::cout << item.key() << ':';
+    if (value.is_array() && (value.empty() || value[0].is_object())) {
+      std::cout << '\n';
+      for (const Json &entry : value)
+        printEntry(entry, "  ");
+    } else {
+      for (const Json &part : value)
+        std::cout << ' ' << text(part);
+      std::cout << '\n';
+    }
+  }
+}
+
+} // namespace tenon::cli

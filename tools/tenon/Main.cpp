@@ -1,0 +1,165 @@
+// The `tenon` command: its arguments and its exit status.
+
+#include "tools/tenon/Commands.h"
+
+#include <CLI/CLI.hpp>
+#include <charconv>
+#include <csignal>
+#include <cstring>
+#include <unistd.h>
+
+using namespace tenon::cli;
+
+namespace {
+
+constexpr int badInput = 1, badUsage = 2;
+
+/// A damaged kernel, or a file that shrinks while it is mapped, must not end in a signal either.
+void reportSignals() {
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  static char memory[1 << 16];
+  stack_t stack{.ss_sp = memory, .ss_flags = 0, .ss_size = sizeof memory};
+  sigaltstack(&stack, nullptr);
+  struct sigaction action{};
+  action.sa_flags = SA_ONSTACK;
+  action.sa_handler = [](int number) {
+    for (const char *text : {"tenon: internal error: crashed with SIG", sigabbrev_np(number), "\n"})
+      std::ignore = write(STDERR_FILENO, text, std::strlen(text));
+    _exit(badInput);
+  };
+  for (int number : crashSignals)
+    sigaction(number, &action, nullptr);
+}
+
+/// `NAME=8x128`, or `NAME=` for rank 0.
+void addShape(tenon::CompileOptions &options, const std::string &text) {
+  size_t equals = text.rfind('=');
+  bool valid = equals != std::string::npos && equals > 0;
+  tenon::runtime::Dims shape;
+  for (const char *at = text.c_str() + equals + 1; valid && *at;) {
+    auto [end, error] = std::from_chars(at, text.c_str() + text.size(), shape.emplace_back());
+    valid = error == std::errc() && shape.back() >= 0 && (!*end || (*end == 'x' && end[1]));
+    at = *end ? end + 1 : end;
+  }
+  if (!valid)
+    throw CLI::ValidationError("--shape", "expected the form arg0=8x128, given " + text);
+  options.shapes[text.substr(0, equals)] = shape;
+}
+
+/// An option that takes one value each time that it is given.
+CLI::Option *addList(CLI::App &command, const char *name, std::vector<std::string> &values,
+                     const char *help) {
+  return command.add_option(name, values, help)->allow_extra_args(false);
+}
+
+void addCompileFlags(CLI::App &command, Options &options, bool withArguments) {
+  tenon::CompileOptions &compile = options.compile;
+  std::vector flags{
+      command.add_option("--target", compile.target, "Generated kernels (default), or TT-NN's ops")
+          ->check(CLI::IsMember({"cpu", "ttnn"})),
+      command.add_option("--cpu", compile.cpu, "LLVM's name of the CPU; by default this one"),
+      command.add_flag("--exact", compile.exact, "Leave out the rewrites that change rounding"),
+      command.add_option("--entry", compile.entry, "The function to compile")};
+  if (withArguments) {
+    flags.push_back(addList(command, "--weights", options.weightFiles,
+                            "A .safetensors file of arguments to make constant"));
+    flags.push_back(
+        addList(command, "--donate", compile.donate, "An argument that the program may overwrite"));
+    flags.push_back(command.add_option("--shape", "An argument's shape, as in arg0=8x128")
+                        ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
+                        ->each([&](const std::string &text) { addShape(compile, text); }));
+  }
+  for (CLI::Option *flag : flags)
+    flag->group("Compiling")->each([&options, flag](const std::string &) {
+      options.compileFlag = flag->get_name();
+    });
+}
+
+CLI::Option *addThreads(CLI::App &command, Options &options, const char *help) {
+  return command.add_option("--threads", options.threads, help)->check(CLI::Range(1, 1024));
+}
+
+void addRunFlags(CLI::App &command, Options &options) {
+  command.add_option("PROGRAM", options.file, "A .tenon file, or a model")->required();
+  addList(command, "--input", options.npyFiles, "A .npy file for the next argument");
+  addList(command, "--inputs", options.safetensorsFiles, "A .safetensors file of named arguments");
+  command.add_flag("--random", options.random, "Fill the other arguments with random values");
+  command.add_option("--seed", options.seed, "The seed of --random; by default 0");
+  addThreads(command, options, "By default, one for each CPU that the process may use");
+  addCompileFlags(command, options, true);
+}
+
+int dispatch(int argc, char **argv) {
+  Options options;
+  CLI::App app("Compiles and runs machine-learning models.", "tenon");
+  app.set_version_flag("--version", "tenon " TENON_VERSION);
+  app.require_subcommand(0, 1);
+
+  CLI::App &compile = *app.add_subcommand("compile", "Compile a model to a .tenon file");
+  compile.add_option("MODEL", options.file, "A model, or - for standard input")->required();
+  compile.add_option("-o,--output", options.output, "The .tenon file to write")->required();
+  addCompileFlags(compile, options, true);
+
+  CLI::App &run = *app.add_subcommand("run", "Run a program once, and print or save its results");
+  addRunFlags(run, options);
+  run.add_option("-o,--output", options.output, "A .safetensors file, or .npy for a single result");
+
+  CLI::App &bench = *app.add_subcommand("bench", "Time a program");
+  addRunFlags(bench, options);
+  bench.add_option("--seconds", options.seconds, "How long to measure for; by default 1")
+      ->check(CLI::Range(0.0, 1e6));
+  bench.add_option("--runs", options.runs, "How many runs to measure, instead")
+      ->check(CLI::Range(1, 100'000'000));
+  bench.add_flag("--json", options.json, "Print JSON");
+
+  CLI::App &inspect = *app.add_subcommand("inspect", "Describe a .tenon file without running it");
+  inspect.add_option("FILE", options.file, "A .tenon file")->required();
+  inspect.add_flag("--json", options.json, "Print JSON");
+
+  CLI::App &check = *app.add_subcommand("check", "Run programs that check their own results");
+  check.add_option("PATH", options.paths, "Files, and folders of .mlir files")->required();
+  check.add_option("--timeout", options.timeout, "Seconds allowed for a file; by default 60")
+      ->check(CLI::Range(1, 1'000'000));
+  addThreads(check, options, "How many files to check at once; by default one for each CPU");
+  addCompileFlags(check, options, false);
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError &error) {
+    return app.exit(error) == 0 ? 0 : badUsage;
+  }
+  if (options.file == "-")
+    options.file = "/dev/stdin";
+  if (compile)
+    compileCommand(options);
+  else if (run)
+    runCommand(options);
+  else if (bench)
+    benchCommand(options);
+  else if (inspect)
+    inspectCommand(options);
+  else if (check)
+    return checkCommand(options) ? 0 : badInput;
+  else {
+    std::cerr << app.help();
+    return badUsage;
+  }
+  return 0;
+}
+
+} // namespace
+
+int main(int argc, char **argv) {
+  reportSignals();
+  try {
+    int status = dispatch(argc, argv);
+    tenon::runtime::require(std::cout.flush().good(), "cannot write to standard output");
+    return status;
+  } catch (const std::bad_alloc &) {
+    std::cerr << "tenon: error: out of memory\n";
+  } catch (const std::exception &error) {
+    std::cerr << "tenon: error: " << error.what() << '\n';
+  }
+  return badInput;
+}
