@@ -1,0 +1,3 @@
+#include "compiler/stablehlo/TableOps.h"
+
+#include "compiler/stablehlo/TableOps.inc"
