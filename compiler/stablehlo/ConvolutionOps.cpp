@@ -25,10 +25,21 @@ ParseResult parsePadding(OpAsmParser &parser, DenseIntElementsAttr &padding) {
 
 /// `[false, true]`, or `[0, 1]`
 ParseResult parseFlags(OpAsmParser &parser, DenseBoolArrayAttr &flags) {
-  FailureOr<Shape> values = parseInts(parser);
-  if (succeeded(values))
-    flags = parser.getBuilder().getDenseBoolArrayAttr(llvm::to_vector_of<bool>(*values));
-  return LogicalResult(values);
+  SmallVector<bool> values;
+  auto parseFlag = [&]() -> ParseResult {
+    // MLIR 22's parseInteger takes these keywords too, but gives the wrong value for `false`.
+    StringRef keyword;
+    int64_t number = 0;
+    if (failed(parser.parseOptionalKeyword(&keyword, {"false", "true"})) &&
+        parser.parseInteger(number))
+      return failure();
+    values.push_back(keyword == "true" || number != 0);
+    return success();
+  };
+  if (parser.parseCommaSeparatedList(AsmParser::Delimiter::Square, parseFlag))
+    return failure();
+  flags = parser.getBuilder().getDenseBoolArrayAttr(values);
+  return success();
 }
 
 /// `{stride = [2], pad = [[1, 1]], lhs_dilate = [1], rhs_dilate = [1], reverse = [false]}`
