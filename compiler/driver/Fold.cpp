@@ -52,7 +52,7 @@ SetVector<Operation *> sourcesOf(ValueRange values) {
   return ops;
 }
 
-/// Runs `ops` as a program of library ops. Resources are its inputs, so they are not copied.
+/// Runs `ops` as a program of library ops. Constants are its inputs, so they are not copied.
 FailureOr<SmallVector<runtime::Buffer>> compute(ValueRange values, ArrayRef<Operation *> ops) {
   Location location = values.front().getLoc();
   OwningOpRef<ModuleOp> module = ModuleOp::create(location);
@@ -62,12 +62,12 @@ FailureOr<SmallVector<runtime::Buffer>> compute(ValueRange values, ArrayRef<Oper
   builder.setInsertionPointToEnd(body);
 
   IRMapping mapping;
-  SmallVector<void *> inputs, outputs;
+  SmallVector<ElementsAttr> constants;
   for (Operation *op : ops) {
     auto constant = dyn_cast<ttir::ConstantOp>(op);
-    if (constant && isa<DenseResourceElementsAttr>(constant.getValue())) {
+    if (constant && !isSplat(constant.getValue())) {
       mapping.map(constant.getResult(), body->addArgument(constant.getType(), op->getLoc()));
-      inputs.push_back(toBuffer(constant.getValue()).data());
+      constants.push_back(constant.getValue());
     } else {
       builder.clone(*op, mapping);
     }
@@ -82,11 +82,15 @@ FailureOr<SmallVector<runtime::Buffer>> compute(ValueRange values, ArrayRef<Oper
     FailureOr<runtime::Buffer> image = serialize(function);
     if (failed(image))
       return failure();
-    SmallVector<runtime::Buffer> buffers;
-    for (Value value : values)
-      outputs.push_back(buffers.emplace_back(runtime::Buffer::allocate(bytesOf(value))).data());
-    runtime::Program(*image).run(inputs.data(), outputs.data());
-    return buffers;
+    auto inputs = llvm::map_to_vector(constants, toBuffer);
+    auto outputs = llvm::map_to_vector(
+        values, [](Value value) { return runtime::Buffer::allocate(bytesOf(value)); });
+    auto addresses = [](ArrayRef<runtime::Buffer> buffers) {
+      return llvm::to_vector_of<void *>(
+          llvm::map_range(buffers, std::mem_fn(&runtime::Buffer::data)));
+    };
+    runtime::Program(*image).run(addresses(inputs).data(), addresses(outputs).data());
+    return outputs;
   } catch (const std::exception &error) { // It must not unwind through MLIR.
     return emitError(location, "cannot fold constants: ") << error.what();
   }
