@@ -2,6 +2,7 @@
 
 #include "compiler/cpu/Passes.h"
 #include "compiler/driver/Fold.h"
+#include "compiler/serialize/Serialize.h"
 #include "compiler/stablehlo/Passes.h"
 #include "compiler/support/Pass.h"
 #include "compiler/ttir/Passes.h"
@@ -87,6 +88,7 @@ void registerPasses() {
   registerPass(ttnn::createConvertFromTTIRPass);
   registerPass(ttnn::createConvertDeviceOpsPass);
   registerPass(ttnn::createHideConstantsPass);
+  registerPass(createShowPlanPass);
   PassPipelineRegistration<>("stablehlo-to-ttir-pipeline", "Convert StableHLO to TTIR",
                              addFrontEndPasses);
   PassPipelineRegistration<BackEndOptions>("ttir-to-ttnn-backend-pipeline",

@@ -3,6 +3,7 @@
 #include "compiler/serialize/Commands.h"
 #include "compiler/serialize/MemoryPlan.h"
 #include "compiler/serialize/Weights.h"
+#include "compiler/support/Pass.h"
 #include "compiler/ttnn/Ops.h"
 
 #include "llvm/ADT/StringSet.h"
@@ -167,7 +168,32 @@ private:
   DenseMap<std::pair<const Storage *, Type>, uint32_t> tensorPositions;
 };
 
+LogicalResult showPlan(ModuleOp module) {
+  Builder b(module);
+  for (auto function : module.getOps<func::FuncOp>()) {
+    if (failed(verifyIsProgram(function)))
+      return failure();
+    MemoryPlan plan = assignStorage(function);
+    function->setAttr("arena_bytes", b.getI64IntegerAttr(layOutArena(function, plan)));
+    auto describe = [&](Value value) -> Attribute {
+      const Storage &storage = *plan.storageOf.at(value);
+      int64_t number = storage.space == fb::Space::Arena ? storage.offset : storage.index;
+      return b.getStringAttr(fb::EnumNameSpace(storage.space) + (" " + Twine(number)));
+    };
+    function.walk([&](Operation *op) {
+      if (op->getNumResults() > 0 && !isa<ttnn::ConstantOp>(op))
+        op->setAttr("place", b.getArrayAttr(llvm::map_to_vector(op->getResults(), describe)));
+    });
+  }
+  return success();
+}
+
 } // namespace
+
+std::unique_ptr<Pass> createShowPlanPass() {
+  return modulePass<ttnn::TTNNDialect>("ttnn-show-plan", "Show where each tensor will lie",
+                                       showPlan);
+}
 
 FailureOr<runtime::Buffer> serialize(func::FuncOp entry) {
   if (failed(verifyIsProgram(entry)))

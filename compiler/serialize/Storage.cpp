@@ -21,10 +21,12 @@ bool anyUse(const Storage &storage, function_ref<bool(OpOperand &)> holds) {
                       [&](Value value) { return llvm::any_of(value.getUses(), holds); });
 }
 
-/// A library's elementwise op may write over an operand that has the layout of its result.
+/// An elementwise op or kernel may write over an operand that has the layout of its result.
 bool readsBeforeWriting(OpOperand &use) {
   Operation *op = use.getOwner();
-  return isa<ElementwiseOp>(op) && shapeOf(use.get()) == shapeOf(op->getResult(0)) &&
+  auto kernel = dyn_cast<ttnn::KernelOp>(op);
+  return (isa<ElementwiseOp>(op) || (kernel && kernel.getPointwise())) &&
+         shapeOf(use.get()) == shapeOf(op->getResult(0)) &&
          bytesOf(use.get()) == bytesOf(op->getResult(0));
 }
 

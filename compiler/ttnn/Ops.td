@@ -81,11 +81,15 @@ def TTNN_GatherSlicesOp : TTNN_Op<"gather_slices",
 
 def TTNN_KernelOp : TTNN_Op<"kernel",
     (ins Variadic<TTNN_Tensor>:$inputs, StrAttr:$symbol, ConfinedAttr<I64Attr, [IntPositive]>:$tasks,
-         ConfinedAttr<I64Attr, [IntNonNegative]>:$scratch_bytes, OptionalAttr<TTNN_Ints>:$tied)> {
+         ConfinedAttr<I64Attr, [IntNonNegative]>:$scratch_bytes, OptionalAttr<TTNN_Ints>:$tied,
+         UnitAttr:$pointwise)> {
   let summary = "Calls a function of the shared object in the module's `ttnn.native`";
   let description = [{
     `tied` gives for each result the operand that it updates in place, or -1. The memory plan copies
     that operand first if it is still needed or may not be written.
+
+    A `pointwise` kernel has one result, and reads an operand of that result's shape only at the
+    element that it is about to write. So the two may share memory, which spares a loop a copy.
   }];
   let results = (outs Variadic<TTNN_Tensor>:$results);
   let hasVerifier = 1;

@@ -62,6 +62,8 @@ LogicalResult MatmulOp::verify() {
 }
 
 LogicalResult KernelOp::verify() {
+  if (getPointwise() && getNumResults() != 1)
+    return emitOpError("needs one result to be pointwise");
   if (!getTied())
     return success();
   ArrayRef<int64_t> tied = *getTied();

@@ -136,3 +136,11 @@ func.func @f(%a: tensor<i32>) {
   "ttnn.case"(%a) : (tensor<i32>) -> ()
   return
 }
+
+// -----
+
+func.func @f() {
+  // expected-error @+1 {{needs one result to be pointwise}}
+  "ttnn.kernel"() {symbol = "k", tasks = 1, scratch_bytes = 0, pointwise} : () -> ()
+  return
+}
