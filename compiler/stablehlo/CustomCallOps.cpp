@@ -78,6 +78,9 @@ constexpr Target targets[] = {
      lowerAnnotation},
     {"annotate_device_placement|LayoutConstraint", lowerAnnotation},
     {"ApproxTopK", lowerApproxTopK},
+    {"stablehlo\\.dynamic_(approx_)?top_k", lowerDynamicTopK},
+    {"stablehlo\\.dynamic_rng_bit_generator", lowerDynamicRngBits},
+    {"stablehlo\\.dynamic_reduce_window", lowerDynamicReduceWindow},
     {"shape_assertion", lowerShapeAssertion},
 };
 
@@ -97,6 +100,8 @@ bool CustomCallOp::check(Checker &c) {
 }
 
 Lowered CustomCallOp::lower(Lowering &b) {
+  if ((*this)->hasAttr(resultShapesAttr))
+    return lowerWithResultShapes(b, *this);
   for (const Target &target : targets)
     if (llvm::Regex(std::string("^(") + target.names + ")$").match(getCallTargetName()))
       return target.lower(b, *this);

@@ -4,4 +4,13 @@
 
 #include "compiler/stablehlo/CustomCallOps.h"
 
-namespace tenon::stablehlo {} // namespace tenon::stablehlo
+namespace tenon::stablehlo {
+
+/// Marks a call whose last operands are the shapes of its results.
+inline constexpr llvm::StringLiteral resultShapesAttr = "indices_of_shape_operands";
+Lowered lowerWithResultShapes(Lowering &b, CustomCallOp op);
+Lowered lowerDynamicTopK(Lowering &b, CustomCallOp op);
+Lowered lowerDynamicRngBits(Lowering &b, CustomCallOp op);
+Lowered lowerDynamicReduceWindow(Lowering &b, CustomCallOp op);
+
+} // namespace tenon::stablehlo

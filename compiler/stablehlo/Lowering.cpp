@@ -97,8 +97,10 @@ Lowered Lowering::call(StringRef callee, ValueRange arguments) {
 }
 
 Lowered Lowering::lowerAs(StringRef name, ValueRange operands, TypeRange results,
-                          ArrayRef<NamedAttribute> attributes) {
+                          ArrayRef<NamedAttribute> attributes, Region *body) {
   OperationState state(location, name, operands, results, attributes);
+  if (IRMapping mapping; body)
+    body->cloneInto(state.addRegion(), mapping);
   return lower(builder.create(state));
 }
 

@@ -41,7 +41,8 @@ public:
   Lowered call(llvm::StringRef callee, mlir::ValueRange arguments);
   /// Checks and converts a StableHLO op that the model does not hold, for ops defined by others.
   Lowered lowerAs(llvm::StringRef name, mlir::ValueRange operands, mlir::TypeRange results,
-                  llvm::ArrayRef<mlir::NamedAttribute> attributes = {});
+                  llvm::ArrayRef<mlir::NamedAttribute> attributes = {},
+                  mlir::Region *body = nullptr);
   /// For the body of a TTIR op, which cannot fail: an error ends the conversion after this op.
   Values orStop(Lowered lowered);
 
