@@ -1,1 +1,8 @@
 tenon_stage(tenon_driver tenon_stablehlo tenon_cpu tenon_serialize)
+
+set(folder ${PROJECT_BINARY_DIR}/generated/compiler/driver)
+add_custom_command(
+  OUTPUT ${folder}/jax_export_generated.h
+  COMMAND ${FLATC} --cpp -o ${folder} ${CMAKE_CURRENT_SOURCE_DIR}/jax_export.fbs
+  DEPENDS jax_export.fbs)
+target_sources(tenon_driver PRIVATE ${folder}/jax_export_generated.h)

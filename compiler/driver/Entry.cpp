@@ -76,12 +76,26 @@ Attribute firstOf(DictionaryAttr attributes, std::initializer_list<StringRef> ke
   return nullptr;
 }
 
+/// With symbolic shapes, jax.export wraps the function in a `main` whose arguments have no names.
+StringAttr nameOf(BlockArgument argument) {
+  auto named = dyn_cast<NameLoc>(argument.getLoc());
+  for (OpOperand &use : argument.getUses()) {
+    auto call = dyn_cast<func::CallOp>(use.getOwner());
+    if (named || !call || call.getCallee() != "_wrapped_jax_export_main")
+      continue;
+    auto callee = SymbolTable::lookupNearestSymbolFrom<func::FuncOp>(call, call.getCalleeAttr());
+    if (!callee.isExternal())
+      named = dyn_cast<NameLoc>(callee.getArgument(use.getOperandNumber()).getLoc());
+  }
+  return named ? named.getName() : nullptr;
+}
+
 void recordNames(func::FuncOp entry) {
   for (BlockArgument argument : entry.getArguments()) {
     unsigned index = argument.getArgNumber();
     Attribute name = firstOf(entry.getArgAttrDict(index), {"jax.arg_info", "ttir.name"});
-    if (auto named = dyn_cast<NameLoc>(argument.getLoc()); named && !name)
-      name = named.getName();
+    if (!name)
+      name = nameOf(argument);
     if (name)
       entry.setArgAttr(index, ttnn::nameAttr, name);
   }
@@ -145,7 +159,8 @@ void specialize(func::FuncOp entry, const CompileOptions &options) {
   BitVector isWeight(entry.getNumArguments());
   for (const runtime::NamedTensor &weight : options.weights) {
     // An unknown name may be that of a tuple's element; `bindArguments` will know.
-    if (!arguments.has(weight.name))
+    if (!arguments.has(weight.name) &&
+        llvm::any_of(entry.getArgumentTypes(), llvm::IsaPred<TupleType>))
       continue;
     unsigned index = arguments.find(weight.name, "the weight");
     isWeight.set(index);

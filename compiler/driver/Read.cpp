@@ -1,13 +1,17 @@
 #include "compiler/driver/Read.h"
 
+#include "compiler/driver/JaxExport.h"
+#include "compiler/stablehlo/portable/Portable.h"
 #include "compiler/support/Types.h"
 #include "runtime/Program.h"
 
 #include "mlir/AsmParser/AsmParser.h"
 #include "mlir/AsmParser/AsmParserState.h"
+#include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/ConvertUTF.h"
 #include "llvm/Support/SourceMgr.h"
 
@@ -41,6 +45,38 @@ LogicalResult verifyNesting(StringRef text, StringAttr file) {
   return success();
 }
 
+/// The size of a tensor of bools whose type begins `text`, as in ` : tensor<2x3xi1>`; otherwise 0.
+size_t boolCount(StringRef text) {
+  text = text.ltrim(" :");
+  if (!text.consume_front("tensor<"))
+    return 0;
+  size_t count = 1;
+  for (size_t size = 0; !text.consumeInteger(10, size) && text.consume_front("x");)
+    count *= size;
+  return text.starts_with("i1>") ? count : 0;
+}
+
+/// Newer MLIR, which JAX has, writes a byte for each bool of a hexadecimal constant, where this one
+/// reads a bit. Spaces make up the difference, so that columns stay right.
+void packBools(std::string &text) {
+  constexpr std::string_view opening = "dense<\"0x", closing = "\">";
+  for (size_t at = 0; (at = text.find(opening, at)) != std::string::npos;) {
+    at += opening.size();
+    StringRef digits = StringRef(text).slice(at, text.find('"', at));
+    StringRef rest = StringRef(text).drop_front(at + digits.size());
+    std::string bools;
+    if (!rest.consume_front(closing) || digits.size() != 2 * boolCount(rest) ||
+        !llvm::tryGetFromHex(digits, bools))
+      continue;
+    SmallVector<uint8_t> bits(llvm::divideCeil(bools.size(), 8));
+    for (auto [index, value] : llvm::enumerate(bools))
+      bits[index / 8] |= (value != 0) << (index % 8);
+    std::string packed = llvm::toHex(bits).append(closing);
+    packed.resize(digits.size() + closing.size(), ' ');
+    text.replace(at, packed.size(), packed);
+  }
+}
+
 LogicalResult readText(StringRef text, StringAttr file, Block &block) {
   MLIRContext *context = file.getContext();
   std::string decoded;
@@ -50,12 +86,14 @@ LogicalResult readText(StringRef text, StringAttr file, Block &block) {
   text.consume_front("\xEF\xBB\xBF");
   if (text.contains('\0'))
     return emitError(FileLineColLoc::get(file, 0, 0),
-                     "not a model: expected MLIR text, StableHLO bytecode or a jax.export file");
+                     "this is not MLIR text, StableHLO bytecode or a whole jax.export file");
   if (failed(verifyNesting(text, file)))
     return failure();
 
+  std::string source = text.str();
+  packBools(source);
   llvm::SourceMgr sources;
-  sources.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBufferCopy(text, file.getValue()), {});
+  sources.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBuffer(source, file.getValue()), {});
   AsmParserState state;
   ParserConfig config(context, /*verifyAfterParse=*/false);
   if (failed(parseAsmSourceFile(sources, &block, config, text.contains("loc(") ? &state : nullptr)))
@@ -94,12 +132,17 @@ OwningOpRef<ModuleOp> readModel(StringRef model, StringRef fileName, MLIRContext
     emitError(wholeFile, "this is a compiled program, not a model");
     return nullptr;
   }
+  std::optional<JaxExport> exported = JaxExport::from(model);
+  if (exported)
+    model = exported->bytecode();
   Block block;
-  if (failed(readText(model, file, block)))
+  if (failed(isBytecode({model, fileName}) ? stablehlo::readPortable(model, wholeFile, block)
+                                           : readText(model, file, block)))
     return nullptr;
   OwningOpRef<ModuleOp> module =
       mlir::detail::constructContainerOpForParserIfNecessary<ModuleOp>(&block, &context, wholeFile);
-  if (!module || failed(verifyResources(*module)) || failed(verify(*module)))
+  if (!module || failed(verifyResources(*module)) || failed(verify(*module)) ||
+      (exported && failed(exported->restoreArguments(*module))))
     return nullptr;
   return module;
 }
