@@ -7,6 +7,7 @@
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
+#include <cstring>
 
 namespace tenon::python {
 namespace {
@@ -34,39 +35,52 @@ std::vector<nb::handle> bind(const std::vector<Input> &inputs, const nb::args &p
   return values;
 }
 
-/// A program may write to a donated array only if NumPy allows it and no other input would change.
-bool canUpdate(const DenseArray &array, const std::vector<DenseArray> &all) {
+/// A program may write to an array only if NumPy allows it and no other array would change.
+bool canWrite(const DenseArray &array, const std::vector<DenseArray> &all) {
   return array.isWritable() && std::ranges::none_of(all, [&](const DenseArray &other) {
            return &other != &array && other.overlaps(array);
          });
 }
 
-nb::object call(const Program &program, const nb::args &positional, const nb::kwargs &named) {
+std::vector<DenseArray> checkedInputs(const Program &program, const nb::args &positional,
+                                      const nb::kwargs &named) {
   const std::vector<Input> &inputs = program.inputs();
-  const std::vector<Result> &results = program.results();
   std::vector<nb::handle> values = bind(inputs, positional, named);
-
-  std::vector<DenseArray> arrays; // The inputs, then the results.
-  arrays.reserve(inputs.size() + results.size());
+  std::vector<DenseArray> arrays;
+  arrays.reserve(inputs.size() + program.results().size());
   for (size_t i = 0; i < inputs.size(); ++i) {
     const DenseArray &array = arrays.emplace_back(values[i], inputs[i].label);
     if (!array.matches(inputs[i].type))
       inputs[i].check(array.type(inputs[i].label));
   }
   for (size_t i = 0; i < inputs.size(); ++i)
-    if (inputs[i].donated && !canUpdate(arrays[i], arrays))
+    if (inputs[i].donated && !canWrite(arrays[i], arrays))
       arrays[i] = arrays[i].copy();
+  return arrays;
+}
+
+/// `arrays` are the inputs, then the results.
+void run(const Program &program, const std::vector<DenseArray> &arrays) {
+  std::vector<void *> pointers(arrays.size());
+  std::ranges::transform(arrays, pointers.begin(), &DenseArray::data);
+  void **result = pointers.data() + program.inputs().size();
+  nb::gil_scoped_release unlocked;
+  program.run(pointers.data(), result);
+  for (const Result &expected : program.results()) {
+    if (expected.inInput >= 0 && *result != pointers[expected.inInput])
+      std::memcpy(*result, pointers[expected.inInput], expected.type.bytes());
+    ++result;
+  }
+}
+
+nb::object call(const Program &program, const nb::args &positional, const nb::kwargs &named) {
+  const std::vector<Result> &results = program.results();
+  std::vector<DenseArray> arrays = checkedInputs(program, positional, named);
   for (const Result &result : results)
     arrays.push_back(result.inInput >= 0
                          ? arrays[result.inInput].view(result.type)
                          : DenseArray(result.type, Buffer::recycle(result.type.bytes())));
-
-  std::vector<void *> pointers(arrays.size());
-  std::ranges::transform(arrays, pointers.begin(), &DenseArray::data);
-  {
-    nb::gil_scoped_release unlocked;
-    program.run(pointers.data(), pointers.data() + inputs.size());
-  }
+  run(program, arrays);
 
   if (results.size() == 1)
     return arrays.back().object;
@@ -74,6 +88,23 @@ nb::object call(const Program &program, const nb::args &positional, const nb::kw
   for (const DenseArray &array : std::span(arrays).last(results.size()))
     returned.append(array.object);
   return nb::tuple(returned);
+}
+
+void callInto(const Program &program, const std::vector<nb::handle> &out,
+              const nb::args &positional, const nb::kwargs &named) {
+  const std::vector<Result> &results = program.results();
+  if (out.size() != results.size())
+    fail("expected an array for each of ", results.size(), " results, given ", out.size());
+  std::vector<DenseArray> arrays = checkedInputs(program, positional, named);
+  for (size_t i = 0; i < results.size(); ++i) {
+    std::string label = "result" + std::to_string(i);
+    const DenseArray &array = arrays.emplace_back(out[i], label);
+    if (!array.matches(results[i].type) && array.type(label) != results[i].type)
+      fail(label, ": expected ", results[i].type.str(), ", given ", array.type(label).str());
+    if (!array.object.is(out[i]) || !canWrite(array, arrays))
+      fail(label, " must be a writable, C-contiguous NumPy array that overlaps no other");
+  }
+  run(program, arrays);
 }
 
 /// What inputs and results have in common.
@@ -102,6 +133,8 @@ NB_MODULE(_runtime, module) {
   nb::class_<Program>(module, "Program", "A compiled model. Any number of threads may call it.")
       .def(nb::init<Buffer>(), "image"_a)
       .def("__call__", call, "Runs the program. Returns one array, or a tuple of several.")
+      .def("call_into", callInto,
+           "Runs the program and writes its results to the first argument's arrays.")
       .def("save", &Program::save, "path"_a, unlocked, "Writes a .tenon file.")
       .def_prop_ro("inputs", &Program::inputs)
       .def_prop_ro("results", &Program::results);

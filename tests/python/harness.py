@@ -106,7 +106,7 @@ class Suite:
         return suite
 
     def check(self, mode):
-        """Runs on one thread and on three, with each end of each input against a guard page."""
+        """Runs on one thread and on three, with each end of each array against a guard page."""
         fixed = {self.arguments(case)[i] for case in self.cases for i in case.weights}
         if mode == "folded":
             fixed = range(len(self.operands))
@@ -115,12 +115,14 @@ class Suite:
         program = tenon.compile(self.source, weights=weights, exact=True, **MODES[mode])
 
         def run(threads, at_end):
+            stale = [np.full(r.shape, threads).astype(r.dtype) for r in program.results]
+            results = [guarded(x, at_end) for x in stale]
             tenon.set_thread_count(threads)
             try:
-                results = program(*(guarded(x, at_end) for x in inputs))
+                program.call_into(results, *(guarded(x, at_end) for x in inputs))
             finally:
                 tenon.set_thread_count(0)
-            return results if isinstance(results, tuple) else (results,)
+            return results
 
         faults = []
         for case, serial, parallel in zip(self.cases, run(1, True), run(3, False), strict=True):

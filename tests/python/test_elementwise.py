@@ -239,7 +239,9 @@ def row_cases(name, dtype):
 @functools.cache
 def cases(dtype):
     rows = [name for name, row in TABLE.items() if CLASS[dtype] in row["types"]]
-    return [case for name in rows if name not in SPECIAL_FUNCTIONS for case in row_cases(name, dtype)]
+    return [
+        case for name in rows if name not in SPECIAL_FUNCTIONS for case in row_cases(name, dtype)
+    ]
 
 
 @pytest.mark.parametrize(

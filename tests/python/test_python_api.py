@@ -205,31 +205,57 @@ def test_a_call_releases_the_gil():
         thread.join()
 
 
+def test_results_into_the_callers_arrays(subtract):
+    out = np.empty((2, 2, 3), np.float32)
+    subtract.call_into([out[0]], X, Y)
+    subtract.call_into([out[1]], y=X, x=Y)
+    assert_same(out, np.stack([X - Y, Y - X]))
+    for wrong, message in [
+        ([], "each of 1 results, given 0"),
+        ([out], "result0: expected tensor<2x3xf32>, given tensor<2x2x3xf32>"),
+        ([out[:, 0]], "result0 must be a writable, C-contiguous"),
+        ([X], "overlaps"),
+    ]:
+        with pytest.raises(tenon.Error, match=message):
+            subtract.call_into(wrong, X, Y)
+
+
 class TestDonation:
+    SOURCE = jax.jit(lambda x, row: (x.at[1].set(row), row)).lower(X, X[0]).as_text()
+    UPDATED = np.stack([X[0], Y[0]])
+
     @pytest.fixture
     def program(self, target):
-        return tenon.compile(subtraction(), target=target, donate=["arg0"])
+        return tenon.compile(self.SOURCE, target=target, donate=["arg0"])
 
-    def test_only_a_donated_input_is_written(self, program, subtract):
-        x, y = X.copy(), Y.copy()
-        subtract(x, y)
+    def test_only_a_donated_input_is_written(self, program, target):
+        x = X.copy()
+        assert_same(tenon.compile(self.SOURCE, target=target)(x, Y[0])[0], self.UPDATED)
         assert_same(x, X)
-        result = program(x, y)
-        assert_same(result, X - Y)
-        assert_same(y, Y)
-        assert np.shares_memory(result, x)
+        assert np.shares_memory(program(x, Y[0])[0], x)
+        assert_same(x, self.UPDATED)
+
+    def test_the_model_may_donate(self):
+        update = jax.jit(lambda x, row: x.at[1].set(row), donate_argnums=0)
+        x = X.copy()
+        assert np.shares_memory(tenon.compile(update.lower(x, Y[0]).as_text())(x, Y[0]), x)
+        assert_same(x, self.UPDATED)
+
+    def test_results_into_the_callers_arrays(self, program):
+        out = [np.empty_like(X), np.empty_like(X[0])]
+        program.call_into(out, X.copy(), Y[0])
+        assert_same(out[0], self.UPDATED)
 
     def test_a_read_only_array_is_copied(self, program):
         x = X.copy()
         x.flags.writeable = False
-        assert_same(program(x, Y), X - Y)
+        assert_same(program(x, Y[0])[0], self.UPDATED)
         assert_same(x, X)
 
     def test_an_array_that_another_input_overlaps_is_copied(self, program):
-        squares = np.arange(7, dtype=np.float32) ** 2
-        x, y = squares[1:].reshape(2, 3), squares[:-1].reshape(2, 3)
-        assert_same(program(x, y), np.float32([[1, 3, 5], [7, 9, 11]]))
-        assert_same(squares, np.arange(7, dtype=np.float32) ** 2)
+        x = X.copy()
+        assert_same(program(x, x.reshape(-1)[2:5])[0], np.float32([[0, 1, 2], [2, 3, 4]]))
+        assert_same(x, X)
 
 
 class TestDynamicShapes:
@@ -258,7 +284,7 @@ class TestDynamicShapes:
         ("inputs", "message"),
         [
             ([X], "expected the inputs arg0, arg1, given 1"),
-            ([X.T, Y.T], r"arg0.*\?x3.*3x2"),
+            ([X.T, Y.T], r"arg0.*\?x3.*\[3, 2\]"),
             ([X, Y[:1]], "subtract"),
             ([X, Y.astype(np.float64)], "arg1.*given tensor<2x3xf64>"),
         ],
