@@ -11,7 +11,7 @@ add_custom_command(
   DEPENDS generate.py elementwise.toml
   WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
 
-set(schemas ${folder}/elementwise.fbs element_type.fbs program.fbs)
+set(schemas ${folder}/elementwise.fbs element_type.fbs linear_algebra.fbs program.fbs)
 foreach(schema ${schemas})
   cmake_path(GET schema STEM name)
   add_custom_command(

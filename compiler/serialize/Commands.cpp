@@ -2,6 +2,7 @@
 
 #include "compiler/support/Constants.h"
 #include "compiler/ttnn/Ops.h"
+#include "format/LinearAlgebra.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -84,6 +85,9 @@ CommandOp writeOp(flatbuffers::FlatBufferBuilder &out, Operation *op) {
       })
       .Case([&](ttnn::GatherSlicesOp op) {
         return movement(out, fb::CreateGatherSlicesOpParams(out, ints(op.getDims())));
+      })
+      .Case([&](ttnn::LinearAlgebraOp op) {
+        return fb::CreateLinearAlgebraOp(out, *findLinearAlgebraOp(op.getKind()));
       })
       .Case([&](ttnn::KernelOp op) {
         return fb::CreateKernelOp(out, out.CreateSharedString(op.getSymbol().str()), op.getTasks(),

@@ -1,3 +1,4 @@
+#include "compiler/ttir/LinearAlgebraOp.h"
 #include "compiler/ttir/Ops.h"
 #include "compiler/ttir/Verify.h"
 
@@ -27,6 +28,7 @@ void TTIRDialect::initialize() {
 #define GET_OP_LIST
 #include "compiler/ttir/Ops.cpp.inc"
       >();
+  addOperations<LinearAlgebraOp>();
   addElementwiseOps();
   addInterfaces<Inliner>();
 }

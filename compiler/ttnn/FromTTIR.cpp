@@ -1,6 +1,7 @@
 #include "compiler/support/Constants.h"
 #include "compiler/support/Pass.h"
 #include "compiler/ttir/Builder.h"
+#include "compiler/ttir/LinearAlgebraOp.h"
 #include "compiler/ttir/Shapes.h"
 #include "compiler/ttir/Window2d.h"
 #include "compiler/ttnn/Ops.h"
@@ -91,6 +92,7 @@ Counterpart counterpartOf(Operation *op) {
                         {ints("strides", op.getStrides()), ints("dilations", op.getDilations())});
       })
       .Case([&](ttir::GatherSlicesOp op) { return hostOnly(same, {ints("dims", op.getDims())}); })
+      .Case([&](ttir::LinearAlgebraOp op) { return hostOnly(same, {{"kind", op.getKindAttr()}}); })
       .Case<ttir::WhileOp, ttir::CaseOp, ttir::YieldOp>([&](Operation *) { return hostOnly(same); })
       .Default(C{});
 }

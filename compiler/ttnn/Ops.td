@@ -76,6 +76,11 @@ def TTNN_WindowsOp : TTNN_Op<"windows",
     (ins TTNN_Tensor:$input, TTNN_Ints:$strides, TTNN_Ints:$dilations)>;
 def TTNN_GatherSlicesOp : TTNN_Op<"gather_slices",
     (ins TTNN_Tensor:$input, Variadic<TTNN_Tensor>:$starts, TTNN_Ints:$dims)>;
+def TTNN_LinearAlgebraOp : TTNN_Op<"linear_algebra",
+    (ins Variadic<TTNN_Tensor>:$inputs, StrAttr:$kind)> {
+  let results = (outs Variadic<TTNN_Tensor>:$results);
+  let hasVerifier = 1;
+}
 
 //===--- Native code ---===//
 

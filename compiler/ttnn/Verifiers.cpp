@@ -1,3 +1,4 @@
+#include "compiler/ttir/LinearAlgebraOp.h"
 #include "compiler/ttnn/Ops.h"
 
 #include "mlir/IR/DialectResourceBlobManager.h"
@@ -60,6 +61,8 @@ LogicalResult MatmulOp::verify() {
     return emitOpError("needs operands of one rank, at least 2");
   return success();
 }
+
+LogicalResult LinearAlgebraOp::verify() { return ttir::verifyLinearAlgebra(*this, getKind()); }
 
 LogicalResult KernelOp::verify() {
   if (getPointwise() && getNumResults() != 1)

@@ -49,6 +49,8 @@ Routine prepare(const fb::Command &command, const Signature &signature) {
     return prepare(*command.op_as_ReductionOp(), signature);
   case fb::Op::DataMovementOp:
     return prepare(*command.op_as_DataMovementOp(), signature);
+  case fb::Op::LinearAlgebraOp:
+    return prepare(*command.op_as_LinearAlgebraOp(), signature);
   default:
     fail("op ", int(command.op_type()), " is unknown to this Tenon");
   }

@@ -30,6 +30,7 @@ Routine prepare(const fb::ConvolutionOp &op, const Signature &signature);
 Routine prepare(const fb::PoolingOp &op, const Signature &signature);
 Routine prepare(const fb::ReductionOp &op, const Signature &signature);
 Routine prepare(const fb::DataMovementOp &op, const Signature &signature);
+Routine prepare(const fb::LinearAlgebraOp &op, const Signature &signature);
 
 inline constexpr uint64_t mostBytes = uint64_t{1} << 62;
 

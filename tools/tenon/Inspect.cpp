@@ -52,6 +52,8 @@ Json describe(const fb::Command &command, const fb::Program &program) {
     json["kind"] = fb::EnumNameEltwiseOpType(reduction->combiner());
   } else if (const auto *pooling = command.op_as_PoolingOp()) {
     json["kind"] = fb::EnumNameEltwiseOpType(pooling->combiner());
+  } else if (const auto *algebra = command.op_as_LinearAlgebraOp()) {
+    json["kind"] = fb::EnumNameLinearAlgebraOpType(algebra->type());
   } else if (const auto *kernel = command.op_as_KernelOp()) {
     json.update({{"symbol", kernel->symbol()->str()}, {"tasks", kernel->tasks()}});
   } else if (const auto *loop = command.op_as_WhileOp()) {
@@ -88,7 +90,7 @@ Json describe(const Program &loaded) {
     for (const flatbuffers::String *feature : *native->features())
       json["features"].push_back(feature->str());
   }
-  json["inputs"] = json["results"] = Json::array();
+  json.update({{"inputs", Json::array()}, {"results", Json::array()}});
   for (const Input &input : loaded.inputs())
     json["inputs"].push_back({{"label", input.label},
                               {"type", input.type.str()},
