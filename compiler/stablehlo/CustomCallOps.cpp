@@ -82,6 +82,8 @@ constexpr Target targets[] = {
     {"stablehlo\\.dynamic_rng_bit_generator", lowerDynamicRngBits},
     {"stablehlo\\.dynamic_reduce_window", lowerDynamicReduceWindow},
     {"shape_assertion", lowerShapeAssertion},
+    {"lapack_[sdcz].+_ffi|Qr|ProductOfElementaryHouseholderReflectors|Eigh|LuDecomposition",
+     lowerLinearAlgebra},
 };
 
 } // namespace

@@ -12,5 +12,6 @@ Lowered lowerWithResultShapes(Lowering &b, CustomCallOp op);
 Lowered lowerDynamicTopK(Lowering &b, CustomCallOp op);
 Lowered lowerDynamicRngBits(Lowering &b, CustomCallOp op);
 Lowered lowerDynamicReduceWindow(Lowering &b, CustomCallOp op);
+Lowered lowerLinearAlgebra(Lowering &b, CustomCallOp op);
 
 } // namespace tenon::stablehlo
