@@ -1,6 +1,7 @@
 #include "compiler/stablehlo/ControlOps.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "llvm/Support/Regex.h"
 
 using namespace mlir;
 
@@ -154,7 +155,15 @@ bool CompositeOp::check(Checker &c) {
          c.types("C4", "the list of results", getResultTypes(), callee.getResultTypes());
 }
 
-Lowered CompositeOp::lower(Lowering &b) { return b.call(getDecomposition(), leaves(getInputs())); }
+Lowered CompositeOp::lower(Lowering &b) {
+  // `jax.export` wraps these. The op itself is faster and more accurate than its decomposition.
+  static const llvm::Regex wrapped("^chlo\\.(top_k|erf|tan|acosh?|asinh?|atanh|cosh|sinh)$");
+  if (!wrapped.match(getName()))
+    return b.call(getDecomposition(), leaves(getInputs()));
+  auto attributes = (*this)->getAttrOfType<DictionaryAttr>("composite_attributes");
+  return b.lowerAs(getName(), getInputs(), getResultTypes(),
+                   attributes ? attributes.getValue() : ArrayRef<NamedAttribute>());
+}
 
 bool OptimizationBarrierOp::check(Checker &c) {
   return c.types("C1", "the list of results", getResultTypes(), getOperandTypes());

@@ -9,6 +9,18 @@ using namespace mlir;
 namespace tenon::stablehlo {
 namespace {
 
+/// CHLO ops travel as custom calls, because the portable form of StableHLO cannot hold them.
+Lowered lowerMhloCall(Lowering &b, CustomCallOp op) {
+  StringRef name = op.getCallTargetName().split('.').second;
+  auto attributes = op->getAttrOfType<DictionaryAttr>("mhlo.attributes");
+  if (auto largest = attributes ? attributes.getAs<BoolAttr>("largest") : nullptr;
+      largest && !largest.getValue())
+    return op.emitOpError("is supported only with largest = true");
+  return b.lowerAs(name == "topk" ? "chlo.top_k" : "chlo." + name.str(), op.getInputs(),
+                   op.getResultTypes(),
+                   attributes ? attributes.getValue() : ArrayRef<NamedAttribute>());
+}
+
 Lowered lowerAnnotation(Lowering &, CustomCallOp op) { return leaves(op.getInputs()); }
 
 /// The exact answer is the best approximation: sort, and keep the first k.
@@ -81,6 +93,7 @@ constexpr Target targets[] = {
     {"stablehlo\\.dynamic_(approx_)?top_k", lowerDynamicTopK},
     {"stablehlo\\.dynamic_rng_bit_generator", lowerDynamicRngBits},
     {"stablehlo\\.dynamic_reduce_window", lowerDynamicReduceWindow},
+    {"mhlo\\.(topk|erf|tan|acosh?|asinh?|atanh|cosh|sinh)", lowerMhloCall},
     {"shape_assertion", lowerShapeAssertion},
     {"lapack_[sdcz].+_ffi|Qr|ProductOfElementaryHouseholderReflectors|Eigh|LuDecomposition",
      lowerLinearAlgebra},

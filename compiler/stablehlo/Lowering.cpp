@@ -101,7 +101,10 @@ Lowered Lowering::lowerAs(StringRef name, ValueRange operands, TypeRange results
   OperationState state(location, name, operands, results, attributes);
   if (IRMapping mapping; body)
     body->cloneInto(state.addRegion(), mapping);
-  return lower(builder.create(state));
+  Operation *op = builder.create(state);
+  if (failed(op->getName().verifyInvariants(op)))
+    return std::nullopt;
+  return lower(op);
 }
 
 /// Takes `op`, a copy whose operands are TTIR values, and erases it.
@@ -130,9 +133,6 @@ Lowered Lowering::dispatch(Operation *op) {
   Checker checker(op);
   if (!source.check(checker))
     return std::nullopt;
-  for (Type type : leafTypes(op->getResultTypes()))
-    if (isQuantized(getElementTypeOrSelf(type)))
-      return error() << "has a quantized result, which is not supported";
   return source.lower(*this);
 }
 

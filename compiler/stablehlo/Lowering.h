@@ -76,6 +76,9 @@ public:
   Values repeat(int64_t count, mlir::ValueRange values,
                 llvm::function_ref<Values(Value, mlir::ValueRange)> step);
 
+  /// How many streams of random numbers the program has so far; each has its own key.
+  int64_t randomStreams = 0;
+
 private:
   Lowered lower(mlir::Operation *op);
   Lowered dispatch(mlir::Operation *op);

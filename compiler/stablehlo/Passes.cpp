@@ -1,6 +1,7 @@
 #include "compiler/stablehlo/Passes.h"
 
 #include "compiler/stablehlo/Lowering.h"
+#include "compiler/stablehlo/Quantization.h"
 #include "compiler/support/Pass.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -49,6 +50,8 @@ LogicalResult convertFunction(Lowering &b, func::FuncOp source) {
 }
 
 LogicalResult convertModule(ModuleOp module, const Evaluator &evaluate) {
+  if (failed(expandQuantizedTypes(module)))
+    return failure();
   SmallVector<Operation *> sources(llvm::make_pointer_range(*module.getBody()));
   auto builder = OpBuilder::atBlockEnd(module.getBody());
   Lowering lowering(builder, module, evaluate);
