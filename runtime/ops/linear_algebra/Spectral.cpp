@@ -5,6 +5,7 @@
 
 #include <Eigen/Eigenvalues>
 #include <Eigen/SVD>
+#include <span>
 
 namespace tenon::runtime::algebra {
 namespace {
