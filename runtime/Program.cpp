@@ -3,6 +3,8 @@
 #include "runtime/Executor.h"
 #include "runtime/Files.h"
 
+#include <cstring>
+
 namespace tenon::runtime {
 namespace {
 
@@ -46,9 +48,36 @@ void Input::check(const TensorType &given) const {
 
 struct Program::Loaded {
   Buffer image;
-  std::vector<Input> inputs;
-  std::vector<Result> results;
+  /// The caller's, and the executor's, which go on with the variables.
+  std::vector<Input> inputs, allInputs;
+  std::vector<Result> results, allResults;
   std::optional<Executor> executor;
+
+  struct Variable {
+    Buffer now, next;
+  };
+  std::vector<Variable> variables;
+  std::mutex updating;
+
+  void loadVariables(const fb::Program &program) {
+    size_t count = flatbuffers::VectorLength(program.variables());
+    require(count <= std::min(inputs.size(), results.size()),
+            "a variable is not an input and result");
+    allInputs = inputs;
+    allResults = results;
+    inputs.resize(inputs.size() - count);
+    results.resize(results.size() - count);
+    for (size_t i = 0; i < count; ++i) {
+      const Input &input = allInputs[inputs.size() + i];
+      const Result &result = allResults[results.size() + i];
+      const auto &value = *program.variables()->Get(i)->initial_value();
+      require(input.type == result.type && size_t(input.type.bytes()) == value.size(),
+              "a variable has several types");
+      require(!input.donated, "a variable is donated");
+      variables.push_back({Buffer::allocate(value.size()), Buffer::allocate(value.size())});
+      std::memcpy(variables.back().now.data(), value.data(), value.size());
+    }
+  }
 };
 
 Program::Program(Buffer image) : loaded(std::make_shared<Loaded>()) {
@@ -66,8 +95,9 @@ Program::Program(Buffer image) : loaded(std::make_shared<Loaded>()) {
               "a result lies in an input that is not donated, or not of its size");
       loaded->results.push_back({type, flatbuffers::GetString(result->name()), int(host)});
     }
-    loaded->executor.emplace(program, loaded->image.data() + program.weights_offset(), inputs(),
-                             results());
+    loaded->loadVariables(program);
+    loaded->executor.emplace(program, loaded->image.data() + program.weights_offset(),
+                             loaded->allInputs, loaded->allResults);
   } catch (const Error &error) {
     fail("the program is malformed: ", error.what());
   }
@@ -111,7 +141,22 @@ std::vector<Tensor> Program::operator()(std::span<const Tensor> given) const {
 }
 
 void Program::run(void *const *inputs, void *const *results) const {
-  loaded->executor->run(inputs, results);
+  if (loaded->variables.empty())
+    return loaded->executor->run(inputs, results);
+  std::lock_guard lock(loaded->updating);
+  std::vector allInputs(inputs, inputs + loaded->inputs.size());
+  std::vector allResults(results, results + loaded->results.size());
+  for (auto &[now, next] : loaded->variables) {
+    allInputs.push_back(now.data());
+    allResults.push_back(next.data());
+  }
+  loaded->executor->run(allInputs.data(), allResults.data());
+  size_t index = loaded->results.size();
+  for (auto &[now, next] : loaded->variables) {
+    if (int host = loaded->allResults[index++].inInput; host >= 0)
+      std::memcpy(next.data(), inputs[host], next.size());
+    std::swap(now, next);
+  }
 }
 
 } // namespace tenon::runtime

@@ -29,7 +29,8 @@ struct Result {
   int inInput = -1; // The donated input whose memory it takes over.
 };
 
-/// Copies share one loaded program, which any number of threads may run at once.
+/// Copies share one loaded program, which any number of threads may run at once. If it has
+/// variables they share those too, and take turns.
 class Program {
 public:
   /// `image` holds the bytes of a .tenon file, 64-aligned. They are verified, not copied.

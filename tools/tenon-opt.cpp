@@ -1,12 +1,62 @@
 // Runs the compiler's passes one by one, on MLIR text.
 
 #include "compiler/driver/Pipelines.h"
+#include "compiler/support/Pass.h"
+#include "compiler/tosa/Passes.h"
 
+#include "mlir/Support/FileUtilities.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
+#include "llvm/Support/InitLLVM.h"
+#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/ToolOutputFile.h"
+
+using namespace mlir;
+
+/// Makes the upgrade of old clamps the first pass, and so puts off the verifier until after it.
+static void upgradeFirst(MlirOptMainConfig &config) {
+  config.verifyOnParsing(false).setPassPipelineSetupFn([given = config](PassManager &passes) {
+    constexpr StringLiteral name = "tosa-upgrade-clamps";
+    passes.addPass(tenon::modulePass<>(name, "", [](ModuleOp module) {
+      tenon::tosa::upgradeClamps(module);
+      return success();
+    }));
+    if (failed(given.setupPassPipeline(passes)))
+      return failure();
+    if (passes.empty() || passes.begin()->getArgument() != name)
+      return LogicalResult(
+          emitError(UnknownLoc::get(passes.getContext()),
+                    "the file's clamps predate TOSA 1.0; name passes as flags, not by "
+                    "--pass-pipeline"));
+    return success();
+  });
+}
 
 int main(int argc, char **argv) {
-  mlir::DialectRegistry registry;
+  llvm::InitLLVM llvm(argc, argv);
+  DialectRegistry registry;
   tenon::registerDialects(registry);
   tenon::registerPasses();
-  return mlir::asMainReturnCode(mlir::MlirOptMain(argc, argv, "Tenon's optimiser\n", registry));
+  auto [inputName, outputName] =
+      registerAndParseCLIOptions(argc, argv, "Tenon's optimiser\n", registry);
+  MlirOptMainConfig config = MlirOptMainConfig::createFromCLOptions();
+
+  std::string problem;
+  auto input = openInputFile(inputName, &problem);
+  auto output = input ? openOutputFile(outputName, &problem) : nullptr;
+  if (!output) {
+    llvm::errs() << problem << '\n';
+    return 1;
+  }
+  std::string text = input->getBuffer().str();
+  if (tenon::tosa::exposeOldClamps(text))
+    upgradeFirst(config);
+  if (succeeded(MlirOptMain(output->os(),
+                            llvm::MemoryBuffer::getMemBuffer(text, input->getBufferIdentifier()),
+                            registry, config))) {
+    output->keep();
+    return 0;
+  }
+  if (std::string reason = tenon::tosa::explainOldSyntax(text); !reason.empty())
+    llvm::errs() << inputName << ": note: " << reason << '\n';
+  return 1;
 }

@@ -137,6 +137,11 @@ Expr Code::firstLane(Expr vector) {
   return {*this, vector::ExtractOp::create(*this, vector.value, int64_t{0})};
 }
 
+Expr Code::shuffle(Expr first, Expr second, int64_t count, function_ref<int64_t(int64_t)> source) {
+  auto order = llvm::map_to_vector(llvm::seq(count), source);
+  return {*this, createOrFold<vector::ShuffleOp>(first.value, second.value, order)};
+}
+
 Expr Code::laneNumbers(Type element, int lanes) {
   VectorType type = vectorOf(element, lanes);
   SmallVector<Attribute> numbers;
@@ -200,6 +205,13 @@ void Code::when(Expr condition, function_ref<void()> ifTrue, function_ref<void()
 }
 
 Expr Code::callLibm(StringRef name, ArrayRef<Expr> operands) {
+  if (!isa<VectorType>(operands[0].type())) {
+    std::string op = name == "fmod"  ? "arith.remf"
+                     : name == "pow" ? "math.powf"
+                                     : "math." + name.str();
+    OperationState state(getLoc(), op, llvm::to_vector_of<Value>(operands), getF64Type());
+    return {*this, OpBuilder::create(state)->getResult(0)};
+  }
   auto module = entry->getParentOp()->getParentOfType<ModuleOp>();
   auto callee = module.lookupSymbol<LLVM::LLVMFuncOp>(name);
   if (!callee) {

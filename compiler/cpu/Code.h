@@ -99,6 +99,8 @@ public:
   mlir::VectorType vectorOf(mlir::Type element, int lanes);
   Expr splat(Expr scalar, int lanes);
   Expr firstLane(Expr vector);
+  /// `count` lanes of the two vectors, numbered on from the first into the second.
+  Expr shuffle(Expr first, Expr second, int64_t count, llvm::function_ref<int64_t(int64_t)> source);
   Expr laneNumbers(mlir::Type element, int lanes);
   Expr activeLanes(int lanes);
 
@@ -111,7 +113,8 @@ public:
   void when(Expr condition, llvm::function_ref<void()> ifTrue,
             llvm::function_ref<void()> ifFalse = {});
 
-  /// Calls a function of C's math library on each lane of vectors of f64.
+  /// Calls a function of C's math library on each lane of vectors of f64. Scalars, which only
+  /// Linalg has, get the op of MLIR's that means the same.
   Expr callLibm(llvm::StringRef name, llvm::ArrayRef<Expr> operands);
 
   /// Whether `value`, which was written earlier, can be used here.

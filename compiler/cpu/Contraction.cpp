@@ -8,6 +8,8 @@
 #include "compiler/cpu/Scalar.h"
 #include "compiler/cpu/Tile.h"
 
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
 using namespace mlir;
 using llvm::divideCeil;
 
@@ -22,11 +24,12 @@ public:
       : job(job), code(job.code), elements(job.elements),
         op(cast<ttir::DotGeneralOp>(job.nest.anchor)), element(elementOf(op)),
         accumulator(accumulatorType(element)), tile(op, code.target), m(shapeOf(op)[1]),
-        n(shapeOf(op)[2]), k(shapeOf(op.getRhs())[1]), depth{k} {
+        n(shapeOf(op)[2]), group(op->hasAttr(quadsAttr) ? quad : 1),
+        k(shapeOf(op.getRhs())[1] / group), depth{k} {
     job.lanes = tile.lanes;
     SmallVector<Axes> spaces = {{shapeOf(op)[0]}, {m}, {k}, {n}};
     elements.refine(spaces, [&](Elements &draft, ArrayRef<Index> at) {
-      draft.get(op.getLhs(), (at[0] * m + at[1]) * k + at[2], 1);
+      draft.get(op.getLhs(), ((at[0] * m + at[1]) * k + at[2]) * group + Index::lane(group), group);
       if (!op->hasAttr(packedAttr))
         draft.get(op.getRhs(), (at[0] * k + at[2]) * n + at[3], 1);
     });
@@ -81,7 +84,32 @@ private:
     return convert(value, element, accumulator);
   }
 
-  Index rhsIndex(const Index &step) const { return (batch * k + step) * n + column; }
+  Index rhsIndex(const Index &step) const { return (batch * k + step) * group * n + column; }
+
+  /// The columns of one step of the right side. Quads are read as they are packed.
+  Expr right(const Index &step, const Piece &piece) {
+    if (panel)
+      return panel->load(elements.indexer, step * tile.width + piece.at, piece.lanes);
+    if (group == 1)
+      return operand(op.getRhs(), rhsIndex(step) + piece.at, piece.lanes);
+    int64_t width = std::min(tile.width, n);
+    Index first = (batch * llvm::alignTo(n, width) + column) * k + step * width + piece.at.offset;
+    int bytes = piece.lanes * group;
+    return elements.get(viewed(op.getRhs()), first * group + Index::lane(bytes), bytes);
+  }
+
+  Expr addStep(Expr sum, const Index &row, const Index &step, Expr right) {
+    Index at = ((batch * m + row) * k + step) * group;
+    int lanes = cast<VectorType>(sum.type()).getNumElements();
+    if (group == 1)
+      return multiplyAdd(accumulator, operand(op.getLhs(), at, lanes), right, sum, k);
+    // As one word, the bytes are loaded and broadcast by one instruction.
+    Value bytes = elements.get(op.getLhs(), at + Index::lane(group), group);
+    Expr word(code, vector::BitCastOp::create(code, code.vectorOf(sum.element(), 1), bytes));
+    Value words = code.splat(code.firstLane(word), lanes);
+    return addByteProducts(sum, {code, vector::BitCastOp::create(code, right.type(), words)},
+                           right);
+  }
 
   /// Loops over the steps along K of the current block.
   Exprs forEachStep(Exprs values, function_ref<Exprs(const Index &, Exprs)> body) {
@@ -114,7 +142,7 @@ private:
 
   /// Weights come from memory, which the tiles of one block have time to ask for the next one.
   void prefetch(const Index &row, const Index &step) {
-    int64_t stepBytes = tile.width * info(elementOf(op.getRhs())).bytes();
+    int64_t stepBytes = tile.width * group * info(elementOf(op.getRhs())).bytes();
     int64_t shareBytes = divideCeil(stepBytes, tilesPerTask);
     Index start = block * blockDepth();
     Index tileNumber = elements.indexer.divide(row, tile.rows).first - rows.part * tilesPerTask;
@@ -154,14 +182,10 @@ private:
     sums = forEachStep(sums, [&](const Index &step, Exprs sums) {
       if (isLarge && op->hasAttr(packedAttr))
         prefetch(row, step);
-      auto right = llvm::map_to_vector(columns, [&](const Piece &piece) {
-        return panel ? panel->load(elements.indexer, step * tile.width + piece.at, piece.lanes)
-                     : operand(op.getRhs(), rhsIndex(step) + piece.at, piece.lanes);
-      });
-      forEachSum([&](size_t sum, int64_t r, const Piece &piece) {
-        Expr left =
-            operand(op.getLhs(), (batch * m + row + r) * k + step, llvm::PowerOf2Ceil(piece.lanes));
-        sums[sum] = multiplyAdd(accumulator, left, right[sum % columns.size()], sums[sum]);
+      auto rights =
+          llvm::map_to_vector(columns, [&](const Piece &piece) { return right(step, piece); });
+      forEachSum([&](size_t sum, int64_t r, const Piece &) {
+        sums[sum] = addStep(sums[sum], row + r, step, rights[sum % columns.size()]);
       });
       return sums;
     });
@@ -188,7 +212,8 @@ private:
   ttir::DotGeneralOp op;
   Type element, accumulator;
   Tile tile;
-  int64_t m, n, k;
+  /// A step along K takes `group` elements, and there are `k` steps.
+  int64_t m, n, group, k;
 
   /// The loops over K. A block is `blockSteps` rounds of the first.
   Axes depth;

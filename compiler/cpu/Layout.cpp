@@ -4,19 +4,12 @@
 #include "compiler/cpu/Tile.h"
 #include "compiler/cpu/View.h"
 #include "compiler/support/Constants.h"
-#include "compiler/ttir/Builder.h"
+#include "compiler/ttir/Term.h"
 
 using namespace mlir;
 
 namespace tenon::cpu {
 namespace {
-
-Operation *viewedOp(Value tensor) {
-  Operation *op = tensor.getDefiningOp();
-  while (op && op->getNumOperands() == 1 && roleOf(op) == Role::View)
-    op = op->getOperand(0).getDefiningOp();
-  return op;
-}
 
 /// Whether the elements of a row lie apart, as in the keys of attention.
 bool isTransposed(Value tensor) {
@@ -29,19 +22,58 @@ bool isTransposed(Value tensor) {
   return !view.dims.empty() && view.dims.back().stride != 1;
 }
 
-/// Stores weights as [B, panel, K, width], and gives the dot a view of that with the old shape.
-void pack(ttir::Builder &b, ttir::DotGeneralOp op, int64_t width) {
+/// Stores weights as [B, panel, K / group, width, group], and gives the dot a view of that with the
+/// old shape.
+void pack(ttir::Builder &b, ttir::DotGeneralOp op, int64_t width, int64_t group) {
   ArrayRef<int64_t> shape = shapeOf(op.getRhs());
   int64_t batches = shape[0], k = shape[1], n = shape[2];
   width = std::min(width, n);
   int64_t panels = llvm::divideCeil(n, width);
   Value padded = b.pad(op.getRhs(), {0, 0, 0}, {0, 0, panels * width - n});
-  Value packed = b.permute(b.reshape(padded, {batches, k, panels, width}), {0, 2, 1, 3});
-  Value unpacked = b.permute(packed, {0, 2, 1, 3});
+  Value packed =
+      b.permute(b.reshape(padded, {batches, k / group, group, panels, width}), {0, 3, 1, 4, 2});
+  Value unpacked = b.permute(packed, {0, 2, 4, 1, 3});
   unpacked.getDefiningOp()->setAttr("ttir.keep", b.builder.getUnitAttr());
   op.getRhsMutable().assign(
       b.slice(b.reshape(unpacked, shapeOf(padded)), {0, 0, 0}, shape, {1, 1, 1}));
   op->setAttr(packedAttr, b.builder.getUnitAttr());
+}
+
+/// Signed bytes plus 128. That is added under the views, where it fuses with what gave the bytes.
+Value toUnsigned(ttir::Builder &b, Value bytes) {
+  Type ui8 = ttir::unsignedType(b, 8);
+  if (viewed(bytes) == bytes)
+    return ttir::Term(b, bytes).to(ui8) ^ 128;
+  Value input = toUnsigned(b, bytes.getDefiningOp()->getOperand(0));
+  Operation *view = b.builder.clone(*bytes.getDefiningOp());
+  view->setOperand(0, input);
+  view->getResult(0).setType(typeOf(bytes).clone(ui8));
+  return view->getResult(0);
+}
+
+/// The CPU multiplies adjacent unsigned bytes by signed ones, a quad at a time.
+void arrangeQuads(ttir::Builder &b, ttir::DotGeneralOp op) {
+  Value lhs = op.getLhs(), rhs = op.getRhs();
+  int64_t batches = shapeOf(op)[0], m = shapeOf(op)[1], n = shapeOf(op)[2], k = shapeOf(rhs)[1];
+  // A convolution's channels are adjacent, and its taps are not.
+  auto patches = lhs.getDefiningOp<ttir::ReshapeOp>();
+  int64_t channels = patches && rankOf(patches.getInput()) ? shapeOf(patches.getInput()).back() : k;
+  int64_t run = channels > 1 && k % channels == 0 ? channels : k, extra = -run & (quad - 1);
+
+  if (info(elementOf(lhs)).isSigned()) {
+    lhs = toUnsigned(b, lhs);
+    ttir::Term totals(b, b.reduce(EltwiseOpType::Add, b.cast(rhs, elementOf(op)), {1}));
+    Value excess = totals.reshape({batches, 1, n}) * 128;
+    OpBuilder::InsertionGuard guard(b.builder);
+    b.builder.setInsertionPointAfter(op);
+    Value corrected = b.elementwise(EltwiseOpType::Subtract, {op, excess});
+    op.getResult().replaceAllUsesExcept(corrected, corrected.getDefiningOp());
+  }
+  int64_t runs = k / run, depth = runs * (run + extra);
+  lhs = b.pad(b.reshape(lhs, {batches, m, runs, run}), {0, 0, 0, 0}, {0, 0, 0, extra});
+  rhs = b.pad(b.reshape(rhs, {batches, runs, run, n}), {0, 0, 0, 0}, {0, 0, extra, 0});
+  op->setOperands({b.reshape(lhs, {batches, m, depth}), b.reshape(rhs, {batches, depth, n})});
+  op->setAttr(quadsAttr, b.builder.getUnitAttr());
 }
 
 /// Makes each result a sum of products, which puts the lanes along K.
@@ -67,15 +99,21 @@ LogicalResult layOutOperands(ModuleOp module, const Target &target) {
       return;
     OpBuilder builder(op);
     ttir::Builder b(builder, op.getLoc());
-    auto weights = dyn_cast_or_null<ttir::ConstantOp>(viewedOp(op.getRhs()));
+    auto weights = viewed(op.getRhs()).getDefiningOp<ttir::ConstantOp>();
     // A broadcast would multiply the weights' size.
     bool canPack =
         weights && !isSplat(weights.getValue()) && sizeOf(op.getRhs()) <= sizeOf(weights);
     int64_t m = shapeOf(op)[1], n = shapeOf(op)[2];
     if (n == 1 || (m == 1 && !canPack && isTransposed(op.getRhs())))
-      reduceAlongRows(b, op);
-    else if (canPack)
-      pack(b, op, Tile(op, target).width);
+      return reduceAlongRows(b, op);
+    if (!canPack)
+      return;
+    bool inQuads = target.hasByteProducts() && elementOf(op).isInteger(32) &&
+                   elementOf(op.getLhs()).isInteger(8) &&
+                   elementOf(op.getRhs()).isSignlessInteger(8);
+    if (inQuads)
+      arrangeQuads(b, op);
+    pack(b, op, Tile(op, target).width, inQuads ? quad : 1);
   });
   return success();
 }

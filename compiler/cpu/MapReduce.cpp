@@ -5,8 +5,6 @@
 #include "compiler/cpu/Scalar.h"
 #include "compiler/cpu/View.h"
 
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
-
 using namespace mlir;
 
 namespace tenon::cpu {
@@ -81,7 +79,7 @@ private:
       return job.elements.get(factor.get(), viewOf(factor)->apply(job.elements.indexer, at, lanes),
                               lanes);
     });
-    return multiplyAdd(element, factors[0], factors[1], sum);
+    return multiplyAdd(element, factors[0], factors[1], sum, views.folded.size());
   }
 
   /// Each lane folds one result, in order.
@@ -173,17 +171,13 @@ private:
   Expr accumulateSome(Expr sum, const Index &at, int lanes) {
     int64_t all = cast<VectorType>(sum.type()).getNumElements(), some = llvm::PowerOf2Ceil(lanes);
     Expr part = accumulate(pick(sum, 0, some), at, lanes);
-    part = shuffle(part, part, all, [&](int64_t lane) { return lane % some; });
-    return shuffle(part, sum, all, [&](int64_t lane) { return lane < lanes ? lane : all + lane; });
+    part = code.shuffle(part, part, all, [&](int64_t lane) { return lane % some; });
+    return code.shuffle(part, sum, all,
+                        [&](int64_t lane) { return lane < lanes ? lane : all + lane; });
   }
 
   Expr pick(Expr vector, int64_t start, int64_t count) {
-    return shuffle(vector, vector, count, [&](int64_t lane) { return start + lane; });
-  }
-
-  Expr shuffle(Expr first, Expr second, int64_t count, function_ref<int64_t(int64_t)> source) {
-    auto order = llvm::map_to_vector(llvm::seq(count), source);
-    return {code, vector::ShuffleOp::create(code, first.value, second.value, order)};
+    return code.shuffle(vector, vector, count, [&](int64_t lane) { return start + lane; });
   }
 
   Job &job;

@@ -56,6 +56,12 @@ Role roleOf(Operation *op) {
   return isView ? Role::View : Role::Opaque;
 }
 
+Value viewed(Value tensor) {
+  Operation *op = tensor.getDefiningOp();
+  return op && op->getNumOperands() == 1 && roleOf(op) == Role::View ? viewed(op->getOperand(0))
+                                                                     : tensor;
+}
+
 OperandRange updatedBy(Operation *op) {
   return op->getOperands().take_front(isa<ttir::ScatterSlicesOp>(op) ? op->getNumResults() : 0);
 }

@@ -14,6 +14,9 @@ inline constexpr llvm::StringLiteral rootAttr = "cpu.root";
 inline constexpr llvm::StringLiteral partsAttr = "cpu.parts";
 /// Of a dot whose right side is a view of weights in panels.
 inline constexpr llvm::StringLiteral packedAttr = "cpu.packed";
+/// Of a packed dot of unsigned and signed bytes, whose panels hold `quad` steps of K in each lane.
+inline constexpr llvm::StringLiteral quadsAttr = "cpu.quads";
+inline constexpr int64_t quad = 4;
 
 enum class Role : uint8_t {
   Opaque,   // Not for a kernel.
@@ -24,6 +27,9 @@ enum class Role : uint8_t {
 };
 
 Role roleOf(mlir::Operation *op);
+
+/// What `tensor` is a chain of views of; itself if it is no view.
+mlir::Value viewed(mlir::Value tensor);
 
 /// The first operands of `op`, if its results are those, updated in place.
 mlir::OperandRange updatedBy(mlir::Operation *op);

@@ -6,6 +6,7 @@
 #include "compiler/ttir/Ops.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
@@ -244,10 +245,27 @@ Expr scalarBody(ElementwiseOp op, ArrayRef<Expr> operands) {
   return scalarBody(op.getKind(), element, operands);
 }
 
-Expr multiplyAdd(Type element, Expr lhs, Expr rhs, Expr sum) {
-  if (sum.isFloat())
+Expr multiplyAdd(Type element, Expr lhs, Expr rhs, Expr sum, int64_t terms) {
+  // So few products hide behind the store of their sum, and unfused they round as the library's do.
+  constexpr int64_t fewTerms = 4;
+  if (sum.isFloat() && terms > fewTerms)
     return lhs.apply<vector::FMAOp>(rhs, sum);
   return scalarBody(Add, element, {scalarBody(Multiply, element, {lhs, rhs}), sum});
+}
+
+Expr addByteProducts(Expr sum, Expr unsignedBytes, Expr signedBytes) {
+  Code &code = *sum.code;
+  int64_t lanes = cast<VectorType>(sum.type()).getNumElements(), full = std::max<int64_t>(lanes, 4);
+  // The narrowest form of the instruction has four lanes.
+  auto fill = [&](Expr vector, int64_t count) -> Value {
+    int64_t own = cast<VectorType>(vector.type()).getNumElements();
+    return code.shuffle(vector, vector, count, [&](int64_t lane) { return lane % own; });
+  };
+  SmallVector<Value> operands = {fill(sum, full), fill(unsignedBytes, 4 * full),
+                                 fill(signedBytes, 4 * full)};
+  StringAttr name = code.getStringAttr("llvm.x86.avx512.vpdpbusd." + Twine(32 * full));
+  auto call = LLVM::CallIntrinsicOp::create(code, operands[0].getType(), name, operands);
+  return {code, fill({code, call.getResult(0)}, lanes)};
 }
 
 int bodyCost(ElementwiseOp op) {

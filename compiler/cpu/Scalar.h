@@ -20,8 +20,11 @@ bool hasScalarBody(ElementwiseOp op);
 Expr scalarBody(EltwiseOpType kind, mlir::Type element, llvm::ArrayRef<Expr> operands);
 Expr scalarBody(ElementwiseOp op, llvm::ArrayRef<Expr> operands);
 
-/// `lhs * rhs + sum`, fused where that is faster.
-Expr multiplyAdd(mlir::Type element, Expr lhs, Expr rhs, Expr sum);
+/// `lhs * rhs + sum`, as one step of a sum of `terms`. It is fused where that is faster.
+Expr multiplyAdd(mlir::Type element, Expr lhs, Expr rhs, Expr sum, int64_t terms);
+
+/// Adds to each lane of `sum` the products of four unsigned and four signed bytes.
+Expr addByteProducts(Expr sum, Expr unsignedBytes, Expr signedBytes);
 
 /// Roughly the number of instructions in the body of `op`.
 int bodyCost(ElementwiseOp op);

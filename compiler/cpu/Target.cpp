@@ -14,8 +14,9 @@ namespace {
 
 /// The extensions that kernels may use. A file asks no more than these of the CPU that runs it.
 constexpr StringLiteral usefulFeatures[] = {
-    "sse3", "ssse3", "sse4.1", "sse4.2",  "popcnt",   "avx",      "avx2",     "fma",
-    "f16c", "bmi",   "bmi2",   "avx512f", "avx512cd", "avx512bw", "avx512dq", "avx512vl"};
+    "sse3",     "ssse3",    "sse4.1",   "sse4.2",   "popcnt",  "avx",
+    "avx2",     "fma",      "f16c",     "bmi",      "bmi2",    "avx512f",
+    "avx512cd", "avx512bw", "avx512dq", "avx512vl", "avxvnni", "avx512vnni"};
 
 } // namespace
 

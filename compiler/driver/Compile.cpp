@@ -1,9 +1,12 @@
 #include "compiler/driver/Compile.h"
 
 #include "compiler/driver/Entry.h"
+#include "compiler/driver/Fold.h"
 #include "compiler/driver/Pipelines.h"
 #include "compiler/driver/Read.h"
 #include "compiler/serialize/Serialize.h"
+#include "compiler/stablehlo/Passes.h"
+#include "compiler/tosa/Passes.h"
 
 using namespace mlir;
 
@@ -31,6 +34,8 @@ runtime::Buffer compile(std::string_view model, const std::string &fileName,
   registerDialects(registry);
   // Passes work on whole modules, and without threads a process may fork after a compile.
   MLIRContext context(registry, MLIRContext::Threading::DISABLED);
+  // An op of an unknown dialect is then refused by its name, as unknown ops of known ones are.
+  context.allowUnregisteredDialects();
   context.printOpOnDiagnostic(false);
 
   std::string firstError;
@@ -64,7 +69,12 @@ runtime::Buffer compile(std::string_view model, const std::string &fileName,
   };
 
   specialize(entry(), options);
-  run({"converting", addFrontEndPasses});
+  run({"converting", [&](OpPassManager &passes) {
+         if (tosa::holdsTosa(*module))
+           passes.addPass(tosa::createConvertToTTIRPass(options.tosaCast));
+         else
+           stablehlo::addToTTIRPasses(passes, evaluate);
+       }});
   bindArguments(entry(), options);
   for (const Stage &stage : backEndStages(options))
     run(stage);

@@ -22,6 +22,8 @@ struct CompileOptions {
   std::string cpu;
   /// Leaves out the rewrites that change rounding.
   bool exact = false;
+  /// `spec`, or `legacy` for the `tosa.cast` that MLIR's lowering had from 2021.
+  std::string tosaCast = "spec";
   /// If empty, `main` or else the only public function.
   std::string entry;
   /// Arguments that become constants. The image keeps no reference to their memory.

@@ -2,9 +2,11 @@
 
 #include "compiler/cpu/Passes.h"
 #include "compiler/driver/Fold.h"
+#include "compiler/linalg/Passes.h"
 #include "compiler/serialize/Serialize.h"
 #include "compiler/stablehlo/Passes.h"
 #include "compiler/support/Pass.h"
+#include "compiler/tosa/Passes.h"
 #include "compiler/ttir/Passes.h"
 #include "compiler/ttnn/Ops.h"
 #include "compiler/ttnn/Passes.h"
@@ -40,13 +42,12 @@ struct BackEndOptions : PassPipelineOptions<BackEndOptions> {
 void registerDialects(DialectRegistry &registry) {
   registry.insert<func::FuncDialect, ttir::TTIRDialect, ttnn::TTNNDialect>();
   stablehlo::registerDialects(registry);
+  tosa::registerDialects(registry);
   // TTIR is folded in the middle of passes, which is too late to load a dialect.
   registry.addExtension(+[](MLIRContext *context, ttir::TTIRDialect *) {
     context->loadDialect<ttnn::TTNNDialect>();
   });
 }
-
-void addFrontEndPasses(OpPassManager &passes) { stablehlo::addToTTIRPasses(passes, evaluate); }
 
 std::vector<Stage> backEndStages(const CompileOptions &options) {
   return {
@@ -83,14 +84,24 @@ void registerPasses() {
   registerCanonicalizerPass();
   registerCSEPass();
   ttir::registerPasses();
+  tosa::registerPasses();
   cpu::registerPasses();
   registerPass(createFoldConstantsPass);
   registerPass(ttnn::createConvertFromTTIRPass);
   registerPass(ttnn::createConvertDeviceOpsPass);
   registerPass(ttnn::createHideConstantsPass);
   registerPass(createShowPlanPass);
-  PassPipelineRegistration<>("stablehlo-to-ttir-pipeline", "Convert StableHLO to TTIR",
-                             addFrontEndPasses);
+  PassPipelineRegistration<>(
+      "stablehlo-to-ttir-pipeline", "Convert StableHLO to TTIR",
+      [](OpPassManager &passes) { stablehlo::addToTTIRPasses(passes, evaluate); });
+  PassPipelineRegistration<>("ttir-to-linalg-pipeline", "Convert TTIR to Linalg on tensors",
+                             linalg::addFromTTIRPasses);
+  PassPipelineRegistration<tosa::Options>(
+      "tosa-to-linalg-pipeline", "Convert TOSA to Linalg on tensors",
+      [](OpPassManager &passes, const tosa::Options &options) {
+        passes.addPass(tosa::createConvertToTTIRPass(options.cast));
+        linalg::addFromTTIRPasses(passes);
+      });
   PassPipelineRegistration<BackEndOptions>("ttir-to-ttnn-backend-pipeline",
                                            "Compile TTIR to library ops and kernels",
                                            [](OpPassManager &passes, const BackEndOptions &given) {

@@ -12,9 +12,6 @@ namespace tenon {
 void registerDialects(mlir::DialectRegistry &registry);
 void registerPasses();
 
-/// `--stablehlo-to-ttir-pipeline`
-void addFrontEndPasses(mlir::OpPassManager &passes);
-
 struct Stage {
   /// For a progress display.
   std::string_view name;

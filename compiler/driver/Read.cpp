@@ -3,6 +3,7 @@
 #include "compiler/driver/JaxExport.h"
 #include "compiler/stablehlo/portable/Portable.h"
 #include "compiler/support/Types.h"
+#include "compiler/tosa/Passes.h"
 #include "runtime/Program.h"
 
 #include "mlir/AsmParser/AsmParser.h"
@@ -92,6 +93,7 @@ LogicalResult readText(StringRef text, StringAttr file, Block &block) {
 
   std::string source = text.str();
   packBools(source);
+  bool hasOldClamps = tosa::exposeOldClamps(source);
   llvm::SourceMgr sources;
   sources.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBuffer(source, file.getValue()), {});
   AsmParserState state;
@@ -103,13 +105,27 @@ LogicalResult readText(StringRef text, StringAttr file, Block &block) {
     Location place = FileLineColLoc::get(file, line, column);
     definition.op->setLoc(FusedLoc::get(context, {place, definition.op->getLoc()}));
   }
+  if (hasOldClamps)
+    for (Operation &op : block)
+      tosa::upgradeClamps(&op);
   return success();
+}
+
+/// Only StableHLO's portable form, and dialects that MLIR itself has, keep their encoding stable.
+LogicalResult readBytecode(StringRef bytecode, Location file, Block &block) {
+  // The names of the producer and of the dialects are stored as they are.
+  if (bytecode.substr(5).starts_with("StableHLO") || !bytecode.contains(StringRef("tosa\0", 5)))
+    return stablehlo::readPortable(bytecode, file, block);
+  return readBytecodeFile(llvm::MemoryBufferRef(bytecode, ""), &block,
+                          ParserConfig(file.getContext(), /*verifyAfterParse=*/false));
 }
 
 /// A resource may be elided, or of any length, and MLIR accepts it.
 LogicalResult verifyResources(ModuleOp module) {
   WalkResult walk = module.walk([](Operation *op) -> WalkResult {
-    auto resource = op->getAttrOfType<DenseResourceElementsAttr>("value");
+    DenseResourceElementsAttr resource;
+    for (StringRef name : {"value", "values", "initial_value"})
+      resource = resource ? resource : op->getAttrOfType<DenseResourceElementsAttr>(name);
     if (!resource || !resource.getType().hasStaticShape() ||
         !toElementType(resource.getElementType()))
       return success();
@@ -135,9 +151,15 @@ OwningOpRef<ModuleOp> readModel(StringRef model, StringRef fileName, MLIRContext
   std::optional<JaxExport> exported = JaxExport::from(model);
   if (exported)
     model = exported->bytecode();
+  bool isText = !isBytecode({model, fileName});
+  // Failing leaves each message to the handler before this one.
+  ScopedDiagnosticHandler explain(&context, [&](Diagnostic &diagnostic) {
+    if (std::string reason = isText ? tosa::explainOldSyntax(model) : ""; !reason.empty())
+      diagnostic << "; " << reason;
+    return failure();
+  });
   Block block;
-  if (failed(isBytecode({model, fileName}) ? stablehlo::readPortable(model, wholeFile, block)
-                                           : readText(model, file, block)))
+  if (failed(isText ? readText(model, file, block) : readBytecode(model, wholeFile, block)))
     return nullptr;
   OwningOpRef<ModuleOp> module =
       mlir::detail::constructContainerOpForParserIfNecessary<ModuleOp>(&block, &context, wholeFile);

@@ -3,6 +3,7 @@
 #include "compiler/serialize/Commands.h"
 #include "compiler/serialize/MemoryPlan.h"
 #include "compiler/serialize/Weights.h"
+#include "compiler/support/Constants.h"
 #include "compiler/support/Pass.h"
 #include "compiler/ttnn/Ops.h"
 
@@ -48,13 +49,15 @@ public:
     auto inputs = out.CreateVector(writeInputs());
     auto results = out.CreateVector(writeResults());
     auto tensorList = out.CreateVector(tensors);
+    auto variables = out.CreateVector(writeVariables());
     auto target = writeString(module->getAttr(ttnn::targetAttr));
 
     constexpr size_t roomForRoot = 256, page = 4096;
     size_t weightsOffset = llvm::alignTo(out.GetSize() + roomForRoot, page);
-    fb::FinishProgramBuffer(out, fb::CreateProgram(out, static_cast<uint32_t>(fb::Version::MAX),
-                                                   inputs, results, tensorList, body, arenaBytes,
-                                                   weightsOffset, weights.size(), *native, target));
+    fb::FinishProgramBuffer(out,
+                            fb::CreateProgram(out, static_cast<uint32_t>(fb::Version::MAX), inputs,
+                                              results, tensorList, body, arenaBytes, weightsOffset,
+                                              weights.size(), *native, target, variables));
     runtime::Buffer image = runtime::Buffer::allocate(weightsOffset + weights.size());
     std::memset(image.data(), 0, weightsOffset);
     std::memcpy(image.data(), out.GetBufferPointer(), out.GetSize());
@@ -69,6 +72,11 @@ private:
     return string ? out.CreateString(string.data(), string.size()) : 0;
   }
 
+  Offset<flatbuffers::Vector<uint8_t>> writeBytes(ElementsAttr tensor) {
+    runtime::Buffer bytes = toBuffer(tensor);
+    return out.CreateVector(reinterpret_cast<const uint8_t *>(bytes.data()), bytes.size());
+  }
+
   FailureOr<Offset<fb::NativeLibrary>> writeNative(Operation *module) {
     auto native = module->getAttrOfType<DictionaryAttr>(ttnn::nativeAttr);
     if (!native)
@@ -79,13 +87,11 @@ private:
         !features || !llvm::all_of(features, llvm::IsaPred<StringAttr>))
       return emitError(module->getLoc(), ttnn::nativeAttr)
              << " needs the bytes of a `library`, a `cpu` and a list of `features`";
-    runtime::Buffer code = toBuffer(library);
     std::vector<Offset<flatbuffers::String>> names;
     for (Attribute feature : features)
       names.push_back(writeString(feature));
-    return fb::CreateNativeLibrary(
-        out, out.CreateVector(reinterpret_cast<const uint8_t *>(code.data()), code.size()),
-        writeString(native.get("cpu")), out.CreateVector(names));
+    return fb::CreateNativeLibrary(out, writeBytes(library), writeString(native.get("cpu")),
+                                   out.CreateVector(names));
   }
 
   std::vector<Offset<fb::Input>> writeInputs() {
@@ -99,6 +105,14 @@ private:
                                        plan.storageOf.at(argument)->writable));
     }
     return inputs;
+  }
+
+  std::vector<Offset<fb::Variable>> writeVariables() {
+    std::vector<Offset<fb::Variable>> variables;
+    for (unsigned index : llvm::seq(entry.getNumArguments()))
+      if (auto value = entry.getArgAttrOfType<ElementsAttr>(index, variableAttr))
+        variables.push_back(fb::CreateVariable(out, writeBytes(value)));
+    return variables;
   }
 
   std::vector<Offset<fb::Result>> writeResults() {

@@ -9,7 +9,7 @@ namespace tenon::stablehlo {
 namespace {
 
 bool isScalarBody(Block &block) {
-  eraseDeadOps(block);
+  ttir::eraseDeadOps(block);
   return llvm::all_of(block, [](Operation &op) {
     auto isScalar = [](Value value) { return rankOf(value) == 0; };
     return isa<ElementwiseOp, ttir::ConstantOp, ttir::YieldOp>(op) &&

@@ -1,7 +1,5 @@
 #include "compiler/stablehlo/ClientOps.h"
 
-#include "compiler/stablehlo/Term.h"
-
 using namespace mlir;
 using namespace tenon::stablehlo;
 

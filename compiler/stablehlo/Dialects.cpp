@@ -112,6 +112,9 @@ constexpr StringLiteral checkName = "check", sdyName = "sdy";
 void registerDialects(DialectRegistry &registry) {
   registry.insert<StableHLODialect, CHLODialect, OpsDialect<checkName>, OpsDialect<sdyName>,
                   func::FuncDialect, quant::QuantDialect>();
+  // Some custom calls stand for CHLO ops, and a pass is too late to load a dialect.
+  registry.addExtension(
+      +[](MLIRContext *context, StableHLODialect *) { context->loadDialect<CHLODialect>(); });
 }
 
 } // namespace tenon::stablehlo

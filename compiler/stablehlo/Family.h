@@ -6,6 +6,7 @@
 #include "compiler/stablehlo/Lowering.h"
 #include "compiler/stablehlo/Syntax.h"
 #include "compiler/support/Constants.h"
+#include "compiler/ttir/Term.h"
 
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/SmallVectorExtras.h"
@@ -15,7 +16,9 @@
 
 namespace tenon::stablehlo {
 
-using Kind = EltwiseOpType;
+using ttir::Kind;
+using ttir::Term;
+using ttir::unsignedType;
 
 /// The positions of `values`, from the least value's to the greatest's. It inverts a permutation.
 inline Shape ascendingOrder(Ints values) {

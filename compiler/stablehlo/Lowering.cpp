@@ -2,7 +2,6 @@
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/IRMapping.h"
-#include "mlir/IR/Iterators.h"
 #include "mlir/IR/Matchers.h"
 #include "llvm/Support/SaveAndRestore.h"
 
@@ -50,13 +49,6 @@ Values Lowering::regroup(TypeRange types, ValueRange tensors) {
             : own.front());
   }
   return values;
-}
-
-void eraseDeadOps(Block &block) {
-  block.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
-    if (isOpTriviallyDead(op))
-      op->erase();
-  });
 }
 
 Lowered Lowering::run(Region &region, ValueRange arguments) {
@@ -175,35 +167,11 @@ Value Lowering::toIndex(Value integers) {
   return cast(integers, builder.getI64Type());
 }
 
-Value Lowering::sliceDim(Value input, int64_t dim, int64_t begin, int64_t end) {
-  Shape begins(rankOf(input), 0), ends(shapeOf(input));
-  begins[dim] = begin;
-  ends[dim] = end;
-  return slice(input, begins, ends, Shape(rankOf(input), 1));
-}
-
 Value Lowering::broadcastInDim(Value input, Ints shape, Ints dims) {
   Shape aligned(shape.size(), 1);
   for (auto [dim, size] : llvm::zip(dims, shapeOf(input)))
     aligned[dim] = size;
   return broadcast(reshape(permute(input, ascendingOrder(dims)), aligned), shape);
-}
-
-Value Lowering::padInterior(Value input, Ints low, Ints high, Ints interior, Value value) {
-  Shape after(high);
-  for (auto [dim, gap] : llvm::enumerate(interior)) {
-    Shape shape(shapeOf(input));
-    if (gap == 0 || shape[dim] <= 1)
-      continue;
-    // Follow every element with a gap, and take the last gap off again with the edges.
-    Shape split(shape), none(shape.size() + 1, 0), gaps(none);
-    split.insert(split.begin() + dim + 1, 1);
-    gaps[dim + 1] = gap;
-    shape[dim] *= gap + 1;
-    input = reshape(pad(reshape(input, split), none, gaps, value), shape);
-    after[dim] -= gap;
-  }
-  return pad(input, low, after, value);
 }
 
 } // namespace tenon::stablehlo

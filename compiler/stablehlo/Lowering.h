@@ -10,23 +10,12 @@
 
 namespace tenon::stablehlo {
 
-using Values = llvm::SmallVector<mlir::Value>;
-
-/// The tensors that an op gives, with tuples flattened and tokens left out; empty after an error.
-struct Lowered : std::optional<Values> {
-  Lowered(mlir::Value value) : optional(Values{value}) {}
-  Lowered(Values values) : optional(std::move(values)) {}
-  Lowered(mlir::ValueRange values) : optional(Values(values.begin(), values.end())) {}
-  Lowered(std::nullopt_t) {}
-  /// For `return emitOpError(...)`.
-  Lowered(const mlir::InFlightDiagnostic &) {}
-};
+using Values = ttir::Builder::Values;
+/// Tuples are flattened, and tokens left out.
+using Lowered = ttir::Lowered;
 
 /// The tensors among `values` and inside their tuples, in order.
 Values leaves(mlir::ValueRange values);
-
-/// Erases the ops whose results are not needed.
-void eraseDeadOps(mlir::Block &block);
 
 class Lowering : public ttir::Builder {
 public:
@@ -53,17 +42,12 @@ public:
   /// Begins an error about the op that is being converted.
   mlir::InFlightDiagnostic error() { return current->emitOpError(); }
 
-  Value zeros(Ints shape, mlir::Type element) { return broadcast(scalar(element, 0.0), shape); }
   /// An i64 of rank 0.
   Value index(int64_t value) { return scalar(builder.getI64Type(), llvm::APInt(64, value, true)); }
   /// Integers as i64; a ui64 that does not fit becomes the largest that does.
   Value toIndex(Value integers);
-  /// `input[begin:end]` along one dimension.
-  Value sliceDim(Value input, int64_t dim, int64_t begin, int64_t end);
   /// Dimension `i` of `input` becomes dimension `dims[i]` of `shape`.
   Value broadcastInDim(Value input, Ints shape, Ints dims);
-  /// Also puts `interior` copies of `value` between neighbours.
-  Value padInterior(Value input, Ints low, Ints high, Ints interior, Value value = {});
 
   // TTIR's ops with a body, for any function of scalars. One that is more than elementwise ops
   // (it loops, say, or indexes a table) runs in a loop over the elements instead.

@@ -1,7 +1,5 @@
 #include "compiler/stablehlo/MathOps.h"
 
-#include "compiler/stablehlo/Term.h"
-
 #include <numbers>
 
 using namespace mlir;
@@ -59,7 +57,9 @@ Lowered ReducePrecisionOp::lower(Lowering &b) {
     Term bits = x.bitcast(unsignedType(b, format.bits));
     Term belowHalf = bits.withBits(APInt::getLowBitsSet(format.bits, dropped - 1));
     Term rounded = bits + belowHalf + ((bits >> dropped) & 1);
-    result = (rounded >> dropped << dropped).bitcast(real).unless(x.isNaN(), x);
+    result = (rounded >> dropped << dropped).bitcast(real);
+    // Without a mantissa, the only encoding left for a NaN is infinity's.
+    result = result.unless(x.isNaN(), mantissaBits > 0 ? x : x.like(INFINITY));
   }
   if (exponentBits < info(element).exponentBits) {
     int bias = (1 << (exponentBits - 1)) - 1;

@@ -42,7 +42,7 @@ LogicalResult convertFunction(Lowering &b, func::FuncOp source) {
   if (!results)
     return failure();
   func::ReturnOp::create(b.builder, source.front().back().getLoc(), *results);
-  eraseDeadOps(*body);
+  ttir::eraseDeadOps(*body);
   target.setType(b.builder.getFunctionType(body->getArgumentTypes(), TypeRange(*results)));
   target.setAllArgAttrs(leafAttributes(source.getArgumentTypes(), source.getArgAttrsAttr()));
   target.setAllResultAttrs(leafAttributes(source.getResultTypes(), source.getResAttrsAttr()));

@@ -1,7 +1,6 @@
 #include "compiler/stablehlo/QuantizationOps.h"
 
 #include "compiler/stablehlo/Quantization.h"
-#include "compiler/stablehlo/Term.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Quant/IR/QuantTypes.h"

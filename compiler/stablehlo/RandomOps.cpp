@@ -2,8 +2,6 @@
 // leaves open how their words fill a tensor; here they fill it as in XLA, so JAX's numbers repeat.
 #include "compiler/stablehlo/RandomOps.h"
 
-#include "compiler/stablehlo/Term.h"
-
 #include <numbers>
 
 using namespace mlir;

@@ -3,6 +3,7 @@
 #include "compiler/support/Constants.h"
 #include "compiler/ttir/Shapes.h"
 
+#include "mlir/IR/Iterators.h"
 #include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
@@ -124,6 +125,13 @@ Value Builder::slice(Value input, Ints begins, Ints ends, Ints steps) {
                              intList(*this, steps));
 }
 
+Value Builder::sliceDim(Value input, int64_t dim, int64_t begin, int64_t end) {
+  Shape begins(rankOf(input), 0), ends(shapeOf(input));
+  begins[dim] = begin;
+  ends[dim] = end;
+  return slice(input, begins, ends, Shape(rankOf(input), 1));
+}
+
 Value Builder::reverse(Value input, Ints dims) {
   if (allAre(pick(shapeOf(input), dims), 1))
     return input;
@@ -162,6 +170,23 @@ Value Builder::pad(Value input, Ints low, Ints high, Value value) {
     return padWith(input, scalarOf(element, elementBits(known, 0)));
   Value inside = padWith(broadcast(scalar(builder.getI1Type(), 1), shapeOf(input)), zero);
   return elementwise(EltwiseOpType::Where, {inside, padWith(input, zero), value});
+}
+
+Value Builder::padInterior(Value input, Ints low, Ints high, Ints interior, Value value) {
+  Shape after(high);
+  for (auto [dim, gap] : llvm::enumerate(interior)) {
+    Shape shape(shapeOf(input));
+    if (gap == 0 || shape[dim] <= 1)
+      continue;
+    // Follow every element with a gap, and take the last gap off again with the edges.
+    Shape split(shape), none(shape.size() + 1, 0), gaps(none);
+    split.insert(split.begin() + dim + 1, 1);
+    gaps[dim + 1] = gap;
+    shape[dim] *= gap + 1;
+    input = reshape(pad(reshape(input, split), none, gaps, value), shape);
+    after[dim] -= gap;
+  }
+  return pad(input, low, after, value);
 }
 
 Value Builder::concat(ValueRange inputs, int64_t dim) {
@@ -260,6 +285,13 @@ Builder::Values Builder::caseOf(Value index, unsigned count,
     to.takeBody(from);
   draft.erase();
   return op.getResults();
+}
+
+void eraseDeadOps(Block &block) {
+  block.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
+    if (isOpTriviallyDead(op))
+      op->erase();
+  });
 }
 
 } // namespace tenon::ttir

@@ -21,6 +21,7 @@ public:
   /// A constant of rank 0; `value` is rounded to the element type.
   Value scalar(mlir::Type element, double value);
   Value scalar(mlir::Type element, const llvm::APInt &bits);
+  Value zeros(Ints shape, mlir::Type element) { return broadcast(scalar(element, 0.0), shape); }
   /// Each element's index along `dim`.
   Value iota(Ints shape, int64_t dim, mlir::Type element);
 
@@ -34,10 +35,14 @@ public:
   /// Broadcasts as NumPy does, adding dimensions at the front.
   Value broadcast(Value input, Ints shape);
   Value slice(Value input, Ints begins, Ints ends, Ints steps);
+  /// `input[begin:end]` along one dimension.
+  Value sliceDim(Value input, int64_t dim, int64_t begin, int64_t end);
   Value reverse(Value input, Ints dims);
   Value windows(Value input, Ints sizes, Ints strides, Ints dilations);
   /// Pads with zeros, or with `value` of rank 0. A negative count removes elements.
   Value pad(Value input, Ints low, Ints high, Value value = {});
+  /// Also puts `interior` copies of `value` between neighbours.
+  Value padInterior(Value input, Ints low, Ints high, Ints interior, Value value = {});
   Value concat(mlir::ValueRange inputs, int64_t dim);
   Value gatherSlices(Value input, mlir::ValueRange starts, Ints dims, Ints sizes);
 
@@ -58,5 +63,18 @@ public:
   mlir::OpBuilder &builder;
   mlir::Location location;
 };
+
+/// What a front end makes of an op; empty after an error.
+struct Lowered : std::optional<Builder::Values> {
+  Lowered(mlir::Value value) : optional(Builder::Values{value}) {}
+  Lowered(Builder::Values values) : optional(std::move(values)) {}
+  Lowered(mlir::ValueRange values) : optional(Builder::Values(values.begin(), values.end())) {}
+  Lowered(std::nullopt_t) {}
+  /// For `return emitOpError(...)`.
+  Lowered(const mlir::InFlightDiagnostic &) {}
+};
+
+/// Erases the ops whose results are not needed.
+void eraseDeadOps(mlir::Block &block);
 
 } // namespace tenon::ttir

@@ -1,5 +1,5 @@
-#include "compiler/ttir/Builder.h"
 #include "compiler/ttir/Shapes.h"
+#include "compiler/ttir/Term.h"
 #include "compiler/ttir/Window2d.h"
 
 using namespace mlir;
@@ -88,6 +88,20 @@ Value MaxPool2dOp::decompose(Builder &b) {
   Type element = elementOf(getInput());
   Value lowest = b.scalar(element, identityBits(EltwiseOpType::Maximum, element));
   return b.reduce(EltwiseOpType::Maximum, Window2d(*this).patches(b, getInput(), lowest), {3, 4});
+}
+
+Value ConvertOp::decompose(Builder &b) {
+  Term x(b, getInput());
+  Type from = elementOf(x), to = elementOf(getResult());
+  if (!to.isInteger() || info(to).isBool())
+    return x.to(to);
+  if (from.isInteger())
+    return getOverflow() == "saturate" ? x.saturate(to) : x.to(to);
+  if (getRounding() == "nearest_even")
+    return x.apply(Kind::Round).to(to);
+  if (info(from).bits < 32)
+    x = x.to(b.builder.getF32Type());
+  return (x + x.like(0.5).unless(x < 0, -0.5)).to(to);
 }
 
 Value EmbeddingOp::decompose(Builder &b) {

@@ -200,6 +200,16 @@ def TTIR_MaxPool2dOp : TTIR_Composite<"max_pool2d"> {
                        TTIR_Ints:$dilation, TTIR_Ints:$padding, BoolAttr:$ceil_mode);
 }
 
+def TTIR_ConvertOp : TTIR_Composite<"convert"> {
+  let summary = "A `typecast` that says how it rounds to an integer, and what an integer too large gives";
+  let description = [{
+    `rounding` is `nearest_even`, or `add_half`, which adds 0.5 of the value's sign in f32 or wider
+    and then truncates. A float always saturates. `overflow`, which is `wrap` or `saturate`, is for
+    integers.
+  }];
+  let arguments = (ins TTIR_Tensor:$input, StrAttr:$rounding, StrAttr:$overflow);
+}
+
 def TTIR_EmbeddingOp : TTIR_Composite<"embedding"> {
   let summary = "The rows of `weight` that `input` names, each index clamped to the table";
   let arguments = (ins TTIR_Tensor:$input, TTIR_Tensor:$weight);

@@ -406,6 +406,14 @@ LogicalResult MaxPool2dOp::verify() {
   return gives(*this, Window2d(*this).resultShape(input, input[3]));
 }
 
+LogicalResult ConvertOp::verify() {
+  if (getRounding() != "nearest_even" && getRounding() != "add_half")
+    return emitOpError("rounds by `nearest_even` or `add_half`, not ") << getRoundingAttr();
+  if (getOverflow() != "wrap" && getOverflow() != "saturate")
+    return emitOpError("overflows by `wrap` or `saturate`, not ") << getOverflowAttr();
+  return hasType(*this, "a result", getResult(), shapeOf(getInput()), elementOf(getResult()));
+}
+
 LogicalResult EmbeddingOp::verify() {
   Ints table = shapeOf(getWeight());
   if (table.size() != 2 || table[0] == 0)

@@ -54,6 +54,7 @@ def compile(
     entry: str = "",
     donate: Iterable[str] = (),
     shapes: Mapping[str, Sequence[int]] | None = None,
+    tosa_cast: str = "spec",
 ) -> Program | DynamicProgram:
     """Compiles a model. Its arguments are named `argN`, or as the model names them.
 
@@ -66,6 +67,7 @@ def compile(
         entry: The function to compile. By default `main`, or else the only public one.
         donate: Arguments whose arrays the program may overwrite.
         shapes: The shapes of arguments with `?` dimensions. Any left open are taken from each call.
+        tosa_cast: "spec", or "legacy" for the `tosa.cast` that MLIR's lowering had from 2021.
     """
     from tenon import _compiler  # Loads LLVM.
 
@@ -78,7 +80,7 @@ def compile(
 
     def run(shapes: Shapes) -> Image | list[tuple[str, str]]:
         return _compiler.compile(
-            model, file_name, constants, target, cpu, exact, entry, donated, shapes
+            model, file_name, constants, target, cpu, exact, entry, donated, shapes, tosa_cast
         )
 
     result = run(fixed)

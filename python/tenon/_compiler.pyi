@@ -15,5 +15,6 @@ def compile(
     entry: str,
     donate: list[str],
     shapes: dict[str, Sequence[int]],
+    tosa_cast: str,
 ) -> Image | list[tuple[str, str]]: ...
 def read_weights(path: str | PathLike[str]) -> dict[str, ArrayLike]: ...

@@ -23,12 +23,23 @@ inline constexpr Overloads subtract{[]<Integer T>(T x, T y) { return T(uint64_t(
                                     []<class T>(T x, T y) { return x - y; }};
 
 inline constexpr Overloads multiply{[]<Integer T>(T x, T y) { return T(uint64_t(x) * y); },
-                                    [](double x, double y) { return x * y; },
+                                    []<std::floating_point T>(T x, T y) { return x * y; },
                                     // The plain formula: std::complex would turn some NaNs to inf.
-                                    [](Complex x, Complex y) {
-                                      return Complex(x.real() * y.real() - x.imag() * y.imag(),
-                                                     x.real() * y.imag() + x.imag() * y.real());
+                                    []<class T>(std::complex<T> x, std::complex<T> y) {
+                                      return std::complex<T>(
+                                          x.real() * y.real() - x.imag() * y.imag(),
+                                          x.real() * y.imag() + x.imag() * y.real());
                                     }};
+
+/// A sum of so few terms gains little from a wider accumulator. In f32 it is rounded at each step,
+/// as the specifications' pseudocode and the kernels do, so that they all agree to the bit.
+constexpr bool roundsEachStep(ElementType type, int64_t terms) {
+  return terms <= 16 && (type == ElementType::F32 || type == ElementType::C64);
+}
+
+inline constexpr Overloads toSingle{[](double x) { return float(x); },
+                                    [](Complex x) { return std::complex<float>(x); },
+                                    []<Integer T>(T x) { return x; }};
 
 inline constexpr Overloads less{[](Complex x, Complex y) {
                                   return x.real() == y.real() ? x.imag() < y.imag()

@@ -1,6 +1,6 @@
 #include "runtime/ops/Matmul.h"
 
-#include "runtime/ops/Elements.h"
+#include "runtime/ops/Arithmetic.h"
 
 #include <Eigen/Core>
 
@@ -65,8 +65,18 @@ struct Operand {
 };
 
 template <class Wide>
+void addInSingle(const Matrix<Wide> &left, const Matrix<Wide> &right, Matrix<Wide> &sums) {
+  for (Eigen::Index i = 0; i < left.rows(); ++i)
+    for (Eigen::Index k = 0; k < left.cols(); ++k)
+      for (Eigen::Index j = 0; j < right.cols(); ++j)
+        sums(i, j) =
+            add(toSingle(sums(i, j)), multiply(toSingle(left(i, k)), toSingle(right(k, j))));
+}
+
+template <class Wide>
 void contract(const Contraction &loops, std::array<ElementType, 3> types, void *const *buffers) {
   Matrix<Wide> left, right, sums;
+  bool isShort = roundsEachStep(types[2], iterations(loops.depth));
   forEach(loops.batch, [&](Offsets at) {
     auto operand = [&](int i) {
       return Operand{i, types[i], elementAt(buffers[i], types[i], at[i])};
@@ -77,6 +87,8 @@ void contract(const Contraction &loops, std::array<ElementType, 3> types, void *
         forEachBlock(loops.depth, [&](Positions depth) {
           operand(0).read(rows, depth, types[2], left);
           operand(1).read(depth, columns, types[2], right);
+          if (isShort)
+            return addInSingle(left, right, sums);
           // Eigen's blocked product is slow to compile, so only the common case gets it.
           if constexpr (std::same_as<Wide, double>)
             sums.noalias() += left * right;

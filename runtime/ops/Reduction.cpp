@@ -43,7 +43,10 @@ Routine prepareFold(fb::EltwiseOpType kind, ElementType type, const Loops &kept,
   Loops outer = merged(folded);
   Loop row = popInner(outer);
   return withWideType(type, [&]<class Wide>(Wide) -> Routine {
-    return [=, combiner = combinerOf<Wide>(kind, type)](void *const *buffers) {
+    Combiner<Wide> combiner = combinerOf<Wide>(kind, type);
+    if (kind == fb::EltwiseOpType::Add && roundsEachStep(type, iterations(folded)))
+      combiner.combine = [](Wide x, Wide y) -> Wide { return toSingle(add(x, y)); };
+    return [=](void *const *buffers) {
       Chunk values;
       int64_t done = 0;
       forEach(kept, [&](Offsets first) {

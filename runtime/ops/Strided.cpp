@@ -6,6 +6,13 @@
 
 namespace tenon::runtime {
 
+int64_t iterations(const Loops &loops) {
+  Dims sizes;
+  for (const Loop &loop : loops)
+    sizes.push_back(loop.size);
+  return product(sizes);
+}
+
 Loops merged(const Loops &loops) {
   Loops result;
   for (const Loop &loop : loops) {

@@ -29,6 +29,8 @@ void forEach(std::span<const Loop> loops, const Body &body, Offsets at = {}) {
   }
 }
 
+int64_t iterations(const Loops &loops);
+
 /// The same iterations in the same order, in as few loops as can be.
 Loops merged(const Loops &loops);
 

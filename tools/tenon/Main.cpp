@@ -60,6 +60,10 @@ void addCompileFlags(CLI::App &command, Options &options, bool withArguments) {
           ->check(CLI::IsMember({"cpu", "ttnn"})),
       command.add_option("--cpu", compile.cpu, "LLVM's name of the CPU; by default this one"),
       command.add_flag("--exact", compile.exact, "Leave out the rewrites that change rounding"),
+      command
+          .add_option("--tosa-cast", compile.tosaCast,
+                      "As TOSA 1.0 has it (default), or as MLIR did from 2021")
+          ->check(CLI::IsMember({"spec", "legacy"})),
       command.add_option("--entry", compile.entry, "The function to compile")};
   if (withArguments) {
     flags.push_back(addList(command, "--weights", options.weightFiles,

@@ -24,7 +24,7 @@ std::vector<std::string> splitPrograms(StringRef text) {
     begin = end;
   };
   for (StringRef line : llvm::split(text, '\n'))
-    if (line.trim() == "// -----")
+    if (line.rtrim().ends_with("// -----"))
       endAt(line.end() - text.begin());
   endAt(text.size());
   // A separator before the first program or after the last one separates nothing.

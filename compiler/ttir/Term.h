@@ -1,9 +1,12 @@
 // Writes elementwise TTIR as formulas. A number takes the element type of the other operand.
 #pragma once
 
-#include "compiler/stablehlo/Family.h"
+#include "compiler/support/Constants.h"
+#include "compiler/ttir/Builder.h"
 
-namespace tenon::stablehlo {
+namespace tenon::ttir {
+
+using Kind = EltwiseOpType;
 
 class Term {
 public:
@@ -15,8 +18,9 @@ public:
     double number = 0;
   };
 
-  Term(ttir::Builder &b, mlir::Value value) : b(&b), value(value) {}
+  Term(Builder &b, mlir::Value value) : b(&b), value(value) {}
   operator mlir::Value() const { return value; }
+  operator Lowered() const { return value; }
 
   /// `other` as a term of this one's element type.
   Term like(Other other) const {
@@ -24,6 +28,11 @@ public:
   }
   Term withBits(const llvm::APInt &bits) const { return {*b, b->scalar(elementOf(value), bits)}; }
   Term to(mlir::Type element) const { return {*b, b->cast(value, element)}; }
+  /// An integer as another, or as the nearest that the other type has.
+  Term saturate(mlir::Type element) const {
+    auto limit = [&](Kind kind) { return scalarOf(element, identityBits(kind, element)); };
+    return Term(*b, b->clamp(value, limit(Kind::Maximum), limit(Kind::Minimum))).to(element);
+  }
   Term bitcast(mlir::Type element) const {
     return {*b, b->elementwise(Kind::BitcastConvert, value, element)};
   }
@@ -31,6 +40,7 @@ public:
   Term apply(Kind kind, Other other) const {
     return {*b, b->elementwise(kind, {value, like(other)})};
   }
+  Term reshape(llvm::ArrayRef<int64_t> shape) const { return {*b, b->reshape(value, shape)}; }
   /// `other` where `condition` holds, and this elsewhere.
   Term unless(Term condition, Other other) const {
     return {*b, b->elementwise(Kind::Where, {condition, like(other), value})};
@@ -52,12 +62,12 @@ public:
   Term isNaN() const { return apply(Kind::Ne, *this); }
 
 private:
-  ttir::Builder *b;
+  Builder *b;
   mlir::Value value;
 };
 
-inline mlir::Type unsignedType(ttir::Builder &b, unsigned bits) {
+inline mlir::Type unsignedType(Builder &b, unsigned bits) {
   return b.builder.getIntegerType(bits, /*isSigned=*/false);
 }
 
-} // namespace tenon::stablehlo
+} // namespace tenon::ttir
