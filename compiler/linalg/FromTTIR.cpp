@@ -139,18 +139,17 @@ private:
       return maps.back().isFunctionOfDim(dim) ? utils::IteratorType::parallel
                                               : utils::IteratorType::reduction;
     });
-    auto fill = [&](OpBuilder &inner, Location location, ValueRange elements) {
-      Code code(inner.getBlock(), location, target);
-      Exprs results =
-          body(code, llvm::map_to_vector(elements, std::bind_front(toRegister, std::ref(code))));
-      Values yielded;
-      for (auto [result, output] : llvm::zip_equal(results, outputs))
-        yielded.push_back(toElement(result, output));
-      mlir::linalg::YieldOp::create(code, yielded);
-    };
-    return mlir::linalg::GenericOp::create(b, outputs.getTypes(), inputs, outputs, maps, iterators,
-                                           fill)
-        .getResults();
+    auto op = mlir::linalg::GenericOp::create(b, outputs.getTypes(), inputs, outputs, maps, iterators);
+    Block &block = op.getRegion().emplaceBlock();
+    Code code(&block, b.getLoc(), target);
+    Exprs elements;
+    for (Type tensor : op->getOperandTypes())
+      elements.push_back(toRegister(code, block.addArgument(getElementTypeOrSelf(tensor), b.getLoc())));
+    Values yielded;
+    for (auto [result, output] : llvm::zip_equal(body(code, elements), outputs))
+      yielded.push_back(toElement(result, output));
+    mlir::linalg::YieldOp::create(code, yielded);
+    return op.getResults();
   }
 
   /// Each element of `result`, from those of `inputs` at `indices`.
