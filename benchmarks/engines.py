@@ -1,5 +1,6 @@
 """Each engine prepares a workload and returns a call that runs it once, to completion."""
 
+import os
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -103,7 +104,35 @@ def onnxruntime(build: Build) -> Run:
     return lambda: session.run(None, feed)[0]
 
 
-ENGINES = {
+def litert(build: Callable[[Any], tuple[Path, list[np.ndarray]]]) -> Run:
+    """For the workloads of int8.py."""
+    from ai_edge_litert.interpreter import Interpreter
+
+    path, inputs = build(None)
+    interpreter = Interpreter(str(path), num_threads=len(os.sched_getaffinity(0)))
+    interpreter.allocate_tensors()
+    slots = [slot["index"] for slot in interpreter.get_input_details()]
+    result = interpreter.get_output_details()[0]["index"]
+
+    def run() -> Any:
+        for slot, x in zip(slots, inputs, strict=True):
+            interpreter.set_tensor(slot, x)
+        interpreter.invoke()
+        return interpreter.get_tensor(result)
+
+    return run
+
+
+def tenon_tosa(build: Callable[[Any], tuple[Path, list[np.ndarray]]]) -> Run:
+    """For the workloads of int8.py."""
+    import tenon
+
+    path, inputs = build(None)
+    program = tenon.compile(path.with_suffix(".mlirbc"))
+    return lambda: program(*inputs)
+
+
+ENGINES: dict[str, Callable[[Any], Run]] = {
     engine.__name__: engine
-    for engine in (xla, xla_frozen, torch_eager, torch_inductor, onnxruntime, tenon)
+    for engine in (xla, xla_frozen, torch_eager, torch_inductor, onnxruntime, tenon, litert, tenon_tosa)
 }

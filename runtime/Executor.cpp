@@ -5,6 +5,7 @@
 namespace tenon::runtime {
 
 struct Executor::Step {
+  const fb::Command *command;
   fb::Op op;
   size_t firstOperand;
   Kernel kernel = nullptr;
@@ -79,6 +80,7 @@ Executor::Block Executor::plan(const fb::Block &block) {
 
 Executor::Step Executor::plan(const fb::Command &command) {
   Step step;
+  step.command = &command;
   step.op = command.op_type();
   step.firstOperand = operands.size();
   Signature signature;
@@ -164,7 +166,7 @@ std::unique_ptr<Executor::Frame> Executor::makeFrame() const {
   return frame;
 }
 
-void Executor::run(void *const *inputData, void *const *resultData) {
+void Executor::run(void *const *inputData, void *const *resultData, const Observer &observer) {
   link();
   // Slots rather than a locked list: nothing to wait for, and nothing for a fork to leave held.
   std::unique_ptr<Frame> frame;
@@ -181,13 +183,13 @@ void Executor::run(void *const *inputData, void *const *resultData) {
     if (frame->buffers[i] != address)
       frame->buffers[i] = address;
   }
-  run(body, *frame);
+  run(body, *frame, observer);
 
   for (size_t i = 0; i < idleFrames.size() && frame; ++i)
     frame.reset(idleFrames[i].exchange(frame.release()));
 }
 
-void Executor::run(const Block &block, Frame &frame) const {
+void Executor::run(const Block &block, Frame &frame, const Observer &observer) const {
   for (const Step &step : block) {
     void *const *buffers = frame.buffers.data() + step.firstOperand;
     auto selected = [&] { return load<uint64_t>(step.selector, buffers[0]); };
@@ -198,10 +200,12 @@ void Executor::run(const Block &block, Frame &frame) const {
     else if (step.routine)
       step.routine(buffers);
     else if (step.op == fb::Op::CaseOp)
-      run(step.blocks[std::min(selected(), step.blocks.size() - 1)], frame);
+      run(step.blocks[std::min(selected(), step.blocks.size() - 1)], frame, observer);
     else if (step.op == fb::Op::WhileOp)
-      for (run(step.blocks[0], frame); selected(); run(step.blocks[0], frame))
-        run(step.blocks[1], frame);
+      for (run(step.blocks[0], frame, observer); selected(); run(step.blocks[0], frame, observer))
+        run(step.blocks[1], frame, observer);
+    if (observer && step.blocks.empty())
+      observer(*step.command);
   }
 }
 

@@ -20,7 +20,7 @@ public:
 
   /// Loads the kernels, if that has not been done.
   void link();
-  void run(void *const *inputs, void *const *results);
+  void run(void *const *inputs, void *const *results, const Observer &observer);
 
 private:
   struct Step;
@@ -40,7 +40,7 @@ private:
   Step plan(const fb::Command &command);
   void link(Block &block);
   std::unique_ptr<Frame> makeFrame() const;
-  void run(const Block &block, Frame &frame) const;
+  void run(const Block &block, Frame &frame, const Observer &observer) const;
 
   const fb::Program &program;
   std::byte *weights;

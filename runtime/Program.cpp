@@ -140,9 +140,9 @@ std::vector<Tensor> Program::operator()(std::span<const Tensor> given) const {
   return tensors;
 }
 
-void Program::run(void *const *inputs, void *const *results) const {
+void Program::run(void *const *inputs, void *const *results, const Observer &observer) const {
   if (loaded->variables.empty())
-    return loaded->executor->run(inputs, results);
+    return loaded->executor->run(inputs, results, observer);
   std::lock_guard lock(loaded->updating);
   std::vector allInputs(inputs, inputs + loaded->inputs.size());
   std::vector allResults(results, results + loaded->results.size());
@@ -150,7 +150,7 @@ void Program::run(void *const *inputs, void *const *results) const {
     allInputs.push_back(now.data());
     allResults.push_back(next.data());
   }
-  loaded->executor->run(allInputs.data(), allResults.data());
+  loaded->executor->run(allInputs.data(), allResults.data(), observer);
   size_t index = loaded->results.size();
   for (auto &[now, next] : loaded->variables) {
     if (int host = loaded->allResults[index++].inInput; host >= 0)

@@ -4,7 +4,10 @@
 #include "runtime/Error.h"
 #include "runtime/Tensor.h"
 
+#include <functional>
+
 namespace tenon::fb {
+struct Command;
 struct Program;
 } // namespace tenon::fb
 
@@ -29,6 +32,9 @@ struct Result {
   int inInput = -1; // The donated input whose memory it takes over.
 };
 
+/// Is told of each kernel and library op as it ends.
+using Observer = std::function<void(const fb::Command &)>;
+
 /// Copies share one loaded program, which any number of threads may run at once. If it has
 /// variables they share those too, and take turns.
 class Program {
@@ -51,7 +57,7 @@ public:
 
   /// Checks nothing. Each pointer is to dense, element-aligned memory of the right type, and what
   /// is written overlaps nothing else. The pointer of a result with `inInput` is ignored.
-  void run(void *const *inputs, void *const *results) const;
+  void run(void *const *inputs, void *const *results, const Observer &observer = {}) const;
 
 private:
   struct Loaded;

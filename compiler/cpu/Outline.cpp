@@ -5,6 +5,7 @@
 #include "mlir/Analysis/TopologicalSortUtils.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/IRMapping.h"
+#include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
 
@@ -71,8 +72,29 @@ private:
     size_t updated = updatedBy(last).size();
     auto tied = updated ? builder.getDenseI64ArrayAttr(llvm::to_vector(llvm::seq<int64_t>(updated)))
                         : nullptr;
-    return ttnn::KernelOp::create(builder, location, ValueRange(outputs).getTypes(), inputs,
-                                  define(group, inputs, outputs, location), 1, 0, tied);
+    auto kernel = ttnn::KernelOp::create(builder, location, ValueRange(outputs).getTypes(), inputs,
+                                  define(group, inputs, outputs, location), 1, 0, tied, false, nullptr);
+    describe(group, kernel);
+    return kernel;
+  }
+
+  /// What `tenon profile` and `tenon inspect` say of a kernel.
+  static void describe(const Group &group, ttnn::KernelOp kernel) {
+    SetVector<StringRef> names;
+    int64_t operations = 0;
+    for (const Nest &nest : group.nests)
+      for (Operation *op : nest.ops) {
+        if (roleOf(op) != Role::View || op == nest.root)
+          names.insert(op->getName().stripDialect());
+        if (auto dot = dyn_cast<ttir::DotGeneralOp>(op))
+          operations += 2 * sizeOf(dot) * shapeOf(dot.getRhs())[1];
+        else if (isa<ElementwiseOp>(op))
+          operations += sizeOf(op->getResult(0));
+        else if (op == nest.anchor)
+          operations += sizeOf(op->getOperand(0));
+      }
+    kernel.setOps(llvm::join(names, " "));
+    kernel.setOperations(operations);
   }
 
   /// Gives the name of a function for the group. Layers of one shape share theirs.

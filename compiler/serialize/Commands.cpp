@@ -91,7 +91,7 @@ CommandOp writeOp(flatbuffers::FlatBufferBuilder &out, Operation *op) {
       })
       .Case([&](ttnn::KernelOp op) {
         return fb::CreateKernelOp(out, out.CreateSharedString(op.getSymbol().str()), op.getTasks(),
-                                  op.getScratchBytes());
+                                  op.getScratchBytes(), out.CreateSharedString(op.getOps().value_or("").str()), op.getOperations());
       })
       .DefaultUnreachable("every TTNN op has a command");
 }

@@ -87,7 +87,7 @@ def TTNN_LinearAlgebraOp : TTNN_Op<"linear_algebra",
 def TTNN_KernelOp : TTNN_Op<"kernel",
     (ins Variadic<TTNN_Tensor>:$inputs, StrAttr:$symbol, ConfinedAttr<I64Attr, [IntPositive]>:$tasks,
          ConfinedAttr<I64Attr, [IntNonNegative]>:$scratch_bytes, OptionalAttr<TTNN_Ints>:$tied,
-         UnitAttr:$pointwise)> {
+         UnitAttr:$pointwise, OptionalAttr<StrAttr>:$ops, DefaultValuedOptionalAttr<I64Attr, "0">:$operations)> {
   let summary = "Calls a function of the shared object in the module's `ttnn.native`";
   let description = [{
     `tied` gives for each result the operand that it updates in place, or -1. The memory plan copies
@@ -95,6 +95,8 @@ def TTNN_KernelOp : TTNN_Op<"kernel",
 
     A `pointwise` kernel has one result, and reads an operand of that result's shape only at the
     element that it is about to write. So the two may share memory, which spares a loop a copy.
+
+    `ops` names what was fused into the kernel, and `operations` counts its arithmetic.
   }];
   let results = (outs Variadic<TTNN_Tensor>:$results);
   let hasVerifier = 1;

@@ -11,7 +11,8 @@ import tenon
 from elements import CLASS, tensor
 from harness import MODES, guarded
 from tosa_cases import FAMILIES, Const
-from tosa_peers import dense, reference, through_linalg
+from mlir_runner import dense, through_linalg
+from arm_reference import reference
 
 
 def type_of(array):

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compiler/driver/Compile.h"
+#include "runtime/Program.h"
 
 #include <csignal>
 
@@ -29,9 +30,16 @@ struct Options {
   unsigned timeout = 60;
 };
 
+/// A program that is ready to run, and its inputs.
+std::pair<runtime::Program, std::vector<runtime::Tensor>> prepareRun(const Options &options);
+/// Calls `run` as often as `--runs` or `--seconds` asks, with the arguments for `Program::run`.
+void repeat(const Options &options, std::span<const runtime::Tensor> inputs, std::span<const runtime::Tensor> results,
+            const std::function<void(void *const *, void *const *)> &run);
+
 void compileCommand(const Options &options);
 void runCommand(const Options &options);
 void benchCommand(const Options &options);
+void profileCommand(const Options &options);
 void inspectCommand(const Options &options);
 /// Returns whether no file failed.
 bool checkCommand(const Options &options);

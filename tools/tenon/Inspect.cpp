@@ -55,7 +55,7 @@ Json describe(const fb::Command &command, const fb::Program &program) {
   } else if (const auto *algebra = command.op_as_LinearAlgebraOp()) {
     json["kind"] = fb::EnumNameLinearAlgebraOpType(algebra->type());
   } else if (const auto *kernel = command.op_as_KernelOp()) {
-    json.update({{"symbol", kernel->symbol()->str()}, {"tasks", kernel->tasks()}});
+    json.update({{"symbol", kernel->symbol()->str()}, {"tasks", kernel->tasks()}, {"ops", flatbuffers::GetString(kernel->ops())}});
   } else if (const auto *loop = command.op_as_WhileOp()) {
     blocks.push_back(describe(*loop->condition(), program));
     blocks.push_back(describe(*loop->body(), program));

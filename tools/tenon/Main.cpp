@@ -110,12 +110,16 @@ int dispatch(int argc, char **argv) {
   run.add_option("-o,--output", options.output, "A .safetensors file, or .npy for a single result");
 
   CLI::App &bench = *app.add_subcommand("bench", "Time a program");
-  addRunFlags(bench, options);
-  bench.add_option("--seconds", options.seconds, "How long to measure for; by default 1")
-      ->check(CLI::Range(0.0, 1e6));
-  bench.add_option("--runs", options.runs, "How many runs to measure, instead")
-      ->check(CLI::Range(1, 100'000'000));
-  bench.add_flag("--json", options.json, "Print JSON");
+  CLI::App &profile = *app.add_subcommand("profile", "Time each kernel and library op of a program");
+  for (CLI::App *timed : {&bench, &profile}) {
+    addRunFlags(*timed, options);
+    timed->add_option("--seconds", options.seconds, "How long to measure for; by default 1")
+        ->check(CLI::Range(0.0, 1e6));
+    timed->add_option("--runs", options.runs, "How many runs to measure, instead")
+        ->check(CLI::Range(1, 100'000'000));
+    timed->add_flag("--json", options.json, "Print JSON");
+  }
+  profile.add_option("--trace", options.output, "Write one run as a trace that Perfetto opens");
 
   CLI::App &inspect = *app.add_subcommand("inspect", "Describe a .tenon file without running it");
   inspect.add_option("FILE", options.file, "A .tenon file")->required();
@@ -141,6 +145,8 @@ int dispatch(int argc, char **argv) {
     runCommand(options);
   else if (bench)
     benchCommand(options);
+  else if (profile)
+    profileCommand(options);
   else if (inspect)
     inspectCommand(options);
   else if (check)

@@ -96,7 +96,18 @@ Program loadOrCompile(Options options, const Given &given) {
   }
 }
 
-/// A program that is ready to run, and its inputs.
+/// `getrusage` would count the process that started this one.
+double peakMegabytes() {
+  std::ifstream status("/proc/self/status");
+  double kibibytes = 0;
+  for (std::string word; status >> word && word != "VmHWM:";) {
+  }
+  status >> kibibytes;
+  return kibibytes * 1024 / 1e6;
+}
+
+} // namespace
+
 std::pair<Program, std::vector<Tensor>> prepareRun(const Options &options) {
   setThreadCount(options.threads);
   Given given(options);
@@ -115,17 +126,20 @@ std::pair<Program, std::vector<Tensor>> prepareRun(const Options &options) {
   return {program, inputs};
 }
 
-/// `getrusage` would count the process that started this one.
-double peakMegabytes() {
-  std::ifstream status("/proc/self/status");
-  double kibibytes = 0;
-  for (std::string word; status >> word && word != "VmHWM:";) {
-  }
-  status >> kibibytes;
-  return kibibytes * 1024 / 1e6;
+void repeat(const Options &options, std::span<const Tensor> inputs, std::span<const Tensor> results,
+            const std::function<void(void *const *, void *const *)> &run) {
+  std::vector<void *> data;
+  for (std::span<const Tensor> tensors : {inputs, results})
+    for (const Tensor &tensor : tensors)
+      data.push_back(tensor.data());
+  constexpr int64_t fewestRuns = 3, mostRuns = 1'000'000;
+  auto isEnough = [&, begin = Clock::now()](int64_t runs) {
+    return options.runs ? runs == options.runs
+                        : runs == mostRuns || (runs >= fewestRuns && secondsSince(begin) >= options.seconds);
+  };
+  for (int64_t runs = 0; !isEnough(runs); ++runs)
+    run(data.data(), data.data() + inputs.size());
 }
-
-} // namespace
 
 void compileCommand(const Options &options) {
   Program(compileModel(Buffer::map(options.file), options)).save(options.output);
@@ -160,23 +174,12 @@ void benchCommand(const Options &options) {
   start = Clock::now();
   std::vector<Tensor> results = program(inputs);
   double first = secondsSince(start) * 1e3;
-  std::vector<void *> data;
-  for (const std::vector<Tensor> *tensors : {&inputs, &results})
-    for (const Tensor &tensor : *tensors)
-      data.push_back(tensor.data());
-
-  constexpr size_t fewestRuns = 3, mostRuns = 1'000'000;
   std::vector<double> times;
-  auto enough = [&, begin = Clock::now()] {
-    return options.runs ? std::ssize(times) == options.runs
-                        : times.size() == mostRuns || (times.size() >= fewestRuns &&
-                                                       secondsSince(begin) >= options.seconds);
-  };
-  while (!enough()) {
+  repeat(options, inputs, results, [&](void *const *from, void *const *to) {
     start = Clock::now();
-    program.run(data.data(), data.data() + inputs.size());
+    program.run(from, to);
     times.push_back(secondsSince(start) * 1e3);
-  }
+  });
   std::ranges::sort(times);
 
   nlohmann::ordered_json report{{"median_ms", times[times.size() / 2]},

@@ -1,14 +1,12 @@
-"""Runs TOSA text on Arm's reference model, and Tenon's Linalg for it on MLIR's own tools."""
+"""Runs the Linalg that Tenon writes for a TOSA program on MLIR's own tools."""
 
-import subprocess
-import tempfile
 from pathlib import Path
 
 import numpy as np
 
+from arm_reference import output_of
 from elements import ROOT, tensor
 
-ARM = ROOT / ".venv/tosa/tosa_tools/bin"
 LLVM = Path("/usr/lib/llvm-22")
 TO_LLVM = [
     "--one-shot-bufferize=bufferize-function-boundaries allow-return-allocs-from-loops "
@@ -16,33 +14,6 @@ TO_LLVM = [
     *"--convert-linalg-to-loops --expand-strided-metadata --lower-affine --convert-scf-to-cf "
     "--convert-math-to-llvm --convert-math-to-libm --convert-to-llvm --reconcile-unrealized-casts".split(),
 ]
-
-
-def output_of(command, given=b""):
-    process = subprocess.run(command, input=given, capture_output=True, check=False)
-    assert process.returncode == 0, (process.stdout[-2000:] + process.stderr[:4000]).decode()
-    return process.stdout
-
-
-def reference(source, inputs, results, precise=False):
-    """`results` are like the program's. With `precise`, floats are computed and given in f64."""
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        output_of([ARM / "tosa-translate", "--serialize", "-o", folder / "m.tosa"], source.encode())
-        command = [ARM / "tosa_reference_model", f"--tosa_file={folder}/m.tosa"]
-        command += [f"--flatbuffer_dir={folder}", f"--output_dir={folder}"]
-        for flag, stem, count in ("ifm", "Input", len(inputs)), ("ofm", "Output", len(results)):
-            names = [f"Tosa{stem}_{i}" for i in range(count)]
-            command += [f"--{flag}_name={','.join(names)}", f"--{flag}_file={','.join(names)}"]
-        for i, x in enumerate(inputs):
-            with open(folder / f"TosaInput_{i}", "wb") as file:
-                np.save(file, x.view("u1") if x.dtype.name == "float8_e5m2" else x)
-        output_of([*command, f"--precise_mode={int(precise)}"])
-        outputs = [np.load(folder / f"TosaOutput_{i}") for i in range(len(results))]
-    return [
-        x.view(like.dtype) if x.dtype.kind in "Vu" else x
-        for x, like in zip(outputs, results, strict=True)
-    ]
 
 
 def dense(array):

@@ -1,0 +1,138 @@
+// `tenon profile`: where a run spends its time, as a table and as a trace.
+
+#include "runtime/Files.h"
+#include "runtime/ops/Ops.h"
+#include "tools/tenon/Commands.h"
+#include "tools/tenon/Progress.h"
+
+#include "llvm/Support/FormatVariadic.h"
+
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+namespace tenon::cli {
+
+using namespace runtime;
+using Json = nlohmann::ordered_json;
+
+namespace {
+
+struct Event {
+  const fb::Command *command;
+  double start, seconds;
+};
+
+std::string nameOf(const fb::Command &command) {
+  if (const fb::KernelOp *kernel = command.op_as_KernelOp())
+    return kernel->symbol()->str();
+  return fb::EnumNameOp(command.op_type());
+}
+
+std::string opsOf(const fb::Command &command) {
+  if (const fb::KernelOp *kernel = command.op_as_KernelOp())
+    return flatbuffers::GetString(kernel->ops());
+  const fb::EltwiseOp *eltwise = command.op_as_EltwiseOp();
+  return eltwise ? fb::EnumNameEltwiseOpType(eltwise->type()) : "";
+}
+
+std::string dump(const Json &json) {
+  return json.dump(1, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
+/// Chrome's trace format, whose times are in microseconds.
+void writeTrace(const std::string &path, std::span<const Event> run) {
+  Json events = Json::array();
+  for (const auto &[command, start, seconds] : run)
+    events.push_back({{"name", join(nameOf(*command), ' ', opsOf(*command))},
+                      {"ph", "X"},
+                      {"pid", 1},
+                      {"tid", 1},
+                      {"ts", start * 1e6},
+                      {"dur", seconds * 1e6},
+                      {"args", {{"source", flatbuffers::GetString(command->location())}}}});
+  std::string text = dump({{"traceEvents", events}});
+  writeFile(path, std::array{std::as_bytes(std::span(text))});
+}
+
+/// One row for each kernel, however many layers share it, and one for each library command.
+Json summarize(std::span<const Event> run, const fb::Program &program) {
+  struct Total {
+    const fb::Command *first;
+    int64_t calls = 0;
+    double seconds = 0, operations = 0, bytes = 0;
+  };
+  auto typeOf = [&](uint32_t number) { return readType(*program.tensors()->Get(number)); };
+  std::map<const void *, Total> totals;
+  double all = 0;
+  for (const auto &[command, start, seconds] : run) {
+    const fb::KernelOp *kernel = command->op_as_KernelOp();
+    const void *key = kernel ? static_cast<const void *>(kernel->symbol()) : command;
+    Total &total = totals.try_emplace(key, command).first->second;
+    ++total.calls;
+    total.seconds += seconds;
+    total.operations += kernel ? kernel->operations() : 0;
+    for (const auto *numbers : {command->inputs(), command->outputs()})
+      for (uint32_t number : *numbers)
+        total.bytes += typeOf(number).bytes();
+    all += seconds;
+  }
+
+  Json rows = Json::array();
+  for (const auto &[key, total] : totals) {
+    const auto &outputs = *total.first->outputs();
+    rows.push_back({{"name", nameOf(*total.first)},
+                    {"calls", total.calls},
+                    {"ms", total.seconds * 1e3},
+                    {"share", total.seconds / all},
+                    {"gflops", total.operations / total.seconds / 1e9},
+                    {"gb_per_s", total.bytes / total.seconds / 1e9},
+                    {"result", outputs.size() ? typeOf(outputs[outputs.size() - 1]).str() : ""},
+                    {"source", flatbuffers::GetString(total.first->location())},
+                    {"ops", opsOf(*total.first)}});
+  }
+  std::sort(rows.begin(), rows.end(), [](const Json &a, const Json &b) { return a["ms"] > b["ms"]; });
+  return rows;
+}
+
+} // namespace
+
+void profileCommand(const Options &options) {
+  auto [program, inputs] = prepareRun(options);
+  // The run in the middle: its parts add up, and it is neither lucky nor disturbed.
+  constexpr size_t mostKept = 101;
+  std::vector<std::pair<double, std::vector<Event>>> runs(1);
+  size_t count = 0;
+  repeat(options, inputs, program(inputs), [&](void *const *from, void *const *to) {
+    runs.resize(std::min(++count, mostKept));
+    auto &[elapsed, events] = runs[(count - 1) % mostKept];
+    events.clear();
+    elapsed = 0;
+    Clock::time_point begin = Clock::now();
+    program.run(from, to, [&](const fb::Command &command) {
+      double start = std::exchange(elapsed, secondsSince(begin));
+      events.push_back({&command, start, elapsed - start});
+    });
+  });
+  std::ranges::sort(runs, {}, [](const auto &run) { return run.first; });
+  const auto &[seconds, events] = runs[runs.size() / 2];
+
+  if (!options.output.empty())
+    writeTrace(options.output, events);
+  Json rows = summarize(events, program.flatbuffer());
+  if (options.json) {
+    std::cout << dump(rows);
+    return;
+  }
+  std::cout << "name            calls        ms   share  GFLOP/s    GB/s  result, source and ops\n";
+  for (const Json &row : rows) {
+    auto text = [&](const char *key) { return row[key].get<std::string>(); };
+    auto number = [&](const char *key) { return row[key].get<double>(); };
+    std::cout << llvm::formatv("{0,-15} {1,5:f0} {2,9:f3} {3,7:p1} {4,8:f1} {5,7:f1}  {6} {7} {8}\n",
+                               text("name"), number("calls"), number("ms"), number("share"),
+                               number("gflops"), number("gb_per_s"), text("result"), text("source"),
+                               text("ops")).str();
+  }
+  std::cout << llvm::formatv("{0,-21} {1,9:f3}\n", "total", seconds * 1e3).str();
+}
+
+} // namespace tenon::cli
