@@ -49,6 +49,11 @@ Expr Expr::like(const Operand &other) const {
 Expr Expr::asBits() const { return fromBits(code->getIntegerType(bits())); }
 Expr Expr::fromBits(Type element) const { return as<arith::BitcastOp>(element); }
 
+Expr Expr::regroup(Type element) const {
+  int64_t lanes = cast<VectorType>(type()).getNumElements() * bits() / element.getIntOrFloatBitWidth();
+  return {*code, vector::BitCastOp::create(*code, VectorType::get(lanes, element), value)};
+}
+
 Expr Expr::resize(unsigned width, bool isSigned) const {
   Type element = code->getIntegerType(width);
   if (width < bits())

@@ -40,6 +40,8 @@ public:
   /// The same bits as an integer, or as `element`.
   Expr asBits() const;
   Expr fromBits(mlir::Type element) const;
+  /// The bits of a vector, cut into elements of another width.
+  Expr regroup(mlir::Type element) const;
   /// An integer, truncated or extended to `width`.
   Expr resize(unsigned width, bool isSigned = false) const;
 

@@ -8,8 +8,6 @@
 #include "compiler/cpu/Scalar.h"
 #include "compiler/cpu/Tile.h"
 
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
-
 using namespace mlir;
 using llvm::divideCeil;
 
@@ -104,11 +102,8 @@ private:
     if (group == 1)
       return multiplyAdd(accumulator, operand(op.getLhs(), at, lanes), right, sum, k);
     // As one word, the bytes are loaded and broadcast by one instruction.
-    Value bytes = elements.get(op.getLhs(), at + Index::lane(group), group);
-    Expr word(code, vector::BitCastOp::create(code, code.vectorOf(sum.element(), 1), bytes));
-    Value words = code.splat(code.firstLane(word), lanes);
-    return addByteProducts(sum, {code, vector::BitCastOp::create(code, right.type(), words)},
-                           right);
+    Expr word = elements.get(op.getLhs(), at + Index::lane(group), group).regroup(sum.element());
+    return addNarrowProducts(sum, code.splat(code.firstLane(word), lanes).regroup(right.element()), right);
   }
 
   /// Loops over the steps along K of the current block.

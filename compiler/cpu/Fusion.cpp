@@ -47,6 +47,18 @@ Place placeOfOperand(OpOperand &operand, Place place) {
   return place;
 }
 
+/// Whether `tensor` can be computed from the registers in which a product's sums end up.
+bool followsProduct(Value tensor, int depth = 0) {
+  constexpr int furthest = 12;
+  Operation *op = tensor.getDefiningOp();
+  if (!op || depth == furthest || (depth > 0 && !op->hasOneUse()))
+    return false;
+  return isa<ttir::DotGeneralOp>(op) ||
+         (isa<ElementwiseOp, ttir::ReshapeOp>(op) && llvm::any_of(op->getOperands(), [&](Value input) {
+            return sizeOf(input) == sizeOf(tensor) && followsProduct(input, depth + 1);
+          }));
+}
+
 /// Visits users before their operands, and inlines each op that costs no more there than on its
 /// own.
 class Placement {
@@ -109,8 +121,9 @@ private:
     // A border costs less to test for than to copy.
     if (!place.root || place.isMultiplied || (place.isReused && !isa<ttir::PadOp>(op)))
       return false;
+    // Where the product cannot follow it, an epilogue is better off staying with the product.
     if (role == Role::Computed)
-      return true;
+      return !place.indexing || !followsProduct(op->getResult(0));
     return !place.indexing && !anchored.contains(place.root) &&
            (!isa<ttir::DotGeneralOp>(op) || costs[place.root] <= maxEpilogueCost);
   }

@@ -4,6 +4,7 @@
 #include "compiler/cpu/Tile.h"
 #include "compiler/cpu/View.h"
 #include "compiler/support/Constants.h"
+#include "compiler/ttir/Shapes.h"
 #include "compiler/ttir/Term.h"
 
 using namespace mlir;
@@ -58,7 +59,7 @@ void arrangeQuads(ttir::Builder &b, ttir::DotGeneralOp op) {
   // A convolution's channels are adjacent, and its taps are not.
   auto patches = lhs.getDefiningOp<ttir::ReshapeOp>();
   int64_t channels = patches && rankOf(patches.getInput()) ? shapeOf(patches.getInput()).back() : k;
-  int64_t run = channels > 1 && k % channels == 0 ? channels : k, extra = -run & (quad - 1);
+  int64_t run = channels >= quad && k % channels == 0 ? channels : k, extra = -run & (quad - 1);
 
   if (info(elementOf(lhs)).isSigned()) {
     lhs = toUnsigned(b, lhs);
@@ -91,9 +92,45 @@ void reduceAlongRows(ttir::Builder &b, ttir::DotGeneralOp op) {
   op.erase();
 }
 
+/// Whether `op` multiplies widened unsigned bytes by small constants, as a depthwise layer does.
+bool multipliesWords(ElementwiseOp op) {
+  if (op.getKind() != EltwiseOpType::Multiply || !elementOf(op->getResult(0)).isSignlessInteger(32))
+    return false;
+  auto widened = op->getOperand(0).getDefiningOp<ElementwiseOp>();
+  auto weights = viewed(op->getOperand(1)).getDefiningOp<ttir::ConstantOp>();
+  return widened && widened.getKind() == EltwiseOpType::Typecast &&
+         elementOf(widened->getOperand(0)).isUnsignedInteger(8) && weights &&
+         llvm::all_of(llvm::seq(sizeOf(weights)), [&](int64_t index) {
+           return elementBits(weights.getValue(), index).isSignedIntN(16);
+         });
+}
+
+/// Pads whole rows of an image with few channels, so that the copy has full vectors.
+void mergeChannels(ttir::PadOp op, const Target &target) {
+  Shape shape(shapeOf(op.getInput())), padding = op.getPadding();
+  size_t rank = shape.size();
+  if (rank < 2 || shapeOf(op).back() != shape.back() || shape.back() >= target.lanes(32) / 2 ||
+      roleOf(op) != Role::Computed)
+    return;
+  int64_t channels = shape.pop_back_val();
+  padding.pop_back_n(2);
+  for (int64_t *size : {&shape.back(), &padding.end()[-2], &padding.back()})
+    *size *= channels;
+  OpBuilder builder(op);
+  ttir::Builder b(builder, op.getLoc());
+  Value rows = ttir::PadOp::create(builder, op.getLoc(), typeOf(op).clone(ttir::padShape(shape, padding)),
+                                   b.reshape(op.getInput(), shape), builder.getDenseI64ArrayAttr(padding), op.getValue());
+  op.replaceAllUsesWith(b.reshape(rows, shapeOf(op)));
+  op.erase();
+}
+
 } // namespace
 
 LogicalResult layOutOperands(ModuleOp module, const Target &target) {
+  module.walk([&](ElementwiseOp op) {
+    if (target.hasNarrowProducts() && multipliesWords(op))
+      op->setAttr(wordsAttr, UnitAttr::get(op.getContext()));
+  });
   module.walk([&](ttir::DotGeneralOp op) {
     if (roleOf(op) != Role::Anchor)
       return;
@@ -104,11 +141,13 @@ LogicalResult layOutOperands(ModuleOp module, const Target &target) {
     bool canPack =
         weights && !isSplat(weights.getValue()) && sizeOf(op.getRhs()) <= sizeOf(weights);
     int64_t m = shapeOf(op)[1], n = shapeOf(op)[2];
+    if (auto pad = viewed(op.getLhs()).getDefiningOp<ttir::PadOp>())
+      mergeChannels(pad, target);
     if (n == 1 || (m == 1 && !canPack && isTransposed(op.getRhs())))
       return reduceAlongRows(b, op);
     if (!canPack)
       return;
-    bool inQuads = target.hasByteProducts() && elementOf(op).isInteger(32) &&
+    bool inQuads = target.hasNarrowProducts() && elementOf(op).isInteger(32) &&
                    elementOf(op.getLhs()).isInteger(8) &&
                    elementOf(op.getRhs()).isSignlessInteger(8);
     if (inQuads)

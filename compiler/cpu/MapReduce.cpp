@@ -79,6 +79,8 @@ private:
       return job.elements.get(factor.get(), viewOf(factor)->apply(job.elements.indexer, at, lanes),
                               lanes);
     });
+    if (product->hasAttr(wordsAttr))
+      return addNarrowProducts(sum, factors[0].regroup(code.getI16Type()), factors[1].regroup(code.getI16Type()));
     return multiplyAdd(element, factors[0], factors[1], sum, views.folded.size());
   }
 

@@ -17,6 +17,9 @@ inline constexpr llvm::StringLiteral packedAttr = "cpu.packed";
 /// Of a packed dot of unsigned and signed bytes, whose panels hold `quad` steps of K in each lane.
 inline constexpr llvm::StringLiteral quadsAttr = "cpu.quads";
 inline constexpr int64_t quad = 4;
+/// Of a multiply of i32 whose factors fit i16, the first with no sign. As pairs of i16 they then
+/// have the same product.
+inline constexpr llvm::StringLiteral wordsAttr = "cpu.words";
 
 enum class Role : uint8_t {
   Opaque,   // Not for a kernel.

@@ -108,6 +108,37 @@ Expr integerPower(bool isSigned, Expr x, Expr y) {
   return isSigned ? (y.lt(0) & x.abs().ne(1)).select(0, power) : power;
 }
 
+/// On i64.
+Expr wideScale(Expr value, Expr multiplier, Expr shift, bool doubleRound) {
+  shift = shift & 63;
+  Expr product = value * multiplier, half = shift.like(1) << shift >> 1;
+  if (doubleRound) {
+    Expr nudge = shift.gt(31).select(shift.like(1 << 30), 0);
+    half = product.lt(0).select(half - nudge, half + nudge);
+  }
+  return (product + half).apply<arith::ShRSIOp>(shift);
+}
+
+Expr applyScale(ArrayRef<Expr> operands, bool doubleRound) {
+  auto scale = [&](function_ref<Expr(Expr)> widen) {
+    return wideScale(widen(operands[0]), widen(operands[1]), widen(operands[2]), doubleRound);
+  };
+  Code &code = *operands[0].code;
+  auto type = dyn_cast<VectorType>(operands[0].type());
+  if (!type || type.getNumElements() == 1 || operands[0].bits() != 32)
+    return scale([](Expr x) { return x.resize(64, true); }).resize(operands[0].bits());
+  // The even lanes and then the odd ones, which CPUs multiply to 64 bits where they lie.
+  int64_t lanes = type.getNumElements();
+  auto half = [&](int64_t skipped) {
+    Expr pairs = scale([&](Expr x) {
+      return (x.regroup(code.getI64Type()) << skipped).apply<arith::ShRSIOp>(32);
+    });
+    return pairs.regroup(code.getI32Type());
+  };
+  Expr even = half(32), odd = half(0);
+  return code.shuffle(even, odd, lanes, [&](int64_t lane) { return lane + lane % 2 * (lanes - 1); });
+}
+
 Expr integerBody(EltwiseOpType kind, bool isSigned, Expr x, Expr y) {
   auto less = [&](Expr a, Expr b) { return isSigned ? a.lt(b) : a.below(b); };
   int64_t width = x.bits();
@@ -210,6 +241,8 @@ Expr scalarBody(EltwiseOpType kind, Type element, ArrayRef<Expr> operands) {
   Expr x = operands.front(), y = operands.back();
   if (kind == Where)
     return x.select(operands[1], y);
+  if (kind == ApplyScale || kind == ApplyScaleDoubleRound)
+    return applyScale(operands, kind == ApplyScaleDoubleRound);
   if (isa<ComplexType>(element))
     return complexBody(kind, x, y);
   if (!isa<FloatType>(element))
@@ -253,19 +286,18 @@ Expr multiplyAdd(Type element, Expr lhs, Expr rhs, Expr sum, int64_t terms) {
   return scalarBody(Add, element, {scalarBody(Multiply, element, {lhs, rhs}), sum});
 }
 
-Expr addByteProducts(Expr sum, Expr unsignedBytes, Expr signedBytes) {
+Expr addNarrowProducts(Expr sum, Expr lhs, Expr rhs) {
   Code &code = *sum.code;
-  int64_t lanes = cast<VectorType>(sum.type()).getNumElements(), full = std::max<int64_t>(lanes, 4);
-  // The narrowest form of the instruction has four lanes.
-  auto fill = [&](Expr vector, int64_t count) -> Value {
-    int64_t own = cast<VectorType>(vector.type()).getNumElements();
-    return code.shuffle(vector, vector, count, [&](int64_t lane) { return lane % own; });
-  };
-  SmallVector<Value> operands = {fill(sum, full), fill(unsignedBytes, 4 * full),
-                                 fill(signedBytes, 4 * full)};
-  StringAttr name = code.getStringAttr("llvm.x86.avx512.vpdpbusd." + Twine(32 * full));
-  auto call = LLVM::CallIntrinsicOp::create(code, operands[0].getType(), name, operands);
-  return {code, fill({code, call.getResult(0)}, lanes)};
+  auto lanesOf = [](Expr vector) { return cast<VectorType>(vector.type()).getNumElements(); };
+  // The narrowest form of the instructions has four lanes.
+  int64_t lanes = lanesOf(sum), full = std::max<int64_t>(lanes, 4);
+  auto operands = llvm::map_to_vector(ArrayRef{sum, lhs, rhs}, [&](Expr x) -> Value {
+    return code.shuffle(x, x, lanesOf(x) * full / lanes, [&](int64_t i) { return i % lanesOf(x); });
+  });
+  StringRef name = lhs.bits() == 8 ? "llvm.x86.avx512.vpdpbusd." : "llvm.x86.avx512.vpdpwssd.";
+  auto call = LLVM::CallIntrinsicOp::create(code, operands[0].getType(), code.getStringAttr(name + Twine(32 * full)), operands);
+  Expr result(code, call.getResult(0));
+  return code.shuffle(result, result, lanes, std::identity());
 }
 
 int bodyCost(ElementwiseOp op) {
@@ -273,7 +305,7 @@ int bodyCost(ElementwiseOp op) {
   int conversions = isNarrowFloat(element) || isNarrowFloat(elementOf(op->getResult(0))) ? 16 : 0;
   if (const Transcendental *function = findTranscendental(op.getKind()))
     return conversions + (function->onVectors && !element.isF64() ? 32 : 400);
-  return conversions + (llvm::is_contained({Div, Sqrt, Rsqrt}, op.getKind()) ? 8 : 1);
+  return conversions + (llvm::is_contained({Div, Sqrt, Rsqrt, ApplyScale, ApplyScaleDoubleRound}, op.getKind()) ? 8 : 1);
 }
 
 } // namespace tenon::cpu

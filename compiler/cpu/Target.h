@@ -13,7 +13,7 @@ struct Target {
   /// Narrow elements mostly widen to 32 bits on the way, so they get no more lanes than those.
   int lanes(int elementBits) const { return std::max(1, vectorBits / std::max(32, elementBits)); }
   bool has(llvm::StringRef feature) const { return llvm::is_contained(features, feature); }
-  bool hasByteProducts() const { return has("avx512vnni") || has("avxvnni"); }
+  bool hasNarrowProducts() const { return has("avx512vnni") || has("avxvnni"); }
 
   std::string name;
   std::shared_ptr<llvm::TargetMachine> machine;

@@ -103,7 +103,7 @@ mlir::Type accumulatorFor(mlir::Type element);
 /// Reports windows that do not end where the padded input does. MLIR's verifier checks that only
 /// where the result's size is written out.
 bool anyStrideMisses(Converter &b, Ints input, Ints taps, Ints pad, Ints strides, Ints dilations);
-/// `value * multiplier / 2^shift`, rounded as `apply_scale_32` does, in i64.
-Term applyScale(Term value, Term multiplier, Term shift, bool doubleRound);
+/// `value * multiplier / 2^shift`, rounded as `apply_scale_32` does, in the type of `value`.
+Term applyScale(Converter &b, Term value, Term multiplier, Term shift, bool doubleRound);
 
 } // namespace tenon::tosa

@@ -16,17 +16,24 @@ struct Factors {
       input = input.to(accumulator);
       weight = weight.to(accumulator);
       zero = input.like(0.0);
-    } else if (!isZero(b[rhsZero])) {
+      return;
+    }
+    if (!isZero(b[rhsZero]))
       weight = weight.to(accumulator) - b.single(rhsZero).to(accumulator);
+    // Dot-product instructions take unsigned bytes. Adding 128 to both leaves x - z as it is.
+    if (ElementsAttr known = ttir::splatValue(zero); known && elementOf(input).isSignlessInteger(8)) {
+      input = input.to(unsignedType(b, 8)) ^ 128;
+      zero = input.withBits(elementBits(known, 0) ^ 128);
     }
   }
 
-  /// Takes the input's zero point out of `sums`, which ran over `dims` of the weight.
-  Term correct(Value sums, Ints dims, Ints shape) const {
-    if (isZero(zero))
-      return {b, sums};
-    Term total(b, b.reduce(Kind::Add, weight.to(accumulator), dims));
-    return Term(b, sums) - total.reshape(shape) * zero.to(accumulator);
+  /// Adds `bias` to `sums`, which ran over `dims` of the weight, and takes out the zero point.
+  Term finish(Value sums, Ints dims, Ints shape, Term bias) const {
+    if (accumulator.isInteger()) {
+      Term total(b, b.reduce(Kind::Add, weight.to(accumulator), dims));
+      bias = bias - (total.reshape(shape) * zero.to(accumulator)).to(elementOf(bias));
+    }
+    return Term(b, sums).to(elementOf(bias)) + bias;
   }
 
   Converter &b;
@@ -75,27 +82,44 @@ Value floatConv2d(Converter &b, Value input, Value weight, const Geometry &geome
                                 groups);
 }
 
+/// Dot-product instructions take four adjacent bytes, which three channels are not. But the taps
+/// along a row adjoin, so they count as one of more channels, filled up with zero weights.
+void joinRowTaps(Converter &b, Factors &factors, Geometry &geometry) {
+  auto joinLastTwo = [](Term x) {
+    Ints shape = shapeOf(x);
+    return x.reshape(join({shape.drop_back(2), llvm::product_of(shape.take_back(2)), 1}));
+  };
+  int64_t channels = shapeOf(factors.input).back();
+  Term weight = joinLastTwo(factors.weight);
+  Shape none(rankOf(weight), 0), extra = none;
+  extra.end()[-2] = -shapeOf(weight).end()[-2] & 3;
+  factors.weight = {b, b.pad(weight, none, extra)};
+  factors.input = joinLastTwo(factors.input);
+  for (int64_t *count : {&geometry.strides.back(), &geometry.padding.end()[-2], &geometry.padding.back()})
+    *count *= channels;
+  geometry.padding.back() += extra.end()[-2];
+}
+
 /// The weight is [O, taps..., C].
-Value convolve(Converter &b, const Factors &factors, const Geometry &geometry) {
+Value convolve(Converter &b, Factors factors, Geometry geometry) {
+  if (factors.accumulator.isInteger() && shapeOf(factors.input).back() % 4 != 0 && geometry.dilations.back() == 1 && shapeOf(factors.weight).end()[-2] > 1)
+    joinRowTaps(b, factors, geometry);
   Ints weight = shapeOf(factors.weight);
   int64_t rank = weight.size();
   if (rank == 4 && !factors.accumulator.isInteger())
     return floatConv2d(b, factors.input, b.permute(factors.weight, {0, 3, 1, 2}), geometry, 1);
   Value patches = patchesOf(b, factors, weight.slice(1, rank - 2), geometry);
-  Shape summed = ttir::otherDims(rank, 0);
-  Value sums =
-      b.dot(patches, factors.weight, {}, llvm::to_vector(llvm::seq(rank - 1, rankOf(patches))), {},
-            summed, factors.accumulator);
-  return factors.correct(sums, summed, weight[0]);
+  return b.dot(patches, factors.weight, {}, llvm::to_vector(llvm::seq(rank - 1, rankOf(patches))), {}, ttir::otherDims(rank, 0), factors.accumulator);
 }
 
 template <class Op>
-Lowered addBias(Converter &b, Op op, Value sums) {
+Lowered addBias(Converter &b, Op op, const Factors &factors, Value sums) {
   Term bias = b[op.getBias()];
   if (b.errorIf(sizeOf(bias) != 1 && sizeOf(bias) != shapeOf(sums).back(),
                 "the bias has neither one element nor one for each output channel"))
     return std::nullopt;
-  return Term(b, sums).to(b.stored(op)) + bias.to(b.stored(op));
+  Shape summed = std::is_same_v<Op, DepthwiseConv2DOp> ? Shape{0, 1} : ttir::otherDims(rankOf(sums), 0);
+  return factors.finish(sums, summed, shapeOf(sums).back(), bias.to(b.stored(op)));
 }
 
 bool channelsDiffer(Converter &b, const Factors &factors, int64_t weightDim) {
@@ -116,7 +140,7 @@ Lowered lowerConv(Converter &b, Op op) {
       anyStrideMisses(b, shapeOf(factors.input), weight.slice(1, weight.size() - 2), op.getPad(),
                       op.getStride(), op.getDilation()))
     return std::nullopt;
-  return addBias(b, op, convolve(b, factors, geometryOf(op)));
+  return addBias(b, op, factors, convolve(b, factors, geometryOf(op)));
 }
 
 Lowered lowerDepthwise(Converter &b, DepthwiseConv2DOp op) {
@@ -129,7 +153,7 @@ Lowered lowerDepthwise(Converter &b, DepthwiseConv2DOp op) {
   Term flat = factors.weight.reshape(join({taps, channels}));
   if (!factors.accumulator.isInteger()) {
     Value oihw = b.reshape(b.permute(flat, {2, 0, 1}), join({channels, 1, taps}));
-    return addBias(b, op, floatConv2d(b, factors.input, oihw, geometryOf(op), weight[2]));
+    return addBias(b, op, factors, floatConv2d(b, factors.input, oihw, geometryOf(op), weight[2]));
   }
   Value patches = patchesOf(b, factors, taps, geometryOf(op));
   Ints shape = shapeOf(patches);
@@ -137,7 +161,7 @@ Lowered lowerDepthwise(Converter &b, DepthwiseConv2DOp op) {
   Term products =
       Term(b, patches).reshape(join({shape.drop_back(), channels})).to(factors.accumulator) *
       flat.to(factors.accumulator);
-  return addBias(b, op, factors.correct(b.reduce(Kind::Add, products, {3, 4}), {0, 1}, channels));
+  return addBias(b, op, factors, b.reduce(Kind::Add, products, {3, 4}));
 }
 
 /// A convolution with the reversed kernel, over the input spread out by the strides.
@@ -151,7 +175,7 @@ Lowered lowerTransposed(Converter &b, TransposeConv2DOp op) {
   Shape none(4, 0), gaps = {0, op.getStride()[0] - 1, op.getStride()[1] - 1, 0};
   factors.input = {b, b.padInterior(factors.input, none, none, gaps, factors.zero)};
   factors.weight = {b, b.reverse(factors.weight, {1, 2})};
-  return addBias(b, op, convolve(b, factors, geometry));
+  return addBias(b, op, factors, convolve(b, factors, geometry));
 }
 
 Lowered lowerMatMul(Converter &b, MatMulOp op) {
@@ -161,7 +185,7 @@ Lowered lowerMatMul(Converter &b, MatMulOp op) {
                 "] are not [N, H, C] and [N, C, W]"))
     return std::nullopt;
   Value sums = b.batchMatmul(factors.input, factors.weight, factors.accumulator);
-  return factors.correct(sums, 1, {right[0], 1, right[2]}).to(b.stored(op));
+  return factors.finish(sums, 1, {right[0], 1, right[2]}, {b, b.scalar(b.stored(op), -0.0)});
 }
 
 } // namespace

@@ -115,8 +115,8 @@ Lowered lowerAvgPool(Converter &b, AvgPool2dOp op) {
 
   // The specification's `reciprocal_scale`.
   Term bits = count.like(64) - (count - 1).apply(LeadingZeros);
-  Term mean = applyScale(sums, (count.like((1 << 30) + 1) << bits) / count, bits + 30, false);
-  return (mean.to(accumulator) + b.single(op.getOutputZp()).to(accumulator)).saturate(element);
+  Term mean = applyScale(b, sums, (count.like((1 << 30) + 1) << bits) / count, bits + 30, false);
+  return (mean + b.single(op.getOutputZp()).to(accumulator)).saturate(element);
 }
 
 } // namespace

@@ -5,15 +5,10 @@ using namespace mlir;
 
 namespace tenon::tosa {
 
-Term applyScale(Term value, Term multiplier, Term shift, bool doubleRound) {
-  Type i64 = IntegerType::get(elementOf(value).getContext(), 64);
-  shift = shift.to(i64);
-  Term half = shift.like(1) << (shift - 1);
-  if (doubleRound) {
-    Term nudge = shift.like(1 << 30).unless(shift < 32, 0);
-    half = (half + nudge).unless(value < 0, half - nudge);
-  }
-  return (value.to(i64) * multiplier.to(i64) + half).apply(Kind::RightShift, shift);
+Term applyScale(Converter &b, Term value, Term multiplier, Term shift, bool doubleRound) {
+  Type element = elementOf(value);
+  return {b, b.elementwise(doubleRound ? Kind::ApplyScaleDoubleRound : Kind::ApplyScale,
+                                                    {value, multiplier.to(element), shift.to(element)})};
 }
 
 namespace {
@@ -34,7 +29,7 @@ Lowered lowerRescale(Converter &b, RescaleOp op) {
     return std::nullopt;
 
   // A zero point has the signedness of its tensor, whatever its type says.
-  Type wide = b.builder.getIntegerType(fromBits > 32 ? 64 : 32), i32 = b.builder.getI32Type();
+  Type wide = b.builder.getIntegerType(std::max(fromBits, toBits) > 32 ? 64 : 32), i32 = b.builder.getI32Type();
   Type in = fromUnsigned ? unsignedType(b, fromBits) : elementOf(x);
   Type out = toUnsigned ? unsignedType(b, toBits) : to;
   Term value = x.to(in).to(wide) - b.single(op.getInputZp()).to(in).to(wide);
@@ -42,7 +37,7 @@ Lowered lowerRescale(Converter &b, RescaleOp op) {
     return op.getPerChannel() ? b[operand] : b.single(operand);
   };
   Term scaled =
-      applyScale(value, perChannel(op.getMultiplier()), perChannel(op.getShift()), doubleRound);
+      applyScale(b, value, perChannel(op.getMultiplier()), perChannel(op.getShift()), doubleRound);
   if (toBits > 32)
     return scaled.to(to);
   return (scaled.to(i32) + b.single(op.getOutputZp()).to(out).to(i32)).saturate(out).to(to);
@@ -57,7 +52,7 @@ Lowered lowerMul(Converter &b, MulOp op) {
     return std::nullopt;
   if (!elementOf(x).isInteger(32) || isZero(shift))
     return x.to(to) * y.to(to);
-  return applyScale(x, y, shift, /*doubleRound=*/false).to(to);
+  return applyScale(b, x.to(to), y, shift, /*doubleRound=*/false);
 }
 
 Lowered lowerTable(Converter &b, TableOp op) {

@@ -6,7 +6,7 @@ namespace tenon::runtime {
 namespace {
 
 ChunkFunction findFunction(EltwiseOpType kind) {
-  for (EltwiseDefinitions family : {unaryOps, unaryCompositeOps, binaryOps, binaryCompositeOps})
+  for (EltwiseDefinitions family : {unaryOps, unaryCompositeOps, binaryOps, binaryCompositeOps, ternaryOps})
     for (const EltwiseDefinition &definition : family)
       if (definition.kind == kind)
         return definition.function;
@@ -66,7 +66,8 @@ Routine prepareEltwise(EltwiseOpType kind, const Signature &signature,
     require(info(type).bits == info(resultType).bits, "the element widths differ");
     return prepareMove(signature, [](const uint8_t *, int64_t) { return 0; });
   }
-  require(signature.inputs[0].element == type, "the element types differ");
+  for (const TensorType &input : signature.inputs)
+    require(input.element == type, "the element types differ");
 
   ChunkFunction function = findFunction(kind);
   Loops outer = broadcastLoops(signature);

@@ -66,7 +66,7 @@ constexpr EltwiseDefinition define(Function) {
 }
 
 using EltwiseDefinitions = std::span<const EltwiseDefinition>;
-extern const EltwiseDefinitions unaryOps, unaryCompositeOps, binaryOps, binaryCompositeOps;
+extern const EltwiseDefinitions unaryOps, unaryCompositeOps, binaryOps, binaryCompositeOps, ternaryOps;
 
 /// `parameters` are elements of the operands' type.
 Routine prepareEltwise(EltwiseOpType kind, const Signature &signature,

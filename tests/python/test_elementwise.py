@@ -46,6 +46,13 @@ def signed(a, width):
     return (a + 2 ** (width - 1)) % 2**width - 2 ** (width - 1)
 
 
+def apply_scale(a, b, shift, double_round):
+    shift %= 64
+    product = signed(a * b, 64)
+    nudge = double_round * (shift > 31) * (2**30 if product >= 0 else -(2**30))
+    return signed(product + 2**shift // 2 + nudge, 64) >> shift
+
+
 # On Python's integers, given the width last. The harness wraps the result.
 INTEGER = {
     "abs": lambda a, _: abs(a),
@@ -68,6 +75,8 @@ INTEGER = {
     "bitwise_xor": lambda a, b, _: a ^ b,
     "logical_left_shift": lambda a, b, width: a << min(b % 2**width, width),
     "logical_right_shift": lambda a, b, width: a % 2**width >> min(b % 2**width, width),
+    "apply_scale": lambda a, b, shift, _: apply_scale(a, b, shift, False),
+    "apply_scale_double_round": lambda a, b, shift, _: apply_scale(a, b, shift, True),
     "right_shift": lambda a, b, width: signed(a, width) >> min(b % 2**width, width),
 }
 
@@ -232,7 +241,7 @@ def row_cases(name, dtype):
             **arithmetic("minimum", [raised, np.full_like(a, high)]),
         )
     else:
-        values = [a] if TABLE[name]["family"].startswith("unary") else [a, b]
+        values = {"una": [a], "bin": [a, b], "ter": [a, b, np.roll(a, 7)]}[TABLE[name]["family"][:3]]
         yield Case(name, op, values, **arithmetic(name, values))
 
 
