@@ -54,6 +54,11 @@ LogicalResult writeObject(ModuleOp kernels, const Target &target, llvm::raw_pwri
   module->setDataLayout(target.machine->createDataLayout());
   for (llvm::Function &function : *module) {
     function.setDoesNotThrow();
+    // Otherwise each spilled vector straddles two cache lines.
+    if (!function.isDeclaration() && target.machine->getTargetTriple().isX86()) {
+      function.addFnAttr(llvm::Attribute::getWithStackAlignment(context, llvm::Align(64)));
+      function.addFnAttr("stackrealign");
+    }
     // The instructions are only those of the features; the scheduling is for the CPU.
     function.addFnAttr("tune-cpu", target.name);
   }
