@@ -30,7 +30,7 @@ if [ -n "$$missing" ]; then \
 fi
 endef
 
-.PHONY: all packages demo example test conformance lint docs bench clean
+.PHONY: all packages demo example example-int8 test test-casts conformance lint docs bench clean
 .NOTPARALLEL:
 
 all: build/build.ninja
@@ -59,9 +59,26 @@ demo: all
 example: all .venv/installed/examples/requirements.txt
 	$(VENV)/python examples/classify.py $(if $(IMAGE),"$(IMAGE)")
 
-test: all
+# Arm's reference model. Only its programs are used, so its pins on NumPy need not be met.
+.venv/tosa/installed: tests/requirements.txt | $(VENV)/pip
+	$(VENV)/pip install --no-deps --upgrade --target .venv/tosa --requirement $<
+	touch $@
+
+# TensorFlow and JAX cannot share an environment.
+build/int8/mobilenet_v2.mlirbc: examples/int8/convert.py examples/int8/requirements.txt | packages
+	$(PYTHON) -m venv .venv/tensorflow
+	.venv/tensorflow/bin/pip install --requirement examples/int8/requirements.txt
+	.venv/tensorflow/bin/python $< $(@D)
+
+example-int8: all build/int8/mobilenet_v2.mlirbc .venv/tosa/installed .venv/installed/examples/requirements.txt
+	$(VENV)/python benchmarks/int8.py
+
+test: all .venv/tosa/installed
 	/usr/lib/llvm-22/bin/lit -sv tests/lit
 	CORPUS="$(CORPUS)" $(VENV)/python -m pytest -q
+
+test-casts: all .venv/tosa/installed
+	TENON_EXHAUSTIVE=1 $(VENV)/python -m pytest -q tests/python/test_tosa.py -k 'casts_from_f32 and cpu'
 
 conformance: all
 	build/bin/tenon check "$(CORPUS)"

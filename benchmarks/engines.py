@@ -134,5 +134,14 @@ def tenon_tosa(build: Callable[[Any], tuple[Path, list[np.ndarray]]]) -> Run:
 
 ENGINES: dict[str, Callable[[Any], Run]] = {
     engine.__name__: engine
-    for engine in (xla, xla_frozen, torch_eager, torch_inductor, onnxruntime, tenon, litert, tenon_tosa)
+    for engine in (
+        xla,
+        xla_frozen,
+        torch_eager,
+        torch_inductor,
+        onnxruntime,
+        tenon,
+        litert,
+        tenon_tosa,
+    )
 }

@@ -34,7 +34,9 @@ def main() -> None:
         distinct = max(distinct, len(np.unique(result)))
     row = compare("int8", "mobilenet_v2_int8", ["litert", "tenon_tosa"], rounds=9)
     # LiteRT rescales in floating point, so its results are close to TOSA's but not the same.
-    print(json.dumps({"ms": row["ms"], "differing_from_reference": differing, "distinct": distinct}))
+    print(
+        json.dumps({"ms": row["ms"], "differing_from_reference": differing, "distinct": distinct})
+    )
     sys.exit(differing > 0)
 
 

@@ -11,7 +11,13 @@ namespace tenon {
 using fb::ElementType;
 
 /// The letters are those of the `types` column in elementwise.toml.
-enum class TypeClass : char { Bool = 'b', Signed = 's', Unsigned = 'u', Float = 'f', Complex = 'c' };
+enum class TypeClass : char {
+  Bool = 'b',
+  Signed = 's',
+  Unsigned = 'u',
+  Float = 'f',
+  Complex = 'c'
+};
 
 /// Which encodings of a float are not numbers.
 enum class NonFinite : uint8_t {

@@ -50,7 +50,8 @@ Expr Expr::asBits() const { return fromBits(code->getIntegerType(bits())); }
 Expr Expr::fromBits(Type element) const { return as<arith::BitcastOp>(element); }
 
 Expr Expr::regroup(Type element) const {
-  int64_t lanes = cast<VectorType>(type()).getNumElements() * bits() / element.getIntOrFloatBitWidth();
+  int64_t lanes =
+      cast<VectorType>(type()).getNumElements() * bits() / element.getIntOrFloatBitWidth();
   return {*code, vector::BitCastOp::create(*code, VectorType::get(lanes, element), value)};
 }
 

@@ -103,7 +103,8 @@ private:
       return multiplyAdd(accumulator, operand(op.getLhs(), at, lanes), right, sum, k);
     // As one word, the bytes are loaded and broadcast by one instruction.
     Expr word = elements.get(op.getLhs(), at + Index::lane(group), group).regroup(sum.element());
-    return addNarrowProducts(sum, code.splat(code.firstLane(word), lanes).regroup(right.element()), right);
+    return addNarrowProducts(sum, code.splat(code.firstLane(word), lanes).regroup(right.element()),
+                             right);
   }
 
   /// Loops over the steps along K of the current block.

@@ -54,7 +54,8 @@ bool followsProduct(Value tensor, int depth = 0) {
   if (!op || depth == furthest || (depth > 0 && !op->hasOneUse()))
     return false;
   return isa<ttir::DotGeneralOp>(op) ||
-         (isa<ElementwiseOp, ttir::ReshapeOp>(op) && llvm::any_of(op->getOperands(), [&](Value input) {
+         (isa<ElementwiseOp, ttir::ReshapeOp>(op) &&
+          llvm::any_of(op->getOperands(), [&](Value input) {
             return sizeOf(input) == sizeOf(tensor) && followsProduct(input, depth + 1);
           }));
 }

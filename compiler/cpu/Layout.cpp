@@ -118,8 +118,9 @@ void mergeChannels(ttir::PadOp op, const Target &target) {
     *size *= channels;
   OpBuilder builder(op);
   ttir::Builder b(builder, op.getLoc());
-  Value rows = ttir::PadOp::create(builder, op.getLoc(), typeOf(op).clone(ttir::padShape(shape, padding)),
-                                   b.reshape(op.getInput(), shape), builder.getDenseI64ArrayAttr(padding), op.getValue());
+  Value rows = ttir::PadOp::create(
+      builder, op.getLoc(), typeOf(op).clone(ttir::padShape(shape, padding)),
+      b.reshape(op.getInput(), shape), builder.getDenseI64ArrayAttr(padding), op.getValue());
   op.replaceAllUsesWith(b.reshape(rows, shapeOf(op)));
   op.erase();
 }

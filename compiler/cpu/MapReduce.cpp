@@ -80,7 +80,8 @@ private:
                               lanes);
     });
     if (product->hasAttr(wordsAttr))
-      return addNarrowProducts(sum, factors[0].regroup(code.getI16Type()), factors[1].regroup(code.getI16Type()));
+      return addNarrowProducts(sum, factors[0].regroup(code.getI16Type()),
+                               factors[1].regroup(code.getI16Type()));
     return multiplyAdd(element, factors[0], factors[1], sum, views.folded.size());
   }
 

@@ -73,7 +73,8 @@ private:
     auto tied = updated ? builder.getDenseI64ArrayAttr(llvm::to_vector(llvm::seq<int64_t>(updated)))
                         : nullptr;
     auto kernel = ttnn::KernelOp::create(builder, location, ValueRange(outputs).getTypes(), inputs,
-                                  define(group, inputs, outputs, location), 1, 0, tied, false, nullptr);
+                                         define(group, inputs, outputs, location), 1, 0, tied,
+                                         false, nullptr);
     describe(group, kernel);
     return kernel;
   }

@@ -136,7 +136,8 @@ Expr applyScale(ArrayRef<Expr> operands, bool doubleRound) {
     return pairs.regroup(code.getI32Type());
   };
   Expr even = half(32), odd = half(0);
-  return code.shuffle(even, odd, lanes, [&](int64_t lane) { return lane + lane % 2 * (lanes - 1); });
+  return code.shuffle(even, odd, lanes,
+                      [&](int64_t lane) { return lane + lane % 2 * (lanes - 1); });
 }
 
 Expr integerBody(EltwiseOpType kind, bool isSigned, Expr x, Expr y) {
@@ -295,7 +296,8 @@ Expr addNarrowProducts(Expr sum, Expr lhs, Expr rhs) {
     return code.shuffle(x, x, lanesOf(x) * full / lanes, [&](int64_t i) { return i % lanesOf(x); });
   });
   StringRef name = lhs.bits() == 8 ? "llvm.x86.avx512.vpdpbusd." : "llvm.x86.avx512.vpdpwssd.";
-  auto call = LLVM::CallIntrinsicOp::create(code, operands[0].getType(), code.getStringAttr(name + Twine(32 * full)), operands);
+  auto call = LLVM::CallIntrinsicOp::create(code, operands[0].getType(),
+                                            code.getStringAttr(name + Twine(32 * full)), operands);
   Expr result(code, call.getResult(0));
   return code.shuffle(result, result, lanes, std::identity());
 }
@@ -305,7 +307,10 @@ int bodyCost(ElementwiseOp op) {
   int conversions = isNarrowFloat(element) || isNarrowFloat(elementOf(op->getResult(0))) ? 16 : 0;
   if (const Transcendental *function = findTranscendental(op.getKind()))
     return conversions + (function->onVectors && !element.isF64() ? 32 : 400);
-  return conversions + (llvm::is_contained({Div, Sqrt, Rsqrt, ApplyScale, ApplyScaleDoubleRound}, op.getKind()) ? 8 : 1);
+  return conversions +
+         (llvm::is_contained({Div, Sqrt, Rsqrt, ApplyScale, ApplyScaleDoubleRound}, op.getKind())
+              ? 8
+              : 1);
 }
 
 } // namespace tenon::cpu

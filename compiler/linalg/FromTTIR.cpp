@@ -139,12 +139,14 @@ private:
       return maps.back().isFunctionOfDim(dim) ? utils::IteratorType::parallel
                                               : utils::IteratorType::reduction;
     });
-    auto op = mlir::linalg::GenericOp::create(b, outputs.getTypes(), inputs, outputs, maps, iterators);
+    auto op =
+        mlir::linalg::GenericOp::create(b, outputs.getTypes(), inputs, outputs, maps, iterators);
     Block &block = op.getRegion().emplaceBlock();
     Code code(&block, b.getLoc(), target);
     Exprs elements;
     for (Type tensor : op->getOperandTypes())
-      elements.push_back(toRegister(code, block.addArgument(getElementTypeOrSelf(tensor), b.getLoc())));
+      elements.push_back(
+          toRegister(code, block.addArgument(getElementTypeOrSelf(tensor), b.getLoc())));
     Values yielded;
     for (auto [result, output] : llvm::zip_equal(body(code, elements), outputs))
       yielded.push_back(toElement(result, output));
@@ -391,18 +393,21 @@ private:
     return loop.getResults();
   }
 
-  Values lower(ttir::CaseOp op) {
-    Value index =
-        arith::IndexCastOp::create(b, b.getIndexType(), only(lowered.lookup(op.getIndex())));
-    int64_t last = op->getNumRegions() - 1;
-    auto choice = scf::IndexSwitchOp::create(b, llvm::map_to_vector(op.getResultTypes(), signless),
-                                             index, ttir::otherDims(last, {}), last);
+  /// A chain of scf.if: MLIR 22 bufferizes the results of scf.index_switch wrongly.
+  Values lower(ttir::CaseOp op, unsigned first = 0) {
+    auto branch = [&] { return lowerBlock(op->getRegion(first).front(), {}); };
+    if (first + 1 == op->getNumRegions())
+      return branch();
+    Value isTaken =
+        arith::CmpIOp::create(b, arith::CmpIPredicate::eq, only(lowered.lookup(op.getIndex())),
+                              arith::ConstantIntOp::create(b, first, 32));
+    auto choice = scf::IfOp::create(b, llvm::map_to_vector(op.getResultTypes(), signless), isTaken,
+                                    /*addThenBlock=*/true, /*addElseBlock=*/true);
     OpBuilder::InsertionGuard guard(b);
-    for (auto [number, branch] : llvm::enumerate(op.getBranches())) {
-      b.createBlock(int64_t(number) == last ? &choice.getDefaultRegion()
-                                            : &choice.getCaseRegions()[number]);
-      scf::YieldOp::create(b, lowerBlock(branch.front(), {}));
-    }
+    b.setInsertionPointToEnd(choice.thenBlock());
+    scf::YieldOp::create(b, branch());
+    b.setInsertionPointToEnd(choice.elseBlock());
+    scf::YieldOp::create(b, lower(op, first + 1));
     return choice.getResults();
   }
 

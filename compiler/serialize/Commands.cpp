@@ -90,8 +90,9 @@ CommandOp writeOp(flatbuffers::FlatBufferBuilder &out, Operation *op) {
         return fb::CreateLinearAlgebraOp(out, *findLinearAlgebraOp(op.getKind()));
       })
       .Case([&](ttnn::KernelOp op) {
-        return fb::CreateKernelOp(out, out.CreateSharedString(op.getSymbol().str()), op.getTasks(),
-                                  op.getScratchBytes(), out.CreateSharedString(op.getOps().value_or("").str()), op.getOperations());
+        return fb::CreateKernelOp(
+            out, out.CreateSharedString(op.getSymbol().str()), op.getTasks(), op.getScratchBytes(),
+            out.CreateSharedString(op.getOps().value_or("").str()), op.getOperations());
       })
       .DefaultUnreachable("every TTNN op has a command");
 }

@@ -71,8 +71,10 @@ Lowered Lowering::call(StringRef callee, ValueRange arguments) {
   auto fail = [&] { return current ? error() : function.emitOpError(); };
   if (!function || function.isExternal())
     return fail() << "needs the body of @" << callee << ", which the model does not hold";
-  if (!function.getBody().hasOneBlock() || !isa<func::ReturnOp>(function.front().back()))
-    return function.emitOpError("must be one block that ends with func.return");
+  // JAX ends the comparator of an ApproxTopK with `stablehlo.return`.
+  if (!function.getBody().hasOneBlock() ||
+      function.front().back().getName().stripDialect() != "return")
+    return function.emitOpError("must be one block that ends with a return");
   if (llvm::is_contained(callStack, callee))
     return fail() << "is recursive, which is not supported: @" << llvm::join(callStack, " -> @")
                   << " -> @" << callee;
@@ -128,7 +130,7 @@ Lowered Lowering::dispatch(Operation *op) {
   return source.lower(*this);
 }
 
-Values Lowering::orStop(Lowered lowered) {
+Values Lowering::orStop(const Lowered &lowered) {
   stopped |= !lowered;
   return lowered.value_or(Values());
 }

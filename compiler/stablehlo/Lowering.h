@@ -33,7 +33,7 @@ public:
                   llvm::ArrayRef<mlir::NamedAttribute> attributes = {},
                   mlir::Region *body = nullptr);
   /// For the body of a TTIR op, which cannot fail: an error ends the conversion after this op.
-  Values orStop(Lowered lowered);
+  Values orStop(const Lowered &lowered);
 
   /// The elements of an integer tensor, if they are known before the program runs.
   std::optional<Shape> evaluate(Value tensor);

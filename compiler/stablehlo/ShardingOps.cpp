@@ -4,8 +4,7 @@ using namespace mlir;
 
 namespace tenon::sdy {
 
-using stablehlo::parseSameType;
-using stablehlo::printSameType;
+using namespace stablehlo; // For the generated parsers and printers.
 
 namespace {
 

@@ -15,9 +15,8 @@ std::unique_ptr<mlir::Pass> modulePass(llvm::StringRef name, llvm::StringRef des
 template <class... Dialects>
 std::unique_ptr<mlir::Pass> modulePass(llvm::StringRef name, llvm::StringRef description,
                                        PassBody body) {
-  return modulePass(name, description, std::move(body), [](mlir::DialectRegistry &registry) {
-    (registry.insert<Dialects>(), ...);
-  });
+  return modulePass(name, description, std::move(body),
+                    [](mlir::DialectRegistry &registry) { (registry.insert<Dialects>(), ...); });
 }
 
 } // namespace tenon

@@ -21,7 +21,8 @@ struct Factors {
     if (!isZero(b[rhsZero]))
       weight = weight.to(accumulator) - b.single(rhsZero).to(accumulator);
     // Dot-product instructions take unsigned bytes. Adding 128 to both leaves x - z as it is.
-    if (ElementsAttr known = ttir::splatValue(zero); known && elementOf(input).isSignlessInteger(8)) {
+    if (ElementsAttr known = ttir::splatValue(zero);
+        known && elementOf(input).isSignlessInteger(8)) {
       input = input.to(unsignedType(b, 8)) ^ 128;
       zero = input.withBits(elementBits(known, 0) ^ 128);
     }
@@ -95,21 +96,24 @@ void joinRowTaps(Converter &b, Factors &factors, Geometry &geometry) {
   extra.end()[-2] = -shapeOf(weight).end()[-2] & 3;
   factors.weight = {b, b.pad(weight, none, extra)};
   factors.input = joinLastTwo(factors.input);
-  for (int64_t *count : {&geometry.strides.back(), &geometry.padding.end()[-2], &geometry.padding.back()})
+  for (int64_t *count :
+       {&geometry.strides.back(), &geometry.padding.end()[-2], &geometry.padding.back()})
     *count *= channels;
   geometry.padding.back() += extra.end()[-2];
 }
 
 /// The weight is [O, taps..., C].
 Value convolve(Converter &b, Factors factors, Geometry geometry) {
-  if (factors.accumulator.isInteger() && shapeOf(factors.input).back() % 4 != 0 && geometry.dilations.back() == 1 && shapeOf(factors.weight).end()[-2] > 1)
+  if (factors.accumulator.isInteger() && shapeOf(factors.input).back() % 4 != 0 &&
+      geometry.dilations.back() == 1 && shapeOf(factors.weight).end()[-2] > 1)
     joinRowTaps(b, factors, geometry);
   Ints weight = shapeOf(factors.weight);
   int64_t rank = weight.size();
   if (rank == 4 && !factors.accumulator.isInteger())
     return floatConv2d(b, factors.input, b.permute(factors.weight, {0, 3, 1, 2}), geometry, 1);
   Value patches = patchesOf(b, factors, weight.slice(1, rank - 2), geometry);
-  return b.dot(patches, factors.weight, {}, llvm::to_vector(llvm::seq(rank - 1, rankOf(patches))), {}, ttir::otherDims(rank, 0), factors.accumulator);
+  return b.dot(patches, factors.weight, {}, llvm::to_vector(llvm::seq(rank - 1, rankOf(patches))),
+               {}, ttir::otherDims(rank, 0), factors.accumulator);
 }
 
 template <class Op>
@@ -118,7 +122,8 @@ Lowered addBias(Converter &b, Op op, const Factors &factors, Value sums) {
   if (b.errorIf(sizeOf(bias) != 1 && sizeOf(bias) != shapeOf(sums).back(),
                 "the bias has neither one element nor one for each output channel"))
     return std::nullopt;
-  Shape summed = std::is_same_v<Op, DepthwiseConv2DOp> ? Shape{0, 1} : ttir::otherDims(rankOf(sums), 0);
+  Shape summed =
+      std::is_same_v<Op, DepthwiseConv2DOp> ? Shape{0, 1} : ttir::otherDims(rankOf(sums), 0);
   return factors.finish(sums, summed, shapeOf(sums).back(), bias.to(b.stored(op)));
 }
 

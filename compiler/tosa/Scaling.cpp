@@ -8,7 +8,7 @@ namespace tenon::tosa {
 Term applyScale(Converter &b, Term value, Term multiplier, Term shift, bool doubleRound) {
   Type element = elementOf(value);
   return {b, b.elementwise(doubleRound ? Kind::ApplyScaleDoubleRound : Kind::ApplyScale,
-                                                    {value, multiplier.to(element), shift.to(element)})};
+                           {value, multiplier.to(element), shift.to(element)})};
 }
 
 namespace {
@@ -29,7 +29,8 @@ Lowered lowerRescale(Converter &b, RescaleOp op) {
     return std::nullopt;
 
   // A zero point has the signedness of its tensor, whatever its type says.
-  Type wide = b.builder.getIntegerType(std::max(fromBits, toBits) > 32 ? 64 : 32), i32 = b.builder.getI32Type();
+  Type wide = b.builder.getIntegerType(std::max(fromBits, toBits) > 32 ? 64 : 32),
+       i32 = b.builder.getI32Type();
   Type in = fromUnsigned ? unsignedType(b, fromBits) : elementOf(x);
   Type out = toUnsigned ? unsignedType(b, toBits) : to;
   Term value = x.to(in).to(wide) - b.single(op.getInputZp()).to(in).to(wide);

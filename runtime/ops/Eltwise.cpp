@@ -6,7 +6,8 @@ namespace tenon::runtime {
 namespace {
 
 ChunkFunction findFunction(EltwiseOpType kind) {
-  for (EltwiseDefinitions family : {unaryOps, unaryCompositeOps, binaryOps, binaryCompositeOps, ternaryOps})
+  for (EltwiseDefinitions family :
+       {unaryOps, unaryCompositeOps, binaryOps, binaryCompositeOps, ternaryOps})
     for (const EltwiseDefinition &definition : family)
       if (definition.kind == kind)
         return definition.function;

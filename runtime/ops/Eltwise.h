@@ -66,7 +66,8 @@ constexpr EltwiseDefinition define(Function) {
 }
 
 using EltwiseDefinitions = std::span<const EltwiseDefinition>;
-extern const EltwiseDefinitions unaryOps, unaryCompositeOps, binaryOps, binaryCompositeOps, ternaryOps;
+extern const EltwiseDefinitions unaryOps, unaryCompositeOps, binaryOps, binaryCompositeOps,
+    ternaryOps;
 
 /// `parameters` are elements of the operands' type.
 Routine prepareEltwise(EltwiseOpType kind, const Signature &signature,

@@ -138,8 +138,9 @@ Routine prepare(const fb::MatmulOp &op, const Signature &signature) {
   }
   int64_t stride = 1;
   for (Loops *group : {&loops.columns, &loops.rows, &loops.batch})
-    for (auto loop = group->rbegin(); loop != group->rend(); ++loop)
-      loop->strides[2] = std::exchange(stride, product(std::array{stride, loop->size}));
+    std::for_each(group->rbegin(), group->rend(), [&](Loop &loop) {
+      loop.strides[2] = std::exchange(stride, product(std::array{stride, loop.size}));
+    });
   require(stride == signature.output().size(), "the output has the wrong size");
   return prepareContraction(loops, lhs.element, rhs.element, signature.output().element);
 }

@@ -11,8 +11,16 @@ LLVM = Path("/usr/lib/llvm-22")
 TO_LLVM = [
     "--one-shot-bufferize=bufferize-function-boundaries allow-return-allocs-from-loops "
     "function-boundary-type-conversion=identity-layout-map",
-    *"--convert-linalg-to-loops --expand-strided-metadata --lower-affine --convert-scf-to-cf "
-    "--convert-math-to-llvm --convert-math-to-libm --convert-to-llvm --reconcile-unrealized-casts".split(),
+    *[
+        "--convert-linalg-to-loops",
+        "--expand-strided-metadata",
+        "--lower-affine",
+        "--convert-scf-to-cf",
+        "--convert-math-to-llvm",
+        "--convert-math-to-libm",
+        "--convert-to-llvm",
+        "--reconcile-unrealized-casts",
+    ],
 ]
 
 

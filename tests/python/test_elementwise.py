@@ -241,7 +241,9 @@ def row_cases(name, dtype):
             **arithmetic("minimum", [raised, np.full_like(a, high)]),
         )
     else:
-        values = {"una": [a], "bin": [a, b], "ter": [a, b, np.roll(a, 7)]}[TABLE[name]["family"][:3]]
+        values = {"una": [a], "bin": [a, b], "ter": [a, b, np.roll(a, 7)]}[
+            TABLE[name]["family"][:3]
+        ]
         yield Case(name, op, values, **arithmetic(name, values))
 
 

@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+
 import tenon
 
 T, I = "tensor<4xi32>", "tensor<i32>"  # noqa: E741

@@ -6,9 +6,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-import tenon
 from jax import export, lax
 from jaxlib.mlir.dialects import stablehlo
+
+import tenon
 
 ADD = """func.func @main(%x: tensor<?x2xf32> loc("x"), %w: tensor<?x2xf32> loc("w")) -> tensor<?x2xf32> {
   %0 = stablehlo.add %x, %w : tensor<?x2xf32>

@@ -204,7 +204,9 @@ def reduce(rng, index):
     x, init = values(rng, some(rng, index > 1, 4, 3)), values(rng, ())
     dims = subset(rng, range(3), rng.integers(4))
     expected = function.reduce(x, tuple(dims), np.int32, initial=init)
-    return case("reduce", [x, init], expected, f"({region(op, index)}){{dimensions = {array(dims)}}}")
+    return case(
+        "reduce", [x, init], expected, f"({region(op, index)}){{dimensions = {array(dims)}}}"
+    )
 
 
 def reduce_window(rng, index):
@@ -226,7 +228,9 @@ def select_and_scatter(rng, index):
     x, init = values(rng, some(rng, 3, 5, rank)), values(rng, ())
     sizes, strides = some(rng, 2, 3, rank), some(rng, 1, 3, rank)
     pairs, ones = [some(rng, 0, 1, 2) for _ in range(rank)], [1] * rank
-    places = windows(padded(np.arange(x.size).reshape(x.shape), -1, pairs, ones), sizes, strides, ones)
+    places = windows(
+        padded(np.arange(x.size).reshape(x.shape), -1, pairs, ones), sizes, strides, ones
+    )
     source, expected = values(rng, places.shape[:rank]), np.full(x.shape, init)
     for at in np.ndindex(source.shape):
         inside = places[at][places[at] >= 0]

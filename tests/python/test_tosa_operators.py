@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 import tenon
+from arm_reference import reference
 from elements import CLASS, tensor
 from harness import MODES, guarded
-from tosa_cases import FAMILIES, Const
 from mlir_runner import dense, through_linalg
-from arm_reference import reference
+from tosa_cases import FAMILIES, Const
 
 
 def type_of(array):

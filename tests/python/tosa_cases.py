@@ -176,7 +176,9 @@ def products(rng):
             operands = [values(rng, a, *shape), kernel if variant == 2 else Const(kernel)]
             attributes = f"{ints(**geometry)}, acc_type = {accumulator}"
             terms = None if out[0] == "i" else kernel.size // outputs + 1
-            return Case(op, [*operands, Const(bias), *zeros], out, len(shape), attributes, 1, None, terms)
+            return Case(
+                op, [*operands, Const(bias), *zeros], out, len(shape), attributes, 1, None, terms
+            )
 
         window = {"pad": (1, 2, 0, 1), "stride": (2, 1), "dilation": (1, 2)}
         point = {"pad": (0, 0, 0, 0), "stride": (1, 1), "dilation": (1, 1)}
@@ -194,7 +196,11 @@ def products(rng):
 
     outputs = {"i8": "i32", "i16": "i48", "bf16": "f32", "f16": "f16", "f32": "f32"}
     for t, out in [*outputs.items(), ("f16", "f32"), *product(EIGHTS, ["f16"])]:
-        a, b, terms = values(rng, t, 2, 9, 30), values(rng, t, 2, 30, 19), 30 * (t[0] != "i") or None
+        a, b, terms = (
+            values(rng, t, 2, 9, 30),
+            values(rng, t, 2, 30, 19),
+            30 * (t[0] != "i") or None,
+        )
         yield Case("matmul", [a, b, zero_point(rng, t), zero_point(rng, t)], out, 3, terms=terms)
         yield Case("matmul", [a, Const(b), zero_point(rng, t), one(t)], out, 3, terms=terms)
 

@@ -33,7 +33,8 @@ struct Options {
 /// A program that is ready to run, and its inputs.
 std::pair<runtime::Program, std::vector<runtime::Tensor>> prepareRun(const Options &options);
 /// Calls `run` as often as `--runs` or `--seconds` asks, with the arguments for `Program::run`.
-void repeat(const Options &options, std::span<const runtime::Tensor> inputs, std::span<const runtime::Tensor> results,
+void repeat(const Options &options, std::span<const runtime::Tensor> inputs,
+            std::span<const runtime::Tensor> results,
             const std::function<void(void *const *, void *const *)> &run);
 
 void compileCommand(const Options &options);

@@ -55,7 +55,9 @@ Json describe(const fb::Command &command, const fb::Program &program) {
   } else if (const auto *algebra = command.op_as_LinearAlgebraOp()) {
     json["kind"] = fb::EnumNameLinearAlgebraOpType(algebra->type());
   } else if (const auto *kernel = command.op_as_KernelOp()) {
-    json.update({{"symbol", kernel->symbol()->str()}, {"tasks", kernel->tasks()}, {"ops", flatbuffers::GetString(kernel->ops())}});
+    json.update({{"symbol", kernel->symbol()->str()},
+                 {"tasks", kernel->tasks()},
+                 {"ops", flatbuffers::GetString(kernel->ops())}});
   } else if (const auto *loop = command.op_as_WhileOp()) {
     blocks.push_back(describe(*loop->condition(), program));
     blocks.push_back(describe(*loop->body(), program));
@@ -114,7 +116,7 @@ std::string text(const Json &value) {
 void printEntry(const Json &entry, const std::string &indent) {
   std::cout << indent << text(entry.front());
   for (auto field = std::next(entry.begin()); field != entry.end(); ++field)
-    if (field->is_primitive() && *field != "" && *field != false)
+    if (field->is_primitive() && !text(*field).empty() && *field != false)
       std::cout << ' ' << field.key() << '=' << text(*field);
   std::cout << '\n';
   for (auto [key, arrow] : {std::pair{"inputs", "  <- "}, std::pair{"outputs", "  -> "}})

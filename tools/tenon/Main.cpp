@@ -110,7 +110,8 @@ int dispatch(int argc, char **argv) {
   run.add_option("-o,--output", options.output, "A .safetensors file, or .npy for a single result");
 
   CLI::App &bench = *app.add_subcommand("bench", "Time a program");
-  CLI::App &profile = *app.add_subcommand("profile", "Time each kernel and library op of a program");
+  CLI::App &profile =
+      *app.add_subcommand("profile", "Time each kernel and library op of a program");
   for (CLI::App *timed : {&bench, &profile}) {
     addRunFlags(*timed, options);
     timed->add_option("--seconds", options.seconds, "How long to measure for; by default 1")

@@ -90,7 +90,8 @@ Json summarize(std::span<const Event> run, const fb::Program &program) {
                     {"source", flatbuffers::GetString(total.first->location())},
                     {"ops", opsOf(*total.first)}});
   }
-  std::sort(rows.begin(), rows.end(), [](const Json &a, const Json &b) { return a["ms"] > b["ms"]; });
+  std::sort(rows.begin(), rows.end(),
+            [](const Json &a, const Json &b) { return a["ms"] > b["ms"]; });
   return rows;
 }
 
@@ -127,10 +128,11 @@ void profileCommand(const Options &options) {
   for (const Json &row : rows) {
     auto text = [&](const char *key) { return row[key].get<std::string>(); };
     auto number = [&](const char *key) { return row[key].get<double>(); };
-    std::cout << llvm::formatv("{0,-15} {1,5:f0} {2,9:f3} {3,7:p1} {4,8:f1} {5,7:f1}  {6} {7} {8}\n",
-                               text("name"), number("calls"), number("ms"), number("share"),
-                               number("gflops"), number("gb_per_s"), text("result"), text("source"),
-                               text("ops")).str();
+    std::cout << llvm::formatv(
+                     "{0,-15} {1,5:f0} {2,9:f3} {3,7:p1} {4,8:f1} {5,7:f1}  {6} {7} {8}\n",
+                     text("name"), number("calls"), number("ms"), number("share"), number("gflops"),
+                     number("gb_per_s"), text("result"), text("source"), text("ops"))
+                     .str();
   }
   std::cout << llvm::formatv("{0,-21} {1,9:f3}\n", "total", seconds * 1e3).str();
 }

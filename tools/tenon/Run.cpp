@@ -134,8 +134,9 @@ void repeat(const Options &options, std::span<const Tensor> inputs, std::span<co
       data.push_back(tensor.data());
   constexpr int64_t fewestRuns = 3, mostRuns = 1'000'000;
   auto isEnough = [&, begin = Clock::now()](int64_t runs) {
-    return options.runs ? runs == options.runs
-                        : runs == mostRuns || (runs >= fewestRuns && secondsSince(begin) >= options.seconds);
+    return options.runs
+               ? runs == options.runs
+               : runs == mostRuns || (runs >= fewestRuns && secondsSince(begin) >= options.seconds);
   };
   for (int64_t runs = 0; !isEnough(runs); ++runs)
     run(data.data(), data.data() + inputs.size());

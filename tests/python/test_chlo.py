@@ -1,0 +1,85 @@
+"""CHLO's special functions against SciPy, and the ops that only JAX defines against XLA."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax import lax
+from scipy import special
+
+import tenon
+
+# The function, SciPy's, and the range of each operand.
+SPECIAL = {
+    "lgamma": (lax.lgamma, special.gammaln, [(-9, 60)]),
+    "digamma": (lax.digamma, special.digamma, [(-9, 60)]),
+    "bessel_i1e": (lax.bessel_i1e, special.i1e, [(-60, 60)]),
+    "erf_inv": (lax.erf_inv, special.erfinv, [(-1, 1)]),
+    "zeta": (lax.zeta, special.zeta, [(1.1, 9), (0.1, 30)]),
+    "polygamma": (
+        lambda n, x: lax.polygamma(jnp.floor(n), x),
+        lambda n, x: special.polygamma(n.astype(int), x),
+        [(1, 6), (0.1, 30)],
+    ),
+}
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("name", SPECIAL)
+def test_special_functions(name, dtype, target, rng):
+    function, by_scipy, ranges = SPECIAL[name]
+    operands = [rng.uniform(*limits, 500).astype(dtype) for limits in ranges]
+    with jax.enable_x64(True):
+        actual = tenon.jit(function, target=target)(*operands)
+    expected = by_scipy(*(x.astype(np.float64) for x in operands))
+    # In f64, SciPy's own error is the larger one, and is absolute near a function's zeros.
+    bound = {"rtol": 3 * 2.0**-23} if dtype == np.float32 else {"rtol": 1e-13, "atol": 1e-14}
+    np.testing.assert_allclose(actual, expected, **bound)
+
+
+def bits_of(algorithm, dtype, size):
+    def draw(x, _):
+        state = lax.bitcast_convert_type(x[0, :4], jnp.uint32)
+        return lax.rng_bit_generator(state, (size, 3), dtype, algorithm)
+
+    return draw
+
+
+EXACT = {
+    "next_after": lax.nextafter,
+    "infinities": lambda x, y: (jnp.isinf(x / y), jnp.isposinf(x / y), jnp.isneginf(x / y)),
+    "conj": lambda x, y: lax.conj(lax.complex(x, y)),
+    "top_k": lambda x, _: lax.top_k(x, 5),
+    "approx_max_k": lambda x, _: lax.approx_max_k(x, 3),
+    "reduce_precision": lambda x, _: [lax.reduce_precision(x * 99, e, 3) for e in (2, 4, 8)],
+    "ragged_dot": lambda x, y: lax.ragged_dot(
+        jnp.round(x), jnp.round(jnp.stack([y.T, x.T])), jnp.int32([1, 2])
+    ),
+} | {
+    f"{algorithm.name}_{dtype}_{size}": bits_of(algorithm, dtype, size)
+    for algorithm in (lax.RandomAlgorithm.RNG_THREE_FRY, lax.RandomAlgorithm.RNG_PHILOX)
+    for dtype, size in (("uint8", 5), ("uint32", 4), ("uint32", 7))
+}
+
+
+@pytest.mark.parametrize("name", EXACT)
+def test_the_same_bits_as_xla(name, target, rng):
+    x, y = rng.standard_normal((2, 4, 19), np.float32)
+    y[0, :5] = 0
+    actual, expected = tenon.jit(EXACT[name], target=target)(x, y), jax.jit(EXACT[name])(x, y)
+    jax.tree.map(np.testing.assert_array_equal, actual, expected)
+
+
+def test_quantized_types(target):
+    kind = "tensor<2x2x!quant.uniform<i8:f32:1, {0.5:-3, 0.25:10}>>"
+    program = tenon.compile(
+        f"""func.func @main(%x: tensor<2x2xf32>) -> ({kind}, tensor<2x2xf32>) {{
+          %q = stablehlo.uniform_quantize %x : (tensor<2x2xf32>) -> {kind}
+          %sum = stablehlo.add %q, %q : {kind}
+          %y = stablehlo.uniform_dequantize %sum : ({kind}) -> tensor<2x2xf32>
+          return %q, %y : {kind}, tensor<2x2xf32> }}""",
+        target=target,
+    )
+    stored, doubled = program(np.float32([[1.3, -1.1], [99, -99]]))
+    assert stored.tolist() == [[0, 6], [127, -128]]
+    assert doubled.tolist() == [[3, -2], [65, -34.5]]

@@ -1,0 +1,226 @@
+"""What a TOSA program has beyond its operators: control flow, variables, files and cast modes."""
+
+import os
+
+import numpy as np
+import pytest
+
+import tenon
+from arm_reference import output_of, reference
+from elements import TYPES, random_bits, special_values
+from mlir_runner import through_linalg
+
+ONE = '%one = "tosa.const"() <{values = dense<1> : tensor<i32>}> : () -> tensor<i32>'
+SCALARS = "(tensor<i32>, tensor<i32>)"
+
+# Euclid's algorithm by subtraction, with the number of its steps.
+GCD = f"""
+func.func @main(%a: tensor<i32>, %b: tensor<i32>, %zero: tensor<i32>) -> {SCALARS} {{
+  %r:3 = "tosa.while_loop"(%a, %b, %zero) ({{
+  ^bb0(%x: tensor<i32>, %y: tensor<i32>, %n: tensor<i32>):
+    %same = "tosa.equal"(%x, %y) : {SCALARS} -> tensor<i1>
+    %differ = "tosa.logical_not"(%same) : (tensor<i1>) -> tensor<i1>
+    "tosa.yield"(%differ) : (tensor<i1>) -> ()
+  }}, {{
+  ^bb0(%x: tensor<i32>, %y: tensor<i32>, %n: tensor<i32>):
+    %above = "tosa.greater"(%x, %y) : {SCALARS} -> tensor<i1>
+    %next:2 = "tosa.cond_if"(%above, %x, %y) ({{
+    ^bb0(%p: tensor<i32>, %q: tensor<i32>):
+      %d = "tosa.sub"(%p, %q) : {SCALARS} -> tensor<i32>
+      "tosa.yield"(%d, %q) : {SCALARS} -> ()
+    }}, {{
+    ^bb0(%p: tensor<i32>, %q: tensor<i32>):
+      %d = "tosa.sub"(%q, %p) : {SCALARS} -> tensor<i32>
+      "tosa.yield"(%p, %d) : {SCALARS} -> ()
+    }}) : (tensor<i1>, tensor<i32>, tensor<i32>) -> {SCALARS}
+    {ONE}
+    %m = "tosa.add"(%n, %one) : {SCALARS} -> tensor<i32>
+    "tosa.yield"(%next#0, %next#1, %m) : (tensor<i32>, tensor<i32>, tensor<i32>) -> ()
+  }}) : (tensor<i32>, tensor<i32>, tensor<i32>) -> (tensor<i32>, tensor<i32>, tensor<i32>)
+  return %r#0, %r#2 : tensor<i32>, tensor<i32>
+}}"""
+
+
+@pytest.mark.parametrize("numbers", [(1071, 462, 0), (5, 5, 0)])
+def test_control_flow(numbers, target):
+    inputs = [np.array(x, np.int32) for x in numbers]
+    results = tenon.compile(GCD, target=target)(*inputs)
+    assert results[0] == np.gcd(*numbers[:2])
+    assert list(results) == reference(GCD, inputs, results) == through_linalg(GCD, inputs, results)
+
+
+TOTAL = f"""
+"tosa.variable"() <{{sym_name = "total", var_shape = dense<> : tensor<0xindex>, type = i32,
+                    initial_value = dense<100> : tensor<i32>}}> : () -> ()
+func.func @main(%x: tensor<i32>) -> tensor<i32> {{
+  %old = "tosa.variable_read"() <{{name = "total"}}> : () -> tensor<i32>
+  %new = "tosa.add"(%old, %x) : {SCALARS} -> tensor<i32>
+  "tosa.variable_write"(%new) <{{name = "total"}}> : (tensor<i32>) -> ()
+  return %old : tensor<i32>
+}}"""
+
+
+@pytest.mark.parametrize("donate", [[], ["arg0"]])
+def test_a_variable_lives_from_run_to_run(tmp_path, target, donate):
+    program = tenon.compile(TOTAL, target=target, donate=donate)
+    assert (len(program.inputs), len(program.results)) == (1, 1)
+    assert [program(np.array(x, np.int32)) for x in (1, 20, 0)] == [100, 101, 121]
+    assert reference(TOTAL, [np.array(1, np.int32)], [np.int32(0)]) == [100]
+    program.save(tmp_path / "total.tenon")
+    assert tenon.load(tmp_path / "total.tenon")(np.int32(5)) == 100
+
+
+def test_variables_in_a_loops_condition_and_in_a_branch(target):
+    source = f"""
+    tosa.variable @tests : tensor<i32>
+    func.func @main(%limit: tensor<i32>, %reset: tensor<i1>) -> tensor<i32> {{
+      {ONE}
+      "tosa.cond_if"(%reset) ({{
+        tosa.variable_write @tests, %one : tensor<i32>
+        tosa.yield
+      }}, {{
+        tosa.yield
+      }}) : (tensor<i1>) -> ()
+      %r = tosa.while_loop (%i = %one) : (tensor<i32>) -> tensor<i32> {{
+        %old = tosa.variable_read @tests : tensor<i32>
+        %new = tosa.add %old, %one : {SCALARS} -> tensor<i32>
+        tosa.variable_write @tests, %new : tensor<i32>
+        %below = tosa.greater %limit, %i : {SCALARS} -> tensor<i1>
+        tosa.yield %below : tensor<i1>
+      }} do {{
+      ^bb0(%i: tensor<i32>):
+        %next = tosa.add %i, %one : {SCALARS} -> tensor<i32>
+        tosa.yield %next : tensor<i32>
+      }}
+      %count = tosa.variable_read @tests : tensor<i32>
+      return %count : tensor<i32>
+    }}"""
+    program = tenon.compile(source, target=target)
+    calls = [(4, False), (1, False), (3, True)]
+    assert [program(np.int32(n), np.bool_(reset)) for n, reset in calls] == [4, 5, 4]
+
+
+BATCHED = """
+func.func @main(%x: tensor<?x2x3xf32>) -> tensor<?x1xf32> {
+  %shape = tosa.const_shape {values = dense<[-1, 6]> : tensor<2xindex>} : () -> !tosa.shape<2>
+  %flat = tosa.reshape %x, %shape : (tensor<?x2x3xf32>, !tosa.shape<2>) -> tensor<?x6xf32>
+  %max = tosa.reduce_max %flat {axis = 1 : i32} : (tensor<?x6xf32>) -> tensor<?x1xf32>
+  return %max : tensor<?x1xf32>
+}"""
+
+
+@pytest.mark.parametrize("form", ["text", "bytecode"])
+def test_dynamic_batch(form, rng):
+    source = BATCHED.encode()
+    if form == "bytecode":
+        source = output_of(["/usr/lib/llvm-22/bin/mlir-opt", "--emit-bytecode"], source)
+    program = tenon.compile(source)
+    for batch in 1, 5:
+        x = rng.standard_normal((batch, 2, 3), np.float32)
+        np.testing.assert_array_equal(program(x), x.max((1, 2))[:, None])
+
+
+def one_op(op, types, result):
+    arguments = ", ".join(f"%a{i}: tensor<{t}>" for i, t in enumerate(types))
+    operands = ", ".join(f"%a{i}" for i in range(len(types)))
+    name, _, attributes = op.partition(" ")
+    return f"""func.func @main({arguments}) -> tensor<{result}> {{
+      %0 = tosa.{name} {operands} {attributes}
+          : ({", ".join(f"tensor<{t}>" for t in types)}) -> tensor<{result}>
+      return %0 : tensor<{result}>
+    }}"""
+
+
+def test_an_old_clamp_keeps_finite_bounds():
+    clamp = "clamp {min_int = 0, max_int = 0, min_fp = -3.4e38 : f32, max_fp = 3.4e38 : f32}"
+    result = tenon.compile(one_op(clamp, ["3xf16"], "3xf16"))(np.float16([-np.inf, 1, np.inf]))
+    assert result.tolist() == [-65504, 1, 65504]
+
+
+@pytest.mark.parametrize(
+    ("op", "operands"),
+    [
+        ("reshape {new_shape = array<i64: 2, 2>}", 1),
+        ("mul {shift = 0 : i8}", 2),
+        ("matmul", 2),
+        ("negate", 1),
+        ("transpose", 2),
+        ("fully_connected", 3),
+        ("conv2d {pad = array<i64: 0, 0, 0, 0>}", 3),
+    ],
+)
+def test_other_old_syntax_is_called_so(op, operands):
+    source = one_op(op, ["2x2xf32"] * operands, "2x2xf32").replace("\n          :", " :")
+    with pytest.raises(tenon.Error, match=r"predates TOSA 1\.0, as line 2 shows"):
+        tenon.compile(source)
+
+
+def test_a_mistake_in_new_syntax_is_not():
+    with pytest.raises(tenon.Error) as error:
+        tenon.compile(one_op("add", ["2xf32", "3xf32"], "2xf32"))
+    assert "predates" not in str(error.value)
+
+
+def test_quantized_types_are_their_storage(target):
+    kind = "3x!quant.uniform<u8:f32, 0.5:128>"
+    program = tenon.compile(one_op("reverse {axis = 0 : i32}", [kind], kind), target=target)
+    assert program(np.uint8([1, 2, 255])).tolist() == [255, 2, 1]
+
+
+def test_unpredictable_results_are_the_documented_ones(target):
+    def run(op, result, *inputs):
+        types = ["x".join([*map(str, np.shape(x)), "i32"]) for x in inputs]
+        program = tenon.compile(one_op(op, types, result), target=target)
+        return program(*map(np.int32, inputs)).ravel().tolist()
+
+    assert run("intdiv", "2xi32", [7, -(2**31)], [0, -1]) == [-1, -(2**31)]
+    assert run("add", "1xi32", [2**31 - 1], [1]) == [-(2**31)]
+    assert run("logical_left_shift", "2xi32", [1, 1], [32, -1]) == [0, 0]
+    assert run("gather", "1x2x1xi32", [[[4], [5], [6]]], [[-9, 3]]) == [4, 6]
+    rows = [[[0], [0], [0]]], [[7, 1, 1]], [[[4], [5], [6]]]
+    assert run("scatter", "1x3x1xi32", *rows) == [0, 6, 0]
+
+
+def cast_by_definition(x, dtype, mode):
+    if mode == "legacy":
+        whole = np.trunc(x + np.copysign(np.float32(0.5), x))
+    else:
+        whole = np.rint(x)
+    return np.clip(whole.astype(np.float64), np.iinfo(dtype).min, np.iinfo(dtype).max).astype(dtype)
+
+
+def batches_of_floats(rng, size):
+    """With TENON_EXHAUSTIVE set, as by `make test-casts`, every f32."""
+    if "TENON_EXHAUSTIVE" in os.environ:
+        for start in range(0, 2**32, size):
+            yield np.arange(start, start + size, dtype=np.uint32).view(np.float32)
+        return
+    halves = (rng.integers(-(2**17), 2**17, size // 4) / 2).astype(np.float32)
+    near = [halves, np.nextafter(halves, np.inf), np.nextafter(halves, -np.inf)]
+    single = np.dtype(np.float32)
+    yield np.concatenate([special_values(single), *near, random_bits(rng, single, size)])[:size]
+
+
+@pytest.mark.parametrize("mode", ["spec", "legacy"])
+@pytest.mark.parametrize("to", ["i8", "i16", "i32"])
+def test_casts_from_f32(to, mode, target, rng):
+    size = 2**16
+    source = one_op("cast", [f"{size}xf32"], f"{size}x{to}")
+    program = tenon.compile(source, target=target, tosa_cast=mode)
+    for x in batches_of_floats(rng, size):
+        right = (program(x) == cast_by_definition(x, TYPES[to], mode)) | np.isnan(x)
+        assert right.all(), x[~right]
+
+
+def test_legacy_casts(cli, tmp_path):
+    floats, integers = one_op("cast", ["3xf32"], "3xi8"), one_op("cast", ["2xi32"], "2xi8")
+    x = np.float32([0.49999997, 2.5, -2.5])
+    assert tenon.compile(floats, tosa_cast="legacy")(x).tolist() == [1, 3, -3]
+    assert through_linalg(floats, [x], [x.astype("i1")], "cast=legacy")[0].tolist() == [1, 3, -3]
+    (tmp_path / "m.mlir").write_text(integers)
+    np.save(tmp_path / "x.npy", np.int32([300, -129]))
+    for mode, expected in ("spec", [44, 127]), ("legacy", [127, -128]):
+        cli("run", "m.mlir", "--input=x.npy", "--output=y.npy", f"--tosa-cast={mode}", cwd=tmp_path)
+        assert np.load(tmp_path / "y.npy").tolist() == expected
+    with pytest.raises(tenon.Error, match="the modes are spec and legacy"):
+        tenon.compile(floats, tosa_cast="2021")
