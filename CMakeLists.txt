@@ -19,6 +19,11 @@ find_package(Python 3.11 REQUIRED COMPONENTS Interpreter)
 
 add_subdirectory(format)
 add_subdirectory(runtime)
+add_subdirectory(tests/aarch64)
+# LLVM is needed only to compile, so a cross build is the runtime alone.
+if(CMAKE_CROSSCOMPILING)
+  return()
+endif()
 add_subdirectory(compiler)
 add_subdirectory(tools)
 add_subdirectory(python)

@@ -8,6 +8,7 @@ BUILD_PACKAGES := ccache clang-22 cmake flatbuffers-compiler libcli11-dev libcpu
   libeigen3-dev libflatbuffers-dev libkissfft-dev liblld-22-dev libmlir-22-dev libxxhash-dev \
   libzstd-dev lld-22 llvm-22-dev llvm-22-tools mlir-22-tools ninja-build nlohmann-json3-dev \
   python3-dev python3-venv zlib1g-dev
+AARCH64_PACKAGES := libstdc++-12-dev-arm64-cross qemu-user
 LINT_PACKAGES := clang-format-22 clang-tidy-22
 
 VENV := .venv/bin
@@ -30,7 +31,8 @@ if [ -n "$$missing" ]; then \
 fi
 endef
 
-.PHONY: all packages demo example example-int8 test test-casts conformance lint docs bench clean
+.PHONY: all packages demo example example-int8 test test-casts test-aarch64 conformance lint docs \
+  bench bench-ops clean
 .NOTPARALLEL:
 
 all: build/build.ninja
@@ -80,6 +82,15 @@ test: all .venv/tosa/installed
 test-casts: all .venv/tosa/installed
 	TENON_EXHAUSTIVE=1 $(VENV)/python -m pytest -q tests/python/test_tosa.py -k 'casts_from_f32 and cpu'
 
+test-aarch64: all
+	$(call apt_install,$(AARCH64_PACKAGES))
+	cmake -S . -B build/aarch64 -G Ninja -DCMAKE_SYSTEM_NAME=Linux \
+	  $(foreach language,C CXX,-DCMAKE_$(language)_COMPILER_TARGET=aarch64-linux-gnu) \
+	  -DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILER=clang++-22 -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
+	  -DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld -DPython_EXECUTABLE="$(CURDIR)/$(VENV)/python"
+	cmake --build build/aarch64 --parallel $$(nproc)
+	$(VENV)/python -m pytest -q tests/python/test_other_cpus.py
+
 conformance: all
 	build/bin/tenon check "$(CORPUS)"
 
@@ -95,11 +106,16 @@ docs: all
 	$(VENV)/python tools/op_reference.py > build/ops.md
 	cp build/ops.md docs/ops.md
 
-bench: all $(if $(filter torch% onnx%,$(ENGINES)),.venv/installed/benchmarks/requirements.txt)
+bench: all $(if $(filter torch% onnx% openvino iree,$(ENGINES)),.venv/installed/benchmarks/requirements.txt)
 	$(call apt_install,time)
 	$(VENV)/python benchmarks/compare.py --engines $(ENGINES)
+	$(VENV)/python benchmarks/compare.py --engines $(ENGINES) --module traits
+	$(VENV)/python benchmarks/compare.py --module training
 	$(VENV)/python benchmarks/contraction.py
 	$(VENV)/python benchmarks/budgets.py
+
+bench-ops: all
+	$(VENV)/python benchmarks/ops.py
 
 clean:
 	rm -rf build .venv

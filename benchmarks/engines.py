@@ -1,8 +1,10 @@
 """Each engine prepares a workload and returns a call that runs it once, to completion."""
 
 import os
+import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -32,12 +34,21 @@ def name_arguments(arrays: list[np.ndarray], first: int = 0) -> dict[str, np.nda
     return {f"arg{index}": array for index, array in enumerate(arrays, first)}
 
 
-def tenon(build: Build) -> Run:
+def tenon(build: Build, weight_type: str = "") -> Run:
     import tenon
 
     lowered, inputs, weights = lower(build)
-    program = tenon.compile(lowered.as_text(), weights=name_arguments(weights, len(inputs)))
+    named = name_arguments(weights, len(inputs))
+    program = tenon.compile(lowered.as_text(), named, weight_type=weight_type)
     return lambda: program(*inputs)
+
+
+def tenon_bf16(build: Build) -> Run:
+    return tenon(build, "bf16")
+
+
+def tenon_int8(build: Build) -> Run:
+    return tenon(build, "int8")
 
 
 def xla(build: Build) -> Run:
@@ -91,17 +102,53 @@ def torch_inductor(build: Build) -> Run:
     return lambda: compiled(*inputs)
 
 
-def onnxruntime(build: Build) -> Run:
-    import onnxruntime
+@contextmanager
+def _as_onnx(build: Build) -> Iterator[tuple[str, list[np.ndarray]]]:
     import torch
 
     module, inputs = _torch_module(build)
     with tempfile.TemporaryDirectory() as folder:
         path = str(Path(folder) / "model.onnx")
         torch.onnx.export(module, inputs, path, opset_version=20, dynamo=False)
+        yield path, [x.numpy() for x in inputs]
+
+
+def onnxruntime(build: Build) -> Run:
+    import onnxruntime
+
+    with _as_onnx(build) as (path, inputs):
         session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
-    feed = {slot.name: x.numpy() for slot, x in zip(session.get_inputs(), inputs, strict=True)}
+    feed = {slot.name: x for slot, x in zip(session.get_inputs(), inputs, strict=True)}
     return lambda: session.run(None, feed)[0]
+
+
+def openvino(build: Build) -> Run:
+    # Importing OpenVINO's converter would send usage data, and the runtime reads ONNX without it.
+    sys.modules["openvino.tools.ovc"] = None  # type: ignore[assignment]
+    import openvino
+
+    options = {"INFERENCE_PRECISION_HINT": "f32", "PERFORMANCE_HINT": "LATENCY"}
+    with _as_onnx(build) as (path, inputs):
+        request = openvino.Core().compile_model(path, "CPU", options).create_infer_request()
+    return lambda: request.infer(inputs, share_inputs=True, share_outputs=True)[0]
+
+
+def iree(build: Build) -> Run:
+    """Weights as constants, so that it can pack them."""
+    import jax
+    from iree import compiler, runtime
+
+    function, inputs = build(JaxLayers())
+    flags = ["--iree-llvmcpu-target-cpu=host", "--iree-opt-level=O3", "--iree-opt-data-tiling"]
+    binary = compiler.compile_str(
+        jax.export.export(jax.jit(function))(*inputs).mlir_module(),
+        target_backends=["llvm-cpu"],
+        input_type="stablehlo",
+        extra_args=flags,
+    )
+    module = runtime.load_vm_flatbuffer(binary, driver="local-task")
+    arguments = [runtime.asdevicearray(runtime.get_device("local-task"), x) for x in inputs]
+    return lambda: module.main(*arguments)
 
 
 def litert(build: Callable[[Any], tuple[Path, list[np.ndarray]]]) -> Run:
@@ -135,13 +182,7 @@ def tenon_tosa(build: Callable[[Any], tuple[Path, list[np.ndarray]]]) -> Run:
 ENGINES: dict[str, Callable[[Any], Run]] = {
     engine.__name__: engine
     for engine in (
-        xla,
-        xla_frozen,
-        torch_eager,
-        torch_inductor,
-        onnxruntime,
-        tenon,
-        litert,
-        tenon_tosa,
+        *(xla, xla_frozen, torch_eager, torch_inductor, onnxruntime, openvino, iree, litert),
+        *(tenon, tenon_bf16, tenon_int8, tenon_tosa),
     )
 }

@@ -34,6 +34,11 @@ class Layers:
         kernel = self._draw((size, size, cin // groups, cout), fan_in**-0.5)
         return [kernel] + [self._draw((cout,), 0.05, mean) for mean in (1, 0, 0, 1)]
 
+    def _draw_lstm(self, cin: int, width: int) -> list[np.ndarray]:
+        """Weights for the input and the state, and a bias; the gates are i, f, g and o."""
+        matrices = [self._draw((rows, 4 * width), rows**-0.5) for rows in (cin, width)]
+        return [*matrices, self._draw((4 * width,), 0.05)]
+
 
 class JaxLayers(Layers):
     def __init__(self) -> None:
@@ -44,8 +49,13 @@ class JaxLayers(Layers):
         self.relu, self.silu, self.sigmoid = jax.nn.relu, jax.nn.silu, jax.nn.sigmoid
         self.softmax, self.permute = jax.nn.softmax, jax.numpy.transpose
 
-    def conv_bn(self, cin: int, cout: int, size: int, stride: int = 1, groups: int = 1) -> Layer:
-        slots = [self._keep(w) for w in self._draw_conv(cin, cout, size, groups)]
+    def conv_bn(
+        self, cin: int, cout: int, size: int, stride: int = 1, groups: int = 1, nchw: bool = False
+    ) -> Layer:
+        kernel, *norm = self._draw_conv(cin, cout, size, groups)
+        if nchw:
+            kernel, norm = kernel.transpose(3, 2, 0, 1).copy(), [x[:, None, None] for x in norm]
+        slots = [self._keep(w) for w in (kernel, *norm)]
 
         def apply(x: Array) -> Array:
             kernel, scale, bias, mean, variance = (self.weights[i] for i in slots)
@@ -54,7 +64,7 @@ class JaxLayers(Layers):
                 kernel,
                 (stride, stride),
                 [(size // 2, size // 2)] * 2,
-                dimension_numbers=("NHWC", "HWIO", "NHWC"),
+                dimension_numbers=("NCHW", "OIHW", "NCHW") if nchw else ("NHWC", "HWIO", "NHWC"),
                 feature_group_count=groups,
             )
             return (y - mean) * (scale * self.jax.lax.rsqrt(variance + 1e-5)) + bias
@@ -76,6 +86,23 @@ class JaxLayers(Layers):
             centred = x - x.mean(-1, keepdims=True)
             inverse = self.jax.lax.rsqrt((centred * centred).mean(-1, keepdims=True) + 1e-5)
             return centred * inverse * self.weights[g] + self.weights[b]
+
+        return apply
+
+    def lstm(self, cin: int, width: int) -> Layer:
+        slots = [self._keep(w) for w in self._draw_lstm(cin, width)]
+
+        def apply(sequence: Array) -> Array:
+            w, u, bias = (self.weights[i] for i in slots)
+
+            def cell(state: tuple[Array, Array], driven: Array) -> tuple[Any, Array]:
+                i, f, g, o = self.xp.split(driven + state[0] @ u, 4, -1)
+                c = self.sigmoid(f) * state[1] + self.sigmoid(i) * self.xp.tanh(g)
+                h = self.sigmoid(o) * self.xp.tanh(c)
+                return (h, c), h
+
+            zeros = self.xp.zeros((sequence.shape[1], width))
+            return self.jax.lax.scan(cell, (zeros, zeros), sequence @ w + bias)[1]
 
         return apply
 
@@ -116,12 +143,15 @@ class TorchLayers(Layers):
     def _tensor(self, value: np.ndarray) -> Array:
         return self.xp.from_numpy(np.ascontiguousarray(value))
 
-    def conv_bn(self, cin: int, cout: int, size: int, stride: int = 1, groups: int = 1) -> Layer:
+    def conv_bn(
+        self, cin: int, cout: int, size: int, stride: int = 1, groups: int = 1, nchw: bool = False
+    ) -> Layer:
         """Folds the batch norm into the kernel, as anyone deploying a PyTorch model does."""
         kernel, scale, bias, mean, variance = self._draw_conv(cin, cout, size, groups)
         factor = scale / np.sqrt(variance + np.float32(1e-5))
         w = self._tensor((kernel * factor).transpose(3, 2, 0, 1))
-        w, b = w.contiguous(memory_format=self.xp.channels_last), self._tensor(bias - mean * factor)
+        w = w if nchw else w.contiguous(memory_format=self.xp.channels_last)
+        b = self._tensor(bias - mean * factor)
         return lambda x: self.f.conv2d(x, w, b, stride, size // 2, 1, groups)
 
     def linear(self, cin: int, cout: int) -> Layer:
@@ -136,6 +166,16 @@ class TorchLayers(Layers):
     def layer_norm(self, width: int) -> Layer:
         g, b = self._tensor(self._draw((width,), 0.05, 1)), self._tensor(self._draw((width,), 0.05))
         return lambda x: self.f.layer_norm(x, (width,), g, b)
+
+    def lstm(self, cin: int, width: int) -> Layer:
+        w, u, bias = self._draw_lstm(cin, width)
+        weights = [self._tensor(x) for x in (w.T, u.T, bias, 0 * bias)]
+
+        def apply(sequence: Array) -> Array:
+            state = [self.xp.zeros(1, sequence.shape[1], width)] * 2
+            return self.xp.lstm(sequence, state, weights, True, 1, 0.0, False, False, False)[0]
+
+        return apply
 
     def softmax(self, x: Array) -> Array:
         return self.xp.softmax(x, -1)

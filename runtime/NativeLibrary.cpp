@@ -2,14 +2,17 @@
 
 #include "format/CpuFeatures.h"
 
-#include <cpuid.h>
 #include <dlfcn.h>
-#include <immintrin.h>
 #include <sys/mman.h>
+#ifdef __x86_64__
+#include <cpuid.h>
+#include <immintrin.h>
+#endif
 
 namespace tenon::runtime {
 namespace {
 
+#ifdef __x86_64__
 bool reports(const CpuFeature &feature) {
   unsigned r[4];
   return __get_cpuid_count(feature.leaf, feature.subleaf, r, r + 1, r + 2, r + 3) &&
@@ -24,6 +27,9 @@ bool reports(const CpuFeature &feature) {
       names.push_back(feature.name);
   return names;
 }
+#else
+std::vector<std::string_view> findHostFeatures() { return {"neon"}; }
+#endif
 
 void requireFeatures(const fb::NativeLibrary &library) {
   static const std::vector<std::string_view> host = findHostFeatures();

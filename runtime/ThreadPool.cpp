@@ -4,7 +4,6 @@
 
 #include <atomic>
 #include <chrono>
-#include <immintrin.h>
 #include <linux/futex.h>
 #include <mutex>
 #include <sched.h>
@@ -27,7 +26,11 @@ bool spin(Condition ready) {
   for (int i = 0; i < 512; ++i) {
     if (ready())
       return true;
-    _mm_pause();
+#ifdef __x86_64__
+    __builtin_ia32_pause();
+#else
+    asm volatile("yield");
+#endif
   }
   sched_yield();
   return false;

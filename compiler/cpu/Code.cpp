@@ -148,6 +148,20 @@ Expr Code::shuffle(Expr first, Expr second, int64_t count, function_ref<int64_t(
   return {*this, createOrFold<vector::ShuffleOp>(first.value, second.value, order)};
 }
 
+Exprs Code::transpose(Exprs rows) {
+  // Each round exchanges one bit of the row's number with that of the lane's.
+  int64_t size = rows.size();
+  for (int64_t bit = 1; bit < size; bit *= 2)
+    for (int64_t row = 0; row < size; row = (row + bit + 1) & ~bit) {
+      Expr upper = rows[row], lower = rows[row + bit];
+      for (int64_t half : {int64_t{0}, bit})
+        rows[row + half] = shuffle(upper, lower, size, [&](int64_t lane) {
+          return (lane & bit ? size : 0) + (lane & ~bit) + half;
+        });
+    }
+  return rows;
+}
+
 Expr Code::laneNumbers(Type element, int lanes) {
   VectorType type = vectorOf(element, lanes);
   SmallVector<Attribute> numbers;

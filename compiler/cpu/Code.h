@@ -103,6 +103,8 @@ public:
   Expr firstLane(Expr vector);
   /// `count` lanes of the two vectors, numbered on from the first into the second.
   Expr shuffle(Expr first, Expr second, int64_t count, llvm::function_ref<int64_t(int64_t)> source);
+  /// As many vectors as each has lanes, with rows and columns exchanged.
+  Exprs transpose(Exprs rows);
   Expr laneNumbers(mlir::Type element, int lanes);
   Expr activeLanes(int lanes);
 

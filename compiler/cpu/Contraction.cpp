@@ -21,13 +21,15 @@ public:
   explicit Contraction(Job &job)
       : job(job), code(job.code), elements(job.elements),
         op(cast<ttir::DotGeneralOp>(job.nest.anchor)), element(elementOf(op)),
-        accumulator(accumulatorType(element)), tile(op, code.target), m(shapeOf(op)[1]),
-        n(shapeOf(op)[2]), group(op->hasAttr(quadsAttr) ? quad : 1),
-        k(shapeOf(op.getRhs())[1] / group), depth{k} {
+        accumulator(accumulatorType(element)), n(shapeOf(op)[2]),
+        m(std::min(shapeOf(op)[1], job.size / n)),
+        group(op->hasAttr(groupedAttr) ? 4 / info(elementOf(op.getRhs())).bytes() : 1),
+        k(shapeOf(op.getRhs())[1] / group), tile(op, code.target, m), depth{k} {
     job.lanes = tile.lanes;
-    SmallVector<Axes> spaces = {{shapeOf(op)[0]}, {m}, {k}, {n}};
+    SmallVector<Axes> spaces = {{shapeOf(op)[0]}, {shapeOf(op)[1]}, {k}, {n}};
     elements.refine(spaces, [&](Elements &draft, ArrayRef<Index> at) {
-      draft.get(op.getLhs(), ((at[0] * m + at[1]) * k + at[2]) * group + Index::lane(group), group);
+      draft.get(op.getLhs(),
+                ((at[0] * shapeOf(op)[1] + at[1]) * k + at[2]) * group + Index::lane(group), group);
       if (!op->hasAttr(packedAttr))
         draft.get(op.getRhs(), (at[0] * k + at[2]) * n + at[3], 1);
     });
@@ -36,12 +38,12 @@ public:
   }
 
   void emit() {
-    Index firstBatch = elements.indexer.divide(job.first, m * n).first;
     int64_t panels = divideCeil(n, tile.width), parts = divideCeil(rowTiles(), tilesPerTask);
     // Weights that outgrow the cache are read once, a panel at a time; otherwise the rows are.
     Axes counts = {job.size / (m * n), isLarge ? panels : parts, isLarge ? parts : panels};
     job.spread(counts, [&](ArrayRef<Index> digits) {
-      batch = firstBatch + digits[0];
+      firstRow = elements.indexer.divide(job.first, n).first + digits[0] * m;
+      batch = elements.indexer.divide(firstRow, shapeOf(op)[1]).first;
       rows = {digits[isLarge ? 2 : 1], tilesPerTask};
       job.forEachTile(n, tile.width, {digits[isLarge ? 1 : 2], 1},
                       [&](const Index &start, int64_t count) {
@@ -63,9 +65,12 @@ private:
     // With one tile of rows, nothing is used twice.
     blocks = rowTiles() == 1 ? 1 : divideCeil(k * tile.width * bytes, cache / 4);
     blockSteps = divideCeil(depth.front(), blocks);
+    if (depth.size() == 1 && blocks > 1)
+      blockSteps = llvm::alignTo(blockSteps, tile.lanes);
     blocks = divideCeil(depth.front(), blockSteps);
 
-    bool copies = !op->hasAttr(packedAttr) && rowTiles() > 1;
+    bool isReady = op->hasAttr(packedAttr) && (group > 1 || elementOf(op.getRhs()) == accumulator);
+    bool copies = !isReady && rowTiles() > 1;
     int64_t fewestTiles = copies ? 64 : isLarge ? 8 : 1, mostTiles = 256;
     int64_t wanted = divideCeil(job.wantedTasks, job.size / (m * n) * divideCeil(n, tile.width));
     int64_t parts = std::min<int64_t>(wanted, divideCeil(rowTiles(), fewestTiles));
@@ -78,8 +83,11 @@ private:
   }
 
   Expr operand(Value tensor, const Index &at, int lanes) {
-    Expr value = convert(elements.get(tensor, at, lanes), elementOf(tensor), element);
-    return convert(value, element, accumulator);
+    Expr value = elements.get(tensor, at, lanes);
+    // The layout pass has converted the left side.
+    if (tensor == op.getLhs() && elementOf(tensor) == accumulator)
+      return value;
+    return convert(convert(value, elementOf(tensor), element), element, accumulator);
   }
 
   Index rhsIndex(const Index &step) const { return (batch * k + step) * group * n + column; }
@@ -97,12 +105,13 @@ private:
   }
 
   Expr addStep(Expr sum, const Index &row, const Index &step, Expr right) {
-    Index at = ((batch * m + row) * k + step) * group;
+    Index at = ((firstRow + row) * k + step) * group;
     int lanes = cast<VectorType>(sum.type()).getNumElements();
     if (group == 1)
       return multiplyAdd(accumulator, operand(op.getLhs(), at, lanes), right, sum, k);
     // As one word, the bytes are loaded and broadcast by one instruction.
-    Expr word = elements.get(op.getLhs(), at + Index::lane(group), group).regroup(sum.element());
+    Expr word =
+        elements.get(op.getLhs(), at + Index::lane(group), group).regroup(code.getI32Type());
     return addNarrowProducts(sum, code.splat(code.firstLane(word), lanes).regroup(right.element()),
                              right);
   }
@@ -121,16 +130,52 @@ private:
                      });
   }
 
+  /// Whether the right side's elements adjoin along K rather than N, in whole vectors.
+  bool isTransposed() {
+    auto gathers = [&](size_t along, int lanes) {
+      return elements.countGathers({{shapeOf(op)[0]}, {k}, {n}}, along, lanes,
+                                   [&](Elements &draft, ArrayRef<Index> at) {
+                                     draft.get(op.getRhs(), (at[0] * k + at[1]) * n + at[2], lanes);
+                                   });
+    };
+    return depth.size() == 1 && k % tile.lanes == 0 &&
+           gathers(2, std::min<int64_t>(n, tile.lanes)) > gathers(1, tile.lanes);
+  }
+
+  /// Loads squares of the right side along K, and turns them in registers.
+  void copyTransposed() {
+    int lanes = tile.lanes;
+    Expr begin = elements.indexer.scalar(block * (blockSteps / lanes));
+    code.loop(begin, (begin + blockSteps / lanes).atMost(k / lanes), [&](Expr counter) {
+      Index step = Index(counter, k / lanes) * lanes;
+      for (const Piece &piece : columns) {
+        Exprs square;
+        for (int lane = 0; lane < lanes; ++lane)
+          square.push_back(operand(op.getRhs(),
+                                   rhsIndex(step + Index::lane(lanes)) + piece.at.offset +
+                                       std::min(lane, piece.lanes - 1),
+                                   lanes));
+        for (auto [number, row] : llvm::enumerate(code.transpose(square)))
+          panel->store(elements.indexer,
+                       (step + number) * tile.width + piece.at.offset + Index::lane(lanes), lanes,
+                       row);
+      }
+    });
+  }
+
   void emitBlock(const Index &number) {
     block = number;
     if (panel) {
       panel->first = block * (blockDepth() * tile.width);
-      forEachStep({}, [&](const Index &step, const Exprs &) {
-        for (auto &[at, lanes] : columns)
-          panel->store(elements.indexer, step * tile.width + at, lanes,
-                       operand(op.getRhs(), rhsIndex(step) + at, lanes));
-        return Exprs();
-      });
+      if (isTransposed())
+        copyTransposed();
+      else
+        forEachStep({}, [&](const Index &step, const Exprs &) {
+          for (auto &[at, lanes] : columns)
+            panel->store(elements.indexer, step * tile.width + at, lanes,
+                         operand(op.getRhs(), rhsIndex(step) + at, lanes));
+          return Exprs();
+        });
     }
     job.forEachTile(m, tile.rows, rows,
                     [&](const Index &row, int64_t height) { emitTile(row, height); });
@@ -187,10 +232,11 @@ private:
     });
 
     auto finish = [&] {
-      forEachSum([&](size_t sum, int64_t r, const Piece &piece) {
-        job.finish({(batch * m + row + r) * n + column + piece.at, piece.lanes},
-                   convert(sums[sum], accumulator, element));
-      });
+      for (int64_t r = 0; r < height; ++r)
+        job.finishRun(
+            (firstRow + row + r) * n + column, columns.back().at.offset + columns.back().lanes,
+            llvm::map_to_vector(ArrayRef(sums).slice(r * columns.size(), columns.size()),
+                                [&](Expr sum) { return convert(sum, accumulator, element); }));
     };
     if (!partial)
       return finish();
@@ -207,9 +253,9 @@ private:
   Elements &elements;
   ttir::DotGeneralOp op;
   Type element, accumulator;
+  /// The job has `m` rows of each of its batches. There are `k` steps, of `group` elements each.
+  int64_t n, m, group, k;
   Tile tile;
-  /// A step along K takes `group` elements, and there are `k` steps.
-  int64_t m, n, group, k;
 
   /// The loops over K. A block is `blockSteps` rounds of the first.
   Axes depth;
@@ -219,7 +265,7 @@ private:
   std::optional<Buffer> panel, partial;
 
   // Where the code that is being written stands.
-  Index batch, column, block;
+  Index batch, firstRow, column, block;
   Share rows;
   SmallVector<Piece> columns;
 };

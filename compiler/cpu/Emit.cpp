@@ -23,6 +23,10 @@ void emitNest(Job &job) {
     emitMap(job);
   else if (isa<ttir::DotGeneralOp>(anchor))
     emitContraction(job);
+  else if (isa<ttir::WinogradInputOp>(anchor))
+    emitWinogradInput(job);
+  else if (isa<ttir::WinogradOutputOp>(anchor))
+    emitWinogradOutput(job);
   else if (isa<ttir::ScatterSlicesOp>(anchor))
     emitScatter(job);
   else if (isa<ttir::SortOp>(anchor))

@@ -3,6 +3,7 @@
 #include "compiler/cpu/View.h"
 
 #include <numeric>
+#include <set>
 
 using namespace mlir;
 
@@ -42,7 +43,8 @@ Place placeOfOperand(OpOperand &operand, Place place) {
     place.isMultiplied = operand.getOperandNumber() == 0 || shapeOf(user->getResult(0))[1] > 1;
   else
     place.isReused |=
-        isa<ttir::GatherSlicesOp, ttir::ScatterSlicesOp, ttir::SortOp>(user) ||
+        isa<ttir::GatherSlicesOp, ttir::ScatterSlicesOp, ttir::SortOp, ttir::WinogradInputOp>(
+            user) ||
         (isa<ttir::ReduceOp>(user) && operand.getOperandNumber() >= user->getNumResults());
   return place;
 }
@@ -53,7 +55,7 @@ bool followsProduct(Value tensor, int depth = 0) {
   Operation *op = tensor.getDefiningOp();
   if (!op || depth == furthest || (depth > 0 && !op->hasOneUse()))
     return false;
-  return isa<ttir::DotGeneralOp>(op) ||
+  return isa<ttir::DotGeneralOp, ttir::WinogradOutputOp>(op) ||
          (isa<ElementwiseOp, ttir::ReshapeOp>(op) &&
           llvm::any_of(op->getOperands(), [&](Value input) {
             return sizeOf(input) == sizeOf(tensor) && followsProduct(input, depth + 1);
@@ -126,7 +128,7 @@ private:
     if (role == Role::Computed)
       return !place.indexing || !followsProduct(op->getResult(0));
     return !place.indexing && !anchored.contains(place.root) &&
-           (!isa<ttir::DotGeneralOp>(op) || costs[place.root] <= maxEpilogueCost);
+           (isa<ttir::ReductionOp>(op) || costs[place.root] <= maxEpilogueCost);
   }
 
   DenseMap<Operation *, Place> places;
@@ -140,7 +142,9 @@ int64_t partsKept(OpOperand &operand) {
   Operation *op = operand.getOwner();
   ArrayRef<int64_t> from = shapeOf(operand.get()), to = shapeOf(op->getResult(0));
   if (isa<ttir::DotGeneralOp>(op))
-    return to[0];
+    return operand.getOperandNumber() == 0 ? to[0] * to[1] : to[0];
+  if (isWinograd(op))
+    return 1;
   if (isa<ttir::PadOp, ttir::ConcatOp>(op))
     return std::reduce(from.begin(), llvm::mismatch(from, to).first, int64_t{1}, std::multiplies());
   if (isa<ttir::GatherSlicesOp>(op))
@@ -180,9 +184,59 @@ public:
 
 private:
   static int64_t ownParts(const Nest &nest) {
+    int64_t parts = isWinograd(nest.anchor) ? 1 : sizeOf(nest.root->getResult(0));
     if (auto dot = dyn_cast_or_null<ttir::DotGeneralOp>(nest.anchor))
-      return shapeOf(dot)[0];
-    return sizeOf(nest.root->getResult(0));
+      parts = shapeOf(dot)[0] * shapeOf(dot)[1];
+    // Windows share their loads and their index arithmetic along whole rows of an image.
+    for (Operation *op : nest.ops)
+      if (auto windows = dyn_cast<ttir::WindowsOp>(op); windows && rankOf(windows.getInput()) > 2)
+        parts = std::gcd(
+            parts, llvm::product_of(shapeOf(windows).take_front(rankOf(windows.getInput()) - 2)));
+    return parts;
+  }
+
+  /// A part of a product is whole batches, or else enough rows of one to pay for reading all of its
+  /// right side. That should stay in the cache, unless the alternative is a huge tensor.
+  bool canCut(ttir::DotGeneralOp dot, int64_t parts) const {
+    constexpr int64_t fewestRows = 28;
+    int64_t batches = shapeOf(dot)[0];
+    return batches % parts == 0 ||
+           (parts % batches == 0 && (batches * shapeOf(dot)[1] / parts >= fewestRows || isHuge()) &&
+            (bytesOf(dot.getRhs()) / batches <= cacheBytes / 4 || isHuge()));
+  }
+
+  /// As the scores of attention over a long sequence are: far larger than what they come from.
+  bool isHuge() const {
+    constexpr int64_t hugeBytes = 32 << 20, hugeGrowth = 4;
+    auto dot = dyn_cast_or_null<ttir::DotGeneralOp>(groups.back().nests.front().anchor);
+    return dot && bytesOf(dot) > hugeBytes &&
+           std::min(shapeOf(dot)[1], shapeOf(dot)[2]) > hugeGrowth * shapeOf(dot.getRhs())[1] &&
+           !dot->hasAttr(packedAttr);
+  }
+
+  /// Into how many parts to cut the group with `nest`, of the divisors of `most`; 0 if none will
+  /// do.
+  int64_t chooseParts(const Nest &nest, int64_t most, int64_t total) const {
+    SmallVector<ttir::DotGeneralOp> dots;
+    for (const Nest &each : llvm::concat<const Nest>(groups.back().nests, ArrayRef(nest)))
+      if (auto dot = dyn_cast_or_null<ttir::DotGeneralOp>(each.anchor))
+        dots.push_back(dot);
+    // Parts should be long enough to pay for their loops, and many enough to share out.
+    constexpr int64_t partCycles = 1000, enoughParts = 8, amplePartsOfProducts = 12;
+    std::set<int64_t> counts;
+    for (int64_t divisor = 1; divisor * divisor <= most; ++divisor)
+      for (int64_t count : {divisor, most / divisor})
+        if (most % divisor == 0 && total / count >= partCycles &&
+            count >= std::min(enoughParts, tasksFor(total)) &&
+            llvm::all_of(dots, [&](ttir::DotGeneralOp dot) { return canCut(dot, count); }))
+          counts.insert(count);
+    // Products run best on many rows, so they take the fewest parts that fit.
+    int64_t room = isHuge() ? 2 * cacheBytes : cacheBytes / 2;
+    for (int64_t count : counts)
+      if (bytes / count <= room &&
+          (count == *counts.rbegin() || (!dots.empty() && count >= amplePartsOfProducts)))
+        return count;
+    return 0;
   }
 
   /// The most parts that the paths from the group to the nest's root allow; 0 if there are none.
@@ -203,19 +257,11 @@ private:
     if (members.empty() || members.size() >= maxNests)
       return false;
     int64_t between = partsBetween(nest), total = cycles + nest.cycles;
-    int64_t most = std::gcd(std::gcd(mostParts, ownParts(nest)), between), parts = 1;
-    if (tasksFor(total) > 1) {
-      // Parts should be long enough to pay for their loops, and many enough to share out.
-      constexpr int64_t partCycles = 1000, enoughParts = 8;
-      for (int64_t divisor = 1; divisor * divisor <= most; ++divisor)
-        if (most % divisor == 0)
-          for (int64_t count : {divisor, most / divisor})
-            if (total / count >= partCycles)
-              parts = std::max(parts, count);
-      if (between == 0 || parts < std::min(enoughParts, tasksFor(total)))
-        return false;
-    }
-    if (bytes / parts > cacheBytes / 2)
+    int64_t most = std::gcd(std::gcd(mostParts, ownParts(nest)), between);
+    int64_t parts = tasksFor(total) == 1 ? bytes <= cacheBytes / 2
+                    : between            ? chooseParts(nest, most, total)
+                                         : 0;
+    if (parts == 0)
       return false;
     mostParts = most;
     groups.back().parts = parts;

@@ -122,4 +122,24 @@ void Job::finish(const Piece &piece, Expr anchorValue) {
   results.front().store(elements.indexer, piece.at, piece.lanes, value);
 }
 
+int Job::interleaving() const {
+  auto isLong = [](Operation *op) { return costOf(op) >= 32; };
+  return llvm::any_of(nest.ops, isLong) ? code.target.vectorRegisters / 8 : 1;
+}
+
+void Job::finishRun(const Index &start, int64_t count, Exprs anchorValues) {
+  anchorValues.resize(llvm::divideCeil(count, lanes));
+  for (int64_t done = 0; done < count;) {
+    int vectors =
+        std::clamp<int64_t>(llvm::bit_floor<uint64_t>((count - done) / lanes), 1, interleaving());
+    int active = std::min<int64_t>(vectors * lanes, count - done);
+    MutableArrayRef<Expr> values = MutableArrayRef(anchorValues).slice(done / lanes, vectors);
+    for (int step = 1; nest.anchor && step < vectors; step *= 2)
+      for (int i = 0; i < vectors; i += 2 * step)
+        values[i] = code.shuffle(values[i], values[i + step], 2 * step * lanes, std::identity());
+    finish({start + done + Index::lane(active), active}, values[0]);
+    done += active;
+  }
+}
+
 } // namespace tenon::cpu

@@ -50,6 +50,11 @@ struct Job {
 
   /// Stores the root's value, given that of the anchor if there is one.
   void finish(const Piece &piece, Expr anchorValue = {});
+  /// The same for `count` adjacent elements, given the anchor's values as `piecesOf` cuts them.
+  void finishRun(const Index &start, int64_t count, Exprs anchorValues = {});
+  /// How many vectors `finishRun` takes as one. Their instructions then alternate, which hides the
+  /// latency of a long formula.
+  int interleaving() const;
 
   Code &code;
   Elements &elements;
@@ -68,6 +73,8 @@ struct Job {
 void emitMap(Job &job);
 void emitReduction(Job &job);
 void emitContraction(Job &job);
+void emitWinogradInput(Job &job);
+void emitWinogradOutput(Job &job);
 void emitScatter(Job &job);
 void emitSort(Job &job);
 

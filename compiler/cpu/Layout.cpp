@@ -34,47 +34,76 @@ void pack(ttir::Builder &b, ttir::DotGeneralOp op, int64_t width, int64_t group)
   Value packed =
       b.permute(b.reshape(padded, {batches, k / group, group, panels, width}), {0, 3, 1, 4, 2});
   Value unpacked = b.permute(packed, {0, 2, 4, 1, 3});
-  unpacked.getDefiningOp()->setAttr("ttir.keep", b.builder.getUnitAttr());
+  unpacked.getDefiningOp()->setAttr(ttir::keepAttr, b.builder.getUnitAttr());
   op.getRhsMutable().assign(
       b.slice(b.reshape(unpacked, shapeOf(padded)), {0, 0, 0}, shape, {1, 1, 1}));
   op->setAttr(packedAttr, b.builder.getUnitAttr());
 }
 
-/// Signed bytes plus 128. That is added under the views, where it fuses with what gave the bytes.
-Value toUnsigned(ttir::Builder &b, Value bytes) {
-  Type ui8 = ttir::unsignedType(b, 8);
-  if (viewed(bytes) == bytes)
-    return ttir::Term(b, bytes).to(ui8) ^ 128;
-  Value input = toUnsigned(b, bytes.getDefiningOp()->getOperand(0));
-  Operation *view = b.builder.clone(*bytes.getDefiningOp());
+/// Converts a tensor under its views, where that fuses with what gave the tensor.
+Value underViews(ttir::Builder &b, Value tensor, function_ref<Value(ttir::Term)> convert) {
+  if (viewed(tensor) == tensor)
+    return convert({b, tensor});
+  Value input = underViews(b, tensor.getDefiningOp()->getOperand(0), convert);
+  Operation *view = b.builder.clone(*tensor.getDefiningOp());
   view->setOperand(0, input);
-  view->getResult(0).setType(typeOf(bytes).clone(ui8));
+  view->getResult(0).setType(typeOf(tensor).clone(elementOf(input)));
   return view->getResult(0);
 }
 
-/// The CPU multiplies adjacent unsigned bytes by signed ones, a quad at a time.
-void arrangeQuads(ttir::Builder &b, ttir::DotGeneralOp op) {
+/// Gives the users of `op` its result combined with `other`.
+void adjustResult(ttir::Builder &b, ttir::DotGeneralOp op, EltwiseOpType kind, Value other) {
+  OpBuilder::InsertionGuard guard(b.builder);
+  b.builder.setInsertionPointAfter(op);
+  Value adjusted = b.elementwise(kind, {op, b.reshape(other, {shapeOf(op)[0], 1, shapeOf(op)[2]})});
+  op.getResult().replaceAllUsesExcept(adjusted, adjusted.getDefiningOp());
+}
+
+/// int8 weights are symmetric, with one scale for each column.
+void narrowWeights(ttir::Builder &b, ttir::DotGeneralOp op, StringRef type) {
+  ttir::Term weights(b, op.getRhs());
+  if (type == "bf16")
+    return op.getRhsMutable().assign(weights.to(b.builder.getBF16Type()));
+  ttir::Term largest(b, b.reduce(EltwiseOpType::Maximum, weights.apply(EltwiseOpType::Abs), {1}));
+  ttir::Term scale = largest.reshape({shapeOf(op)[0], 1, shapeOf(op)[2]}) / 127;
+  op.getRhsMutable().assign(
+      (weights / scale).apply(EltwiseOpType::Round).to(b.builder.getI8Type()));
+  adjustResult(b, op, EltwiseOpType::Multiply, scale);
+}
+
+/// How many steps along K the CPU's dot-product instructions take at once for `op`.
+int64_t groupFor(ttir::DotGeneralOp op, const Target &target) {
+  Type lhs = elementOf(op.getLhs()), rhs = elementOf(op.getRhs()),
+       sum = accumulatorType(elementOf(op));
+  if (target.hasNarrowProducts() && sum.isInteger(32) && lhs.isInteger(8) &&
+      rhs.isSignlessInteger(8))
+    return 4;
+  // This instruction flushes subnormals.
+  bool keepsFactors = elementOf(op).isBF16() || elementOf(op).isF32();
+  return target.has("avx512bf16") && !target.isExact && keepsFactors && lhs.isBF16() && rhs.isBF16()
+             ? 2
+             : 1;
+}
+
+/// Makes the left side whole groups of adjacent elements, and its bytes unsigned.
+void arrangeGroups(ttir::Builder &b, ttir::DotGeneralOp op, int64_t group) {
   Value lhs = op.getLhs(), rhs = op.getRhs();
   int64_t batches = shapeOf(op)[0], m = shapeOf(op)[1], n = shapeOf(op)[2], k = shapeOf(rhs)[1];
   // A convolution's channels are adjacent, and its taps are not.
   auto patches = lhs.getDefiningOp<ttir::ReshapeOp>();
   int64_t channels = patches && rankOf(patches.getInput()) ? shapeOf(patches.getInput()).back() : k;
-  int64_t run = channels >= quad && k % channels == 0 ? channels : k, extra = -run & (quad - 1);
+  int64_t run = channels >= group && k % channels == 0 ? channels : k, extra = -run & (group - 1);
 
   if (info(elementOf(lhs)).isSigned()) {
-    lhs = toUnsigned(b, lhs);
+    lhs = underViews(b, lhs, [&](ttir::Term x) { return x.to(ttir::unsignedType(b, 8)) ^ 128; });
     ttir::Term totals(b, b.reduce(EltwiseOpType::Add, b.cast(rhs, elementOf(op)), {1}));
-    Value excess = totals.reshape({batches, 1, n}) * 128;
-    OpBuilder::InsertionGuard guard(b.builder);
-    b.builder.setInsertionPointAfter(op);
-    Value corrected = b.elementwise(EltwiseOpType::Subtract, {op, excess});
-    op.getResult().replaceAllUsesExcept(corrected, corrected.getDefiningOp());
+    adjustResult(b, op, EltwiseOpType::Subtract, totals * 128);
   }
   int64_t runs = k / run, depth = runs * (run + extra);
   lhs = b.pad(b.reshape(lhs, {batches, m, runs, run}), {0, 0, 0, 0}, {0, 0, 0, extra});
   rhs = b.pad(b.reshape(rhs, {batches, runs, run, n}), {0, 0, 0, 0}, {0, 0, extra, 0});
   op->setOperands({b.reshape(lhs, {batches, m, depth}), b.reshape(rhs, {batches, depth, n})});
-  op->setAttr(quadsAttr, b.builder.getUnitAttr());
+  op->setAttr(groupedAttr, b.builder.getUnitAttr());
 }
 
 /// Makes each result a sum of products, which puts the lanes along K.
@@ -146,14 +175,19 @@ LogicalResult layOutOperands(ModuleOp module, const Target &target) {
       mergeChannels(pad, target);
     if (n == 1 || (m == 1 && !canPack && isTransposed(op.getRhs())))
       return reduceAlongRows(b, op);
-    if (!canPack)
-      return;
-    bool inQuads = target.hasNarrowProducts() && elementOf(op).isInteger(32) &&
-                   elementOf(op.getLhs()).isInteger(8) &&
-                   elementOf(op.getRhs()).isSignlessInteger(8);
-    if (inQuads)
-      arrangeQuads(b, op);
-    pack(b, op, Tile(op, target).width, inQuads ? quad : 1);
+    if (canPack && !target.weightType.empty() && elementOf(op).isF32() &&
+        elementOf(op.getRhs()).isF32())
+      narrowWeights(b, op, target.weightType);
+    int64_t group = canPack ? groupFor(op, target) : 1;
+    // Each element of the left side is used many times, and should be converted once.
+    if (Type element = elementOf(op), sum = accumulatorType(element);
+        group == 1 && elementOf(op.getLhs()) != sum)
+      op.getLhsMutable().assign(
+          underViews(b, op.getLhs(), [&](ttir::Term x) { return x.to(element).to(sum); }));
+    if (group > 1)
+      arrangeGroups(b, op, group);
+    if (canPack)
+      pack(b, op, Tile(op, target).width, group);
   });
   return success();
 }

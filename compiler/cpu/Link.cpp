@@ -16,6 +16,7 @@
 #include "llvm/Pass.h"
 #include "llvm/Support/FileUtilities.h"
 #include "llvm/Support/MemoryBuffer.h"
+#include "llvm/TargetParser/Host.h"
 #include "llvm/Transforms/Scalar.h"
 
 #include <dlfcn.h>
@@ -107,9 +108,13 @@ FailureOr<DenseElementsAttr> buildLibrary(ModuleOp kernels, const Target &target
   std::lock_guard lock(notReentrant);
   std::string messages;
   llvm::raw_string_ostream stream(messages);
-  const char *command[] = {
-      "ld.lld", "-shared",           "--no-undefined",   "--threads=1",     "--as-needed",
-      "-o",     libraryPath.c_str(), objectPath.c_str(), libraryOf("erfc"), libraryOf("fopen")};
+  SmallVector<const char *> command = {"ld.lld", "-shared",           "--threads=1",
+                                       "-o",     libraryPath.c_str(), objectPath.c_str()};
+  // Naming the libraries binds each function to its current version. Those of another architecture
+  // are not here, so its kernels take the functions from the process that loads them.
+  if (target.machine->getTargetTriple().getArch() ==
+      llvm::Triple(llvm::sys::getProcessTriple()).getArch())
+    command.append({"--no-undefined", "--as-needed", libraryOf("erfc"), libraryOf("fopen")});
   if (lld::lldMain(command, stream, stream, {{lld::Gnu, &lld::elf::link}}).retCode != 0)
     return fail(messages);
   auto library = llvm::MemoryBuffer::getFile(libraryPath);

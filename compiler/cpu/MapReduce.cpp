@@ -200,8 +200,11 @@ void emitMap(Job &job) {
   job.elements.refine(axes, [&](Elements &draft, ArrayRef<Index> at) {
     draft.get(job.nest.root->getResult(0), job.first + at[0], 1);
   });
-  job.forEachPiece(axes, 1, job.lanes, job.first, true,
-                   [&](ArrayRef<Piece> piece) { job.finish(piece[0]); });
+  job.forEachPiece(axes, 1, job.lanes * job.interleaving(), job.first, true,
+                   [&](ArrayRef<Piece> run) {
+                     job.finishRun(run[0].at - Index::lane(run[0].lanes),
+                                   (run.size() - 1) * job.lanes + run.back().lanes);
+                   });
 }
 
 void emitReduction(Job &job) { Reduction(job).emit(); }

@@ -20,6 +20,8 @@ int64_t cyclesOf(Operation *op) {
   int64_t size = sizeOf(op->getResult(0));
   if (auto dot = dyn_cast<ttir::DotGeneralOp>(op))
     return sizeOf(dot.getRhs()) / lanes * (shapeOf(dot)[1] / 2 + 2 * memoryCycles) + size;
+  if (isWinograd(op))
+    return (size + sizeOf(op->getOperand(0))) / lanes * memoryCycles;
   if (roleOf(op) == Role::Anchor)
     return sizeOf(op->getOperand(0)) / lanes;
   if (isa<ttir::SortOp>(op))
@@ -43,7 +45,7 @@ Role roleOf(Operation *op) {
     return isSplat(constant.getValue()) ? Role::View : Role::Opaque;
   if (auto dot = dyn_cast<ttir::DotGeneralOp>(op))
     return ttir::isBatchMatmul(dot) ? Role::Anchor : Role::Opaque;
-  if (isa<ttir::ReductionOp>(op))
+  if (isa<ttir::ReductionOp>(op) || isWinograd(op))
     return Role::Anchor;
   if (isa<ttir::ConcatOp>(op))
     return op->getNumOperands() <= maxConcatOperands ? Role::Computed : Role::Opaque;

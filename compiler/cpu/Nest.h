@@ -14,9 +14,8 @@ inline constexpr llvm::StringLiteral rootAttr = "cpu.root";
 inline constexpr llvm::StringLiteral partsAttr = "cpu.parts";
 /// Of a dot whose right side is a view of weights in panels.
 inline constexpr llvm::StringLiteral packedAttr = "cpu.packed";
-/// Of a packed dot of unsigned and signed bytes, whose panels hold `quad` steps of K in each lane.
-inline constexpr llvm::StringLiteral quadsAttr = "cpu.quads";
-inline constexpr int64_t quad = 4;
+/// Of a packed dot of narrow elements, whose panels hold 32 bits of K in each lane.
+inline constexpr llvm::StringLiteral groupedAttr = "cpu.grouped";
 /// Of a multiply of i32 whose factors fit i16, the first with no sign. As pairs of i16 they then
 /// have the same product.
 inline constexpr llvm::StringLiteral wordsAttr = "cpu.words";
@@ -30,6 +29,10 @@ enum class Role : uint8_t {
 };
 
 Role roleOf(mlir::Operation *op);
+
+inline bool isWinograd(mlir::Operation *op) {
+  return mlir::isa_and_present<ttir::WinogradInputOp, ttir::WinogradOutputOp>(op);
+}
 
 /// What `tensor` is a chain of views of; itself if it is no view.
 mlir::Value viewed(mlir::Value tensor);

@@ -27,6 +27,7 @@ struct Stage {
 };
 
 constexpr Stage stages[] = {
+    {"cpu-inexact", "Use Winograd's convolution and a softmax without divisions", rewriteInexactly},
     {"cpu-layout", "Lay out the operands of matmuls for their kernels", layOutOperands},
     {"cpu-fuse", "Group TTIR ops into kernel functions", outlineKernels},
     {"cpu-emit", "Write each kernel as loops over vectors", emitKernels},
@@ -39,9 +40,9 @@ void registerKernelDialects(DialectRegistry &registry) {
   registerLLVMDialectTranslation(registry);
 }
 
-void addStage(OpPassManager &passes, const Stage &stage, const std::string &cpu) {
-  auto body = [&stage, cpu](ModuleOp module) {
-    FailureOr<Target> target = Target::named(cpu, UnknownLoc::get(module.getContext()));
+void addStage(OpPassManager &passes, const Stage &stage, const Options &options) {
+  auto body = [&stage, options](ModuleOp module) {
+    FailureOr<Target> target = Target::named(options, UnknownLoc::get(module.getContext()));
     return failed(target) ? failure() : stage.run(module, *target);
   };
   passes.addPass(modulePass(stage.name, stage.description, body, registerKernelDialects));
@@ -49,16 +50,20 @@ void addStage(OpPassManager &passes, const Stage &stage, const std::string &cpu)
 
 } // namespace
 
+void addInexactPasses(OpPassManager &passes, const Options &options) {
+  addStage(passes, stages[0], options);
+}
+
 void addLayoutPasses(OpPassManager &passes, const Options &options) {
   passes.addPass(ttir::createDecomposePass());
   passes.addPass(ttir::createDotToBatchMatmulPass());
   ttir::addSimplifyPasses(passes, /*exact=*/true);
-  addStage(passes, stages[0], options.cpu);
+  addStage(passes, stages[1], options);
 }
 
 void addKernelPasses(OpPassManager &passes, const Options &options) {
-  for (const Stage &stage : llvm::drop_begin(stages))
-    addStage(passes, stage, options.cpu);
+  for (const Stage &stage : llvm::drop_begin(stages, 2))
+    addStage(passes, stage, options);
 }
 
 void registerPasses() {
@@ -69,7 +74,7 @@ void registerPasses() {
   for (const Stage &stage : stages)
     PassPipelineRegistration<Flags>(stage.name, stage.description,
                                     [&stage](OpPassManager &passes, const Flags &flags) {
-                                      addStage(passes, stage, flags.cpu);
+                                      addStage(passes, stage, {flags.cpu});
                                     });
 }
 

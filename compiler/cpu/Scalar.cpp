@@ -293,9 +293,13 @@ Expr addNarrowProducts(Expr sum, Expr lhs, Expr rhs) {
   // The narrowest form of the instructions has four lanes.
   int64_t lanes = lanesOf(sum), full = std::max<int64_t>(lanes, 4);
   auto operands = llvm::map_to_vector(ArrayRef{sum, lhs, rhs}, [&](Expr x) -> Value {
+    if (sum.isFloat() && !x.isFloat())
+      x = x.fromBits(code.getBF16Type());
     return code.shuffle(x, x, lanesOf(x) * full / lanes, [&](int64_t i) { return i % lanesOf(x); });
   });
-  StringRef name = lhs.bits() == 8 ? "llvm.x86.avx512.vpdpbusd." : "llvm.x86.avx512.vpdpwssd.";
+  StringRef name = sum.isFloat()     ? "llvm.x86.avx512bf16.dpbf16ps."
+                   : lhs.bits() == 8 ? "llvm.x86.avx512.vpdpbusd."
+                                     : "llvm.x86.avx512.vpdpwssd.";
   auto call = LLVM::CallIntrinsicOp::create(code, operands[0].getType(),
                                             code.getStringAttr(name + Twine(32 * full)), operands);
   Expr result(code, call.getResult(0));

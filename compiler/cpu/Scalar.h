@@ -23,8 +23,8 @@ Expr scalarBody(ElementwiseOp op, llvm::ArrayRef<Expr> operands);
 /// `lhs * rhs + sum`, as one step of a sum of `terms`. It is fused where that is faster.
 Expr multiplyAdd(mlir::Type element, Expr lhs, Expr rhs, Expr sum, int64_t terms);
 
-/// Adds to each i32 of `sum` the products of four unsigned and four signed bytes, or of two pairs
-/// of i16. The target must have `hasNarrowProducts`.
+/// Adds to each lane of `sum` the products of four unsigned and four signed bytes, or of two pairs
+/// of i16 or bf16. The target must have the instruction.
 Expr addNarrowProducts(Expr sum, Expr lhs, Expr rhs);
 
 /// Roughly the number of instructions in the body of `op`.

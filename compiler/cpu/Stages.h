@@ -7,6 +7,8 @@
 
 namespace tenon::cpu {
 
+mlir::LogicalResult rewriteInexactly(mlir::ModuleOp module, const Target &target);
+
 /// Rewrites each batched matmul's right side into the layout that its kernel reads best.
 mlir::LogicalResult layOutOperands(mlir::ModuleOp module, const Target &target);
 

@@ -20,12 +20,21 @@ double stepCycles(int64_t rows, int64_t vectors) {
 
 Tile::Tile(ttir::DotGeneralOp op, const Target &target)
     : lanes(target.lanes(info(elementOf(op)).bits)) {
-  int64_t m = shapeOf(op)[1], n = llvm::divideCeil(shapeOf(op)[2], lanes);
+  choose(shapeOf(op)[1], shapeOf(op)[2], 1, maxVectors, target.vectorRegisters);
+}
+
+Tile::Tile(ttir::DotGeneralOp op, const Target &target, int64_t someRows) : Tile(op, target) {
+  choose(someRows, shapeOf(op)[2], width / lanes, width / lanes, target.vectorRegisters);
+}
+
+void Tile::choose(int64_t m, int64_t columns, int64_t fewestVectors, int64_t mostVectors,
+                  int registers) {
+  int64_t n = llvm::divideCeil(columns, lanes);
   double best = HUGE_VAL;
-  for (int64_t vectors = 1; vectors <= std::min(maxVectors, n); ++vectors)
+  for (int64_t vectors = fewestVectors; vectors <= std::min(mostVectors, n); ++vectors)
     for (int64_t height = 1; height <= std::min(maxRows, m); ++height) {
       // The accumulators, one step of the right side, and one element of the left.
-      if ((height + 1) * vectors + 1 > target.vectorRegisters)
+      if ((height + 1) * vectors + 1 > registers)
         break;
       auto panel = [&](int64_t count) {
         int64_t tiles = m / height;

@@ -3,6 +3,7 @@
 #include "compiler/cpu/Convert.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 
 #include <cmath>
@@ -39,6 +40,12 @@ struct Exponential {
 
   /// `value * 2^power`, in two steps that stay in range until the last rounding.
   Expr scale(Expr value) const {
+    // AVX-512 has an instruction for it.
+    if (Code &code = *value.code; code.target.has("avx512vl"))
+      return {code,
+              LLVM::CallIntrinsicOp::create(code, value.type(), code.getStringAttr("llvm.ldexp"),
+                                            {value.value, power.value})
+                  .getResult(0)};
     auto twoTo = [&](Expr n) { return ((n + 127) << 23).fromBits(value.element()); };
     Expr half = power.apply<arith::ShRSIOp>(1);
     return value * twoTo(half) * twoTo(power - half);

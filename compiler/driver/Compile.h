@@ -22,6 +22,8 @@ struct CompileOptions {
   std::string cpu;
   /// Leaves out the rewrites that change rounding.
   bool exact = false;
+  /// What the f32 weights of products are stored as: `bf16`, `int8`, or empty for f32.
+  std::string weightType;
   /// `spec`, or `legacy` for the `tosa.cast` that MLIR's lowering had from 2021.
   std::string tosaCast = "spec";
   /// If empty, `main` or else the only public function.

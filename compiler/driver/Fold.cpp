@@ -116,7 +116,7 @@ SmallVector<Value> chooseFolds(ModuleOp module) {
   module.walk([&](Operation *op) {
     // The cpu stage marks the views that unpack a packed weight, so that folding stops there.
     if (!runsInLibrary(op) || isLongProduct(op) || ttir::inScalarBody(op) ||
-        op->hasAttr("ttir.keep"))
+        op->hasAttr(ttir::keepAttr))
       return;
     int64_t size = resultElements(op), sources = 0;
     if (auto constant = dyn_cast<ttir::ConstantOp>(op)) {

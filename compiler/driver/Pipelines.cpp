@@ -20,14 +20,23 @@ using namespace mlir;
 namespace tenon {
 namespace {
 
-std::unique_ptr<Pass> createSetTargetPass(const std::string &target) {
-  return modulePass<>("tenon-set-target", "", [target](ModuleOp module) -> LogicalResult {
-    if (target != "cpu" && target != "ttnn")
-      return emitError(UnknownLoc::get(module.getContext()), "unknown target `")
-             << target << "`; the targets are cpu and ttnn";
-    module->setAttr(ttnn::targetAttr, StringAttr::get(module.getContext(), target));
-    return success();
-  });
+cpu::Options cpuOptions(const CompileOptions &options) {
+  return {options.cpu, options.exact, options.weightType};
+}
+
+std::unique_ptr<Pass> createSetTargetPass(const CompileOptions &given) {
+  cpu::Options options = cpuOptions(given);
+  return modulePass<>(
+      "tenon-set-target", "", [target = given.target, options](ModuleOp module) -> LogicalResult {
+        if (target != "cpu" && target != "ttnn")
+          return emitError(UnknownLoc::get(module.getContext()), "unknown target `")
+                 << target << "`; the targets are cpu and ttnn";
+        if (target != "cpu" && !options.weightType.empty())
+          return emitError(UnknownLoc::get(module.getContext()),
+                           "only the cpu target stores weights in a narrower type");
+        module->setAttr(ttnn::targetAttr, StringAttr::get(module.getContext(), target));
+        return success();
+      });
 }
 
 struct BackEndOptions : PassPipelineOptions<BackEndOptions> {
@@ -53,7 +62,7 @@ std::vector<Stage> backEndStages(const CompileOptions &options) {
   return {
       {"simplifying",
        [&](OpPassManager &passes) {
-         passes.addPass(createSetTargetPass(options.target));
+         passes.addPass(createSetTargetPass(options));
          if (options.hideConstants)
            passes.addPass(ttnn::createHideConstantsPass());
          ttir::addSimplifyPasses(passes, options.exact);
@@ -68,12 +77,14 @@ std::vector<Stage> backEndStages(const CompileOptions &options) {
        }},
       {"packing weights",
        [&](OpPassManager &passes) {
-         cpu::addLayoutPasses(passes, {options.cpu});
+         cpu::addInexactPasses(passes, cpuOptions(options));
+         passes.addPass(createFoldConstantsPass());
+         cpu::addLayoutPasses(passes, cpuOptions(options));
          passes.addPass(createFoldConstantsPass());
        }},
       {"generating kernels",
        [&](OpPassManager &passes) {
-         cpu::addKernelPasses(passes, {options.cpu});
+         cpu::addKernelPasses(passes, cpuOptions(options));
          passes.addPass(ttnn::createConvertFromTTIRPass());
          passes.addPass(createCSEPass());
        }},
@@ -99,7 +110,7 @@ void registerPasses() {
   PassPipelineRegistration<tosa::Options>(
       "tosa-to-linalg-pipeline", "Convert TOSA to Linalg on tensors",
       [](OpPassManager &passes, const tosa::Options &options) {
-        passes.addPass(tosa::createConvertToTTIRPass(options.cast));
+        passes.addPass(tosa::createConvertToTTIRPass(options.cast, options.batch));
         linalg::addFromTTIRPasses(passes);
       });
   PassPipelineRegistration<BackEndOptions>("ttir-to-ttnn-backend-pipeline",

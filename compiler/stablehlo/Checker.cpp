@@ -88,7 +88,7 @@ bool Checker::types(Text label, Text what, TypeRange given, TypeRange expected) 
 bool Checker::signature(Text label, Text what, Region &region, TypeRange arguments,
                         TypeRange results) {
   Operation *last = region.front().empty() ? nullptr : &region.front().back();
-  if (!require(label, last && last->getName().getStringRef() == "stablehlo.return", what,
+  if (!require(label, last && last->getName().stripDialect() == "return", what,
                " must end with stablehlo.return"))
     return false;
   TypeRange takes(region.front().getArguments()), gives(last->getOperands());

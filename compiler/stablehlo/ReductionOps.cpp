@@ -46,6 +46,12 @@ bool isIdentity(Kind combiner, Value init) {
   return value && elementBits(value, 0) == ttir::identityBits(combiner, elementOf(init));
 }
 
+bool isInfinity(Value init) {
+  ElementsAttr value = ttir::splatValue(init);
+  return value && info(elementOf(init)).isFloat() &&
+         exactValue(scalarOf(elementOf(init), elementBits(value, 0))).isInfinity();
+}
+
 Values promote(Lowering &b, ValueRange tensors, Region &body) {
   Values promoted;
   for (auto [tensor, argument] : llvm::zip(tensors, body.getArguments()))
@@ -111,7 +117,7 @@ Value asMaxPool2d(Lowering &b, Value input, const Window &window, Ints counts) {
 
 /// JAX writes cumsum and its kin as a window as long as the input, which is quadratic. This takes
 /// log n steps, each of which doubles the run that an element covers. Null for other windows.
-Value asScan(Lowering &b, Kind combiner, Value input, Value identity, const Window &window) {
+Value asScan(Lowering &b, Region &body, Value input, Value identity, const Window &window) {
   Shape moving = dimsWhere(rankOf(input), [&](int64_t dim) { return !window.ignores(dim); });
   if (moving.size() != 1 || !window.padsEdgesOnly())
     return {};
@@ -120,12 +126,19 @@ Value asScan(Lowering &b, Kind combiner, Value input, Value identity, const Wind
   if (length < shortestScan || window.sizes[dim] != length || window.strides[dim] != 1 ||
       window.dilations[dim] != 1 || std::min(low, high) != 0 || std::max(low, high) != length - 1)
     return {};
-  input = b.elementwise(combiner, {identity, input});
+  auto combine = [&](Value earlier, Value later) {
+    return b
+        .mapWith({earlier, later}, elementOf(later),
+                 [&](ValueRange both) { return b.run(body, both); })
+        .front();
+  };
+  input = combine(b.broadcast(identity, shapeOf(input)), input);
   for (int64_t run = 1; run < length; run *= 2) {
     Shape before(rankOf(input), 0), after(before);
     before[dim] = low > 0 ? run : -run;
     after[dim] = -before[dim];
-    input = b.elementwise(combiner, {b.pad(input, before, after, identity), input});
+    Value shifted = b.pad(input, before, after, identity);
+    input = low > 0 ? combine(shifted, input) : combine(input, shifted);
   }
   return input;
 }
@@ -257,13 +270,14 @@ Lowered ReduceWindowOp::lower(Lowering &b) {
     return llvm::map_to_vector(inits, [&](Value init) { return b.broadcast(init, counts); });
 
   std::optional<Kind> combiner = combinerOf(getBody(), inits);
-  if (combiner && isIdentity(*combiner, inits.front())) {
-    if (Value scan = asScan(b, *combiner, inputs.front(), inits.front(), window))
+  bool fromIdentity = combiner && isIdentity(*combiner, inits.front());
+  // Whatever the body, an infinite init is meant as its identity, as in a running logsumexp.
+  if (fromIdentity || (inits.size() == 1 && isInfinity(inits.front())))
+    if (Value scan = asScan(b, getBody(), inputs.front(), inits.front(), window))
       return scan;
-    if (combiner == Kind::Maximum)
-      if (Value pooled = asMaxPool2d(b, inputs.front(), window, counts))
-        return pooled;
-  }
+  if (fromIdentity && combiner == Kind::Maximum)
+    if (Value pooled = asMaxPool2d(b, inputs.front(), window, counts))
+      return pooled;
   for (auto [input, init] : llvm::zip(inputs, inits))
     input = window.slide(b, input, init);
   return lowerReduction(b, inputs, inits, windowDims(counts.size()), getBody());

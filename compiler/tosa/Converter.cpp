@@ -63,15 +63,23 @@ Lowered Converter::lower(Operation *op) {
   // The verifier had to pass over every `?`, and now sees the sizes.
   if (op->getNumRegions() == 0 && failed(op->getName().verifyInvariants(op)))
     return std::nullopt;
-  return rule->second(*this, op);
+  Lowered results = rule->second(*this, op);
+  // Arithmetic may have left bits above the 48 in the i64.
+  if (results && op->getNumOperands() > 0 && op->getNumRegions() == 0 && results->size() == 1 &&
+      isInt48(op->getResult(0)))
+    return (Term(*this, results->front()) << 16).apply(Kind::RightShift, 16);
+  return results;
 }
 
 bool Converter::bind(ValueRange sources, ValueRange values, const char *what) {
   auto fits = [&](Value source, Value value) {
     return isa<TensorType>(source.getType()) && stored(source) == elementOf(value) &&
-           ttir::isStorableTensor(value.getType()) &&
            succeeded(verifyCompatibleShape(source.getType(), value.getType()));
   };
+  if (!llvm::all_of(values.getTypes(), ttir::isStorableTensor)) {
+    error() << what << " a tensor larger than any memory";
+    return false;
+  }
   if (!llvm::equal(sources, values, fits)) {
     error() << what << " (" << values.getTypes() << ") where (" << sources.getTypes()
             << ") is declared";
@@ -104,6 +112,16 @@ ElementsAttr Converter::storedValue(ElementsAttr value, Type element) {
   auto dense = dyn_cast<DenseElementsAttr>(value);
   if (dense && given.isInteger(48) && element.isInteger(64))
     return dense.mapValues(element, [](const APInt &bits) { return bits.sext(64); });
+  if (auto resource = dyn_cast<DenseResourceElementsAttr>(value); resource && given.isInteger(48)) {
+    constexpr size_t bytes = 6;
+    ArrayRef<char> data = resource.getData();
+    SmallVector<APInt> numbers;
+    for (; data.size() >= bytes; data = data.drop_front(bytes))
+      llvm::LoadIntFromMemory(numbers.emplace_back(48, 0),
+                              reinterpret_cast<const uint8_t *>(data.data()), bytes);
+    if (data.empty() && std::ssize(numbers) == value.getNumElements())
+      return storedValue(DenseElementsAttr::get(resource.getType(), numbers), element);
+  }
   if (toElementType(storedType(given)) && info(storedType(given)).bits == info(element).bits) {
     if (auto resource = dyn_cast<DenseResourceElementsAttr>(value);
         resource && !given.isInteger(48))

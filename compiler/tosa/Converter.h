@@ -92,6 +92,7 @@ private:
   mlir::IRMapping converted;
 };
 
+inline bool isInt48(mlir::Value source) { return mlir::getElementTypeOrSelf(source).isInteger(48); }
 /// Whether a tensor is a constant, and zero throughout.
 bool isZero(mlir::Value tensor);
 template <class Op>

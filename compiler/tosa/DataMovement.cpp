@@ -62,6 +62,8 @@ Lowered lowerTile(Converter &b, TileOp op) {
   for (auto [multiple, size] : llvm::zip(b.ints(op.getMultiples()), shapeOf(x))) {
     if (b.errorIf(multiple < 1, "the multiple ", multiple, " is not positive"))
       return std::nullopt;
+    if (multiple > INT64_MAX / std::max<int64_t>(size, 1))
+      return b.error() << "gives a tensor larger than any memory";
     once.append({1, size});
     repeated.append({multiple, size});
     merged.push_back(multiple * size);

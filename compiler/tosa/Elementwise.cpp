@@ -46,6 +46,13 @@ Lowered lowerAs(Kind kind, Converter &b, Operation *op) {
     return b.error() << "does not take " << elementOf(operands.back());
   if (b.errorIf(!ttir::broadcastShape(operands), "the operands do not broadcast"))
     return std::nullopt;
+  if (isInt48(op->getOperand(0)) && (kind == LeadingZeros || kind == LogicalRightShift)) {
+    // These would see the sign's extension. They get the 48 bits at the top of the i64 instead.
+    Term top = Term(b, operands[0]) << 16;
+    if (kind == LeadingZeros)
+      return top.apply(kind).apply(Minimum, 48);
+    return top >> 16 >> Term(b, operands[1]);
+  }
   return b.elementwise(kind, operands);
 }
 
@@ -72,12 +79,12 @@ Lowered lowerClamp(Converter &b, ClampOp op) {
 Lowered lowerCast(Converter &b, CastOp op) {
   Value x = b[op.getInput()];
   Type to = b.stored(op);
-  if (getElementTypeOrSelf(op.getType()).isInteger(48) && !elementOf(x).isInteger())
-    return b.error() << "from a float to i48 is not supported";
-  return ttir::ConvertOp::create(b.builder, b.location, typeOf(x).clone(to), x,
-                                 b.legacyCasts ? "add_half" : "nearest_even",
-                                 b.legacyCasts ? "saturate" : "wrap")
-      .getResult();
+  Term result(b, ttir::ConvertOp::create(b.builder, b.location, typeOf(x).clone(to), x,
+                                         b.legacyCasts ? "add_half" : "nearest_even",
+                                         b.legacyCasts ? "saturate" : "wrap"));
+  constexpr double limit = 0x1p47;
+  bool saturates = isInt48(op) && (b.legacyCasts || !elementOf(x).isInteger());
+  return saturates ? result.apply(Maximum, -limit).apply(Minimum, limit - 1) : result;
 }
 
 Lowered lowerReciprocal(Converter &b, ReciprocalOp op) {

@@ -31,16 +31,20 @@ ElementsAttr initialValue(Converter &b, VariableOp variable) {
 }
 
 /// Builds a function of the same name at the end of the module.
-LogicalResult convertFunction(Converter &b, func::FuncOp source, ArrayRef<VariableOp> variables) {
+LogicalResult convertFunction(Converter &b, func::FuncOp source, ArrayRef<VariableOp> variables,
+                              int64_t batch) {
   OpBuilder::InsertionGuard guard(b.builder);
   auto target = func::FuncOp::create(b.builder, source.getLoc(), source.getName(),
                                      b.builder.getFunctionType({}, {}));
   Block *body = b.builder.createBlock(&target.getBody());
   for (BlockArgument argument : source.getArguments()) {
     auto type = dyn_cast<RankedTensorType>(argument.getType());
+    if (type && batch > 0 && type.getRank() > 0 && type.isDynamicDim(0))
+      type = type.clone(join({batch, type.getShape().drop_front()}));
     if (!type || !ttir::isStorableTensor(type.clone(b.stored(argument))))
       return source.emitOpError("needs tensors of static shape and a supported element type")
-             << ", but argument " << argument.getArgNumber() << " is " << argument.getType();
+             << ", but argument " << argument.getArgNumber() << " is " << argument.getType()
+             << "; the option batch=N fills in a leading `?`";
     body->addArgument(type.clone(b.stored(argument)), argument.getLoc());
   }
   Converter::Values arguments(body->getArguments());
@@ -70,7 +74,7 @@ LogicalResult convertFunction(Converter &b, func::FuncOp source, ArrayRef<Variab
   return success();
 }
 
-LogicalResult convertModule(ModuleOp module, StringRef castMode) {
+LogicalResult convertModule(ModuleOp module, StringRef castMode, int64_t batch) {
   if (castMode != "spec" && castMode != "legacy")
     return emitError(UnknownLoc::get(module.getContext()), "unknown TOSA cast mode `")
            << castMode << "`; the modes are spec and legacy";
@@ -82,7 +86,8 @@ LogicalResult convertModule(ModuleOp module, StringRef castMode) {
     auto function = dyn_cast<func::FuncOp>(op);
     if (!function && !isa<VariableOp>(op))
       return op->emitOpError("is not supported outside a function");
-    if (function && function.isPublic() && failed(convertFunction(converter, function, variables)))
+    if (function && function.isPublic() &&
+        failed(convertFunction(converter, function, variables, batch)))
       return failure();
   }
   for (Operation *op : sources)
@@ -106,16 +111,17 @@ bool holdsTosa(ModuleOp module) {
   return walk.wasInterrupted();
 }
 
-std::unique_ptr<Pass> createConvertToTTIRPass(const std::string &castMode) {
+std::unique_ptr<Pass> createConvertToTTIRPass(const std::string &castMode, int64_t batch) {
   return modulePass<ttir::TTIRDialect>(
       "convert-tosa-to-ttir", "Inline every call and convert TOSA to TTIR",
-      [castMode](ModuleOp module) { return convertModule(module, castMode); });
+      [=](ModuleOp module) { return convertModule(module, castMode, batch); });
 }
 
 void registerPasses() {
   PassPipelineRegistration<Options>("convert-tosa-to-ttir", "Convert TOSA to TTIR",
                                     [](OpPassManager &passes, const Options &options) {
-                                      passes.addPass(createConvertToTTIRPass(options.cast));
+                                      passes.addPass(
+                                          createConvertToTTIRPass(options.cast, options.batch));
                                     });
 }
 

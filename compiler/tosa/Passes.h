@@ -9,6 +9,7 @@ namespace tenon::tosa {
 
 struct Options : mlir::PassPipelineOptions<Options> {
   Option<std::string> cast{*this, "cast", llvm::cl::desc("spec or legacy"), llvm::cl::init("spec")};
+  Option<int64_t> batch{*this, "batch", llvm::cl::desc("The size of each argument's leading `?`")};
 };
 
 void registerDialects(mlir::DialectRegistry &registry);
@@ -17,8 +18,9 @@ void registerPasses();
 bool holdsTosa(mlir::ModuleOp module);
 
 /// `--convert-tosa-to-ttir`. Converts each public function, with its calls inlined, and drops the
-/// private ones. Arguments must have static shapes. `castMode` is `spec` or `legacy`.
-std::unique_ptr<mlir::Pass> createConvertToTTIRPass(const std::string &castMode);
+/// private ones. Arguments must have static shapes, but for a leading `?` if `batch` gives it.
+/// `castMode` is `spec` or `legacy`.
+std::unique_ptr<mlir::Pass> createConvertToTTIRPass(const std::string &castMode, int64_t batch = 0);
 
 // Text from before TOSA 1.0.
 

@@ -61,6 +61,8 @@ Lowered lowerResize(Converter &b, ResizeOp op) {
     return pixel(nearest(*y), nearest(*x)).to(result);
   }
 
+  if (result.isInteger() && info(result).bits < 32)
+    return b.error() << "in BILINEAR mode gives integers scaled up, which need i32 or i48";
   auto weight = [&](const Axis &axis, bool isAfter) {
     Term share = axis.remainder.reshape(join({shapeOf(axis.remainder), 1})).to(wide);
     if (!wide.isInteger())

@@ -28,15 +28,26 @@ void upgradeClamps(Operation *root) {
   root->walk([](ClampOp op) {
     if (op->getNumOperands() != 1)
       return;
-    Type element = Converter::storedType(getElementTypeOrSelf(op.getInput()));
-    if (!toElementType(element) || isa<ComplexType>(element))
-      return;
+    Type element = isInt48(op.getInput())
+                       ? getElementTypeOrSelf(op.getInput())
+                       : Converter::storedType(getElementTypeOrSelf(op.getInput()));
+    SmallVector<TypedAttr, 2> bounds;
     for (std::string side : {"min", "max"}) {
       Attribute integer = op->removeAttr(side + "_int"), real = op->removeAttr(side + "_fp");
       if (Attribute bound = element.isInteger() ? integer : real;
           isa_and_present<IntegerAttr, FloatAttr>(bound))
-        op->setAttr(side + "_val", saturateTo(element, exactValue(cast<TypedAttr>(bound))));
+        bounds.push_back(cast<TypedAttr>(bound));
     }
+    if (bounds.size() != 2 || !element.isIntOrFloat())
+      return;
+    APFloat min = exactValue(bounds[0]), max = exactValue(bounds[1]);
+    // Saturation could make inverted bounds equal.
+    if (min > max) {
+      op.emitOpError("needs min <= max, but has ") << bounds[0] << " and " << bounds[1];
+      return;
+    }
+    op.setMinValAttr(saturateTo(element, min));
+    op.setMaxValAttr(saturateTo(element, max));
   });
 }
 
@@ -50,7 +61,7 @@ std::string explainOldSyntax(StringRef text) {
   // Operators that gained operands or lost one.
   static const llvm::Regex counted(
       R"(tosa\.((conv[23]d|[a-z]+_conv2d)[^,:{]*(,[^,:{]*){2}[{:<]|)"
-      R"((matmul|mul)[^,:]*,[^,:]*:|(avg_pool2d|negate)[^,:{]*[{:]|transpose[^_,:{]*,))");
+      R"((matmul|mul|pad)[^,:]*,[^,:]*:|(avg_pool2d|negate)[^,:{]*[{:]|transpose[^_,:{]*,))");
   size_t line = 0;
   for (StringRef each : llvm::split(text, '\n')) {
     ++line;

@@ -13,6 +13,9 @@ namespace tenon::ttir {
 
 class Builder;
 
+/// Of an op that the constant folder is to leave as it is, with all that follows from it.
+inline constexpr llvm::StringLiteral keepAttr = "ttir.keep";
+
 bool isStorableTensor(mlir::Type type);
 bool isInts(mlir::Attribute attribute);
 Shape toInts(mlir::Attribute attribute);

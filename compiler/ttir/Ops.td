@@ -123,6 +123,21 @@ def TTIR_ProdOp : TTIR_Reduction<"prod", "Multiply">;
 def TTIR_MaxOp : TTIR_Reduction<"max", "Maximum">;
 def TTIR_MinOp : TTIR_Reduction<"min", "Minimum">;
 
+//===--- Winograd's transforms, which only the cpu target introduces and runs ---===//
+
+class TTIR_WinogradOp<string mnemonic> : TTIR_Op<mnemonic> {
+  let arguments = (ins TTIR_Tensor:$input, ConfinedAttr<I64Attr, [IntPositive]>:$tile,
+                       ConfinedAttr<I64Attr, [IntPositive]>:$kernel);
+}
+
+def TTIR_WinogradInputOp : TTIR_WinogradOp<"winograd_input"> {
+  let summary = "From a padded NHWC image to [points, tiles, C]";
+}
+
+def TTIR_WinogradOutputOp : TTIR_WinogradOp<"winograd_output"> {
+  let summary = "From the products, [points, tiles, C], to an NHWC image";
+}
+
 //===--- Ops with a body of elementwise ops on tensors of rank 0 ---===//
 
 def TTIR_YieldOp : Op<TTIR_Dialect, "yield", [Pure, Terminator]> {

@@ -406,6 +406,29 @@ LogicalResult MaxPool2dOp::verify() {
   return gives(*this, Window2d(*this).resultShape(input, input[3]));
 }
 
+/// The tiles cover `image` but for `overlap` rows and columns, exactly if there is an overlap.
+template <class Op>
+static LogicalResult verifyTiles(Op op, Value image, Value points, int64_t overlap) {
+  int64_t tile = op.getTile(), kernel = op.getKernel(), side = tile + kernel - 1;
+  Ints shape = shapeOf(image);
+  if (tile > 4 || kernel < 3 || kernel > 5 || side > 6 || shape.size() != 4 ||
+      !elementOf(image).isF32())
+    return op.emitOpError("needs an NHWC image of f32, a kernel of 3 to 5 and at most 6 points");
+  int64_t tiles = shape[0];
+  for (int64_t size : shape.slice(1, 2)) {
+    if (size <= overlap || (overlap && (size - overlap) % tile != 0))
+      return op.emitOpError("needs whole tiles, not a side of ") << size;
+    tiles *= llvm::divideCeil(size - overlap, tile);
+  }
+  return hasType(op, "points", points, {side * side, tiles, shape[3]}, elementOf(image));
+}
+
+LogicalResult WinogradInputOp::verify() {
+  return verifyTiles(*this, getInput(), getResult(), getKernel() - 1);
+}
+
+LogicalResult WinogradOutputOp::verify() { return verifyTiles(*this, getResult(), getInput(), 0); }
+
 LogicalResult ConvertOp::verify() {
   if (getRounding() != "nearest_even" && getRounding() != "add_half")
     return emitOpError("rounds by `nearest_even` or `add_half`, not ") << getRoundingAttr();

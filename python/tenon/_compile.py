@@ -55,6 +55,7 @@ def compile(
     donate: Iterable[str] = (),
     shapes: Mapping[str, Sequence[int]] | None = None,
     tosa_cast: str = "spec",
+    weight_type: str = "",
 ) -> Program | DynamicProgram:
     """Compiles a model. Its arguments are named `argN`, or as the model names them.
 
@@ -68,6 +69,7 @@ def compile(
         donate: Arguments whose arrays the program may overwrite.
         shapes: The shapes of arguments with `?` dimensions. Any left open are taken from each call.
         tosa_cast: "spec", or "legacy" for the `tosa.cast` that MLIR's lowering had from 2021.
+        weight_type: "bf16" or "int8" stores the f32 weights of products in that type.
     """
     from tenon import _compiler  # Loads LLVM.
 
@@ -80,7 +82,17 @@ def compile(
 
     def run(shapes: Shapes) -> Image | list[tuple[str, str]]:
         return _compiler.compile(
-            model, file_name, constants, target, cpu, exact, entry, donated, shapes, tosa_cast
+            model,
+            file_name,
+            constants,
+            target,
+            cpu,
+            exact,
+            entry,
+            donated,
+            shapes,
+            tosa_cast,
+            weight_type,
         )
 
     result = run(fixed)

@@ -16,5 +16,6 @@ def compile(
     donate: list[str],
     shapes: dict[str, Sequence[int]],
     tosa_cast: str,
+    weight_type: str,
 ) -> Image | list[tuple[str, str]]: ...
 def read_weights(path: str | PathLike[str]) -> dict[str, ArrayLike]: ...

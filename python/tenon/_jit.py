@@ -26,9 +26,9 @@ def jit(
     """Like `jax.jit`: pytrees in and out, and one compile for each signature.
 
     Results are NumPy arrays. Arrays that `function` closes over become weights. `options` are
-    `target`, `exact` and `cpu`, as for `tenon.compile`.
+    `target`, `exact`, `cpu` and `weight_type`, as for `tenon.compile`.
     """
-    if unknown := options.keys() - {"target", "exact", "cpu"}:
+    if unknown := options.keys() - {"target", "exact", "cpu", "weight_type"}:
         raise Error(f"tenon.jit has no option {min(unknown)}")
 
     def decorate(function: Function) -> Function:

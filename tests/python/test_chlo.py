@@ -1,4 +1,4 @@
-"""CHLO's special functions against SciPy, and the ops that only JAX defines against XLA."""
+"""CHLO's special functions against SciPy, and other corners of what JAX emits."""
 
 import jax
 import jax.numpy as jnp
@@ -68,6 +68,24 @@ def test_the_same_bits_as_xla(name, target, rng):
     y[0, :5] = 0
     actual, expected = tenon.jit(EXACT[name], target=target)(x, y), jax.jit(EXACT[name])(x, y)
     jax.tree.map(np.testing.assert_array_equal, actual, expected)
+
+
+@pytest.mark.parametrize("scale", [1e-3, 1e3])
+def test_eigenvalues_of_a_badly_scaled_matrix(scale):
+    roots = np.arange(1.0, 9.0) * scale
+    companion = np.vstack([-np.poly(roots)[1:], np.eye(7, 8)])
+    with jax.enable_x64(True):
+        values, vectors = tenon.jit(jnp.linalg.eig)(companion)
+    np.testing.assert_allclose(np.sort(values), roots, rtol=1e-8)
+    np.testing.assert_allclose(companion @ vectors, vectors * values, rtol=1e-6)
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+def test_a_running_logsumexp(reverse, target, rng):
+    x, order = rng.standard_normal((3, 1000), np.float32), slice(None, None, 1 - 2 * reverse)
+    actual = tenon.jit(lambda x: lax.cumlogsumexp(x, 1, reverse), target=target)(x)
+    expected = np.logaddexp.accumulate(x[:, order].astype(np.float64), 1)[:, order]
+    np.testing.assert_allclose(actual, expected, atol=1e-5)
 
 
 def test_quantized_types(target):

@@ -3,7 +3,6 @@
 import json
 import os
 import pty
-import resource
 import subprocess
 
 import ml_dtypes
@@ -124,13 +123,11 @@ def test_bad_usage(cli, arguments):
     assert cli(*arguments.split(), status=2).stderr
 
 
-def test_a_failed_write_leaves_the_old_file(cli, files):
+def test_a_failed_write_leaves_the_old_file(files):
     (files / "m.tenon").write_text("old")
 
-    def limit():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
-
-    cli("compile", "m.mlir", "--target=ttnn", "-o", "m.tenon", status=1, preexec_fn=limit)
+    command = "ulimit -f 1; exec tenon compile m.mlir --target=ttnn -o m.tenon"
+    assert subprocess.run(["sh", "-c", command], check=False).returncode == 1
     assert (files / "m.tenon").read_text() == "old"
 
 

@@ -11,7 +11,8 @@ from jaxlib.mlir.dialects import stablehlo
 
 import tenon
 
-ADD = """func.func @main(%x: tensor<?x2xf32> loc("x"), %w: tensor<?x2xf32> loc("w")) -> tensor<?x2xf32> {
+ADD = """func.func @main(%x: tensor<?x2xf32> loc("x"), %w: tensor<?x2xf32> loc("w")) \
+-> tensor<?x2xf32> {
   %0 = stablehlo.add %x, %w : tensor<?x2xf32>
   return %0 : tensor<?x2xf32>
 }

@@ -236,7 +236,8 @@ def select_and_scatter(rng, index):
         inside = places[at][places[at] >= 0]
         expected.flat[inside[x.flat[inside].argmax()]] += source[at]
     attributes = f"""({region("compare GE,", index, "i1")}, {region("add", index)})
-        {{window_dimensions = {array(sizes)}, window_strides = {array(strides)}, {padding(pairs)}}}"""
+        {{window_dimensions = {array(sizes)}, window_strides = {array(strides)},
+        {padding(pairs)}}}"""
     return case("select_and_scatter", [x, source, init], expected, attributes)
 
 

@@ -77,9 +77,9 @@ def test_variables_in_a_loops_condition_and_in_a_branch(target):
       {ONE}
       "tosa.cond_if"(%reset) ({{
         tosa.variable_write @tests, %one : tensor<i32>
-        tosa.yield
+        "tosa.yield"() : () -> ()
       }}, {{
-        tosa.yield
+        "tosa.yield"() : () -> ()
       }}) : (tensor<i1>) -> ()
       %r = tosa.while_loop (%i = %one) : (tensor<i32>) -> tensor<i32> {{
         %old = tosa.variable_read @tests : tensor<i32>
@@ -144,6 +144,7 @@ def test_an_old_clamp_keeps_finite_bounds():
         ("mul {shift = 0 : i8}", 2),
         ("matmul", 2),
         ("negate", 1),
+        ("pad", 2),
         ("transpose", 2),
         ("fully_connected", 3),
         ("conv2d {pad = array<i64: 0, 0, 0, 0>}", 3),
@@ -181,11 +182,37 @@ def test_unpredictable_results_are_the_documented_ones(target):
     assert run("scatter", "1x3x1xi32", *rows) == [0, 6, 0]
 
 
+def test_i48_has_48_bits(target):
+    def run(op, *inputs, given="i48", dtype=np.int64):
+        source = one_op(op, [f"1x{given}"] * len(inputs), "1xi48")
+        return tenon.compile(source, target=target)(*(np.array([x], dtype) for x in inputs))[0]
+
+    assert run("cast", 2**50 + 5, given="i64") == 5
+    assert run("cast", 1e30, given="f32", dtype=np.float32) == 2**47 - 1
+    assert run("add", 2**47 - 1, 1) == -(2**47)
+    assert [run("clz", x) for x in (1, 0, -1)] == [47, 48, 0]
+    assert run("logical_right_shift", -1, 40) == 255
+    assert run("clamp {min_int = -9, max_int = 9, min_fp = 0.0, max_fp = 0.0}", 10) == 9
+    resource = """func.func @main() -> tensor<2xi48> {
+      %0 = "tosa.const"() <{values = dense_resource<b> : tensor<2xi48>}> : () -> tensor<2xi48>
+      return %0 : tensor<2xi48> }
+    {-# dialect_resources: {builtin: {b: "0x08000000050000000000FFFFFFFFFFFF"}} #-}"""
+    assert tenon.compile(resource, target=target)().tolist() == [5, -1]
+
+
+def test_inverted_old_bounds_beyond_the_type():
+    clamp = "clamp {min_int = 300, max_int = 200, min_fp = 0.0, max_fp = 0.0}"
+    with pytest.raises(tenon.Error, match="300 : i64 and 200 : i64"):
+        tenon.compile(one_op(clamp, ["3xi8"], "3xi8"))
+
+
+def test_a_batch_for_linalg():
+    x = np.arange(12, dtype=np.float32).reshape(2, 2, 3)
+    assert through_linalg(BATCHED, [x], [x[:, 0, :1]], "batch=2")[0].tolist() == [[5], [11]]
+
+
 def cast_by_definition(x, dtype, mode):
-    if mode == "legacy":
-        whole = np.trunc(x + np.copysign(np.float32(0.5), x))
-    else:
-        whole = np.rint(x)
+    whole = np.trunc(x + np.copysign(np.float32(0.5), x)) if mode == "legacy" else np.rint(x)
     return np.clip(whole.astype(np.float64), np.iinfo(dtype).min, np.iinfo(dtype).max).astype(dtype)
 
 

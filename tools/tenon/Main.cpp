@@ -64,6 +64,10 @@ void addCompileFlags(CLI::App &command, Options &options, bool withArguments) {
           .add_option("--tosa-cast", compile.tosaCast,
                       "As TOSA 1.0 has it (default), or as MLIR did from 2021")
           ->check(CLI::IsMember({"spec", "legacy"})),
+      command
+          .add_option("--weight-type", compile.weightType,
+                      "Store the f32 weights of products narrower")
+          ->check(CLI::IsMember({"bf16", "int8"})),
       command.add_option("--entry", compile.entry, "The function to compile")};
   if (withArguments) {
     flags.push_back(addList(command, "--weights", options.weightFiles,

@@ -35,16 +35,42 @@ Matrix<Complex> normalized(Matrix<Complex> vectors) {
   return vectors;
 }
 
+/// Makes each row about as long as its column, by a similarity of powers of two, and returns that.
+/// Without it, the rounding of large entries swamps the eigenvalues of a badly scaled matrix.
 template <class T>
-bool eig(const Matrix<T> &a, Problem p) {
+Vector<Complex> balance(Matrix<T> &a) {
+  Vector<Complex> scales = Vector<Complex>::Ones(a.rows());
+  for (bool changed = true; std::exchange(changed, false);)
+    for (Index i = 0; i < a.rows(); ++i) {
+      double column = a.col(i).stableNorm(), row = a.row(i).stableNorm();
+      if (column == 0 || row == 0 || !std::isfinite(column + row))
+        continue;
+      double factor = std::ldexp(1, (std::ilogb(row) - std::ilogb(column)) / 2);
+      if (column * factor + row / factor >= 0.95 * (column + row) ||
+          !std::isnormal(scales[i].real() * factor))
+        continue;
+      T diagonal = a(i, i);
+      a.col(i) *= factor;
+      a.row(i) /= factor;
+      a(i, i) = diagonal;
+      scales[i] *= factor;
+      changed = true;
+    }
+  return scales;
+}
+
+template <class T>
+bool eig(const Matrix<T> &given, Problem p) {
+  Matrix<T> a = given;
+  Vector<Complex> scales = balance(a);
   std::conditional_t<isReal<T>, Eigen::EigenSolver<Matrix<T>>, Eigen::ComplexEigenSolver<Matrix<T>>>
       solver(a);
   if (solver.info() != Eigen::Success)
     return false;
-  Matrix<Complex> right = normalized(solver.eigenvectors());
+  Matrix<Complex> right = solver.eigenvectors();
   p[1].vector<Complex>() = solver.eigenvalues();
-  p[2].write(normalized(inverse(right).adjoint()));
-  p[3].write(right);
+  p[2].write(normalized(scales.cwiseInverse().asDiagonal() * inverse(right).adjoint()));
+  p[3].write(normalized(scales.asDiagonal() * right));
   return true;
 }
 
