@@ -162,6 +162,33 @@ Exprs Code::transpose(Exprs rows) {
   return rows;
 }
 
+Expr Code::concatenate(ArrayRef<Expr> vectors) {
+  if (vectors.size() == 1)
+    return vectors[0];
+  size_t half = vectors.size() / 2;
+  Expr first = concatenate(vectors.take_front(half)),
+       second = concatenate(vectors.drop_front(half));
+  return shuffle(first, second, 2 * first.lanes(), std::identity());
+}
+
+Expr Code::inVectorsOf(int lanes, ArrayRef<Expr> operands,
+                       function_ref<Expr(const Exprs &)> instruction) {
+  int64_t given = operands[0].lanes();
+  Exprs results;
+  for (int64_t start = 0; start < given; start += lanes)
+    results.push_back(instruction(llvm::map_to_vector(operands, [&](Expr x) {
+      return shuffle(x, x, lanes, [&](int64_t lane) { return (start + lane) % given; });
+    })));
+  Expr all = concatenate(results);
+  return shuffle(all, all, given, std::identity());
+}
+
+Expr Code::callIntrinsic(const Twine &name, Type type, ArrayRef<Expr> operands) {
+  return {*this, LLVM::CallIntrinsicOp::create(*this, type, getStringAttr(name),
+                                               llvm::to_vector_of<Value>(operands))
+                     .getResult(0)};
+}
+
 Expr Code::laneNumbers(Type element, int lanes) {
   VectorType type = vectorOf(element, lanes);
   SmallVector<Attribute> numbers;

@@ -23,6 +23,7 @@ public:
   mlir::Type element() const;
   bool isFloat() const { return mlir::isa<mlir::FloatType>(element()); }
   unsigned bits() const { return element().getIntOrFloatBitWidth(); }
+  int64_t lanes() const { return mlir::cast<mlir::VectorType>(type()).getNumElements(); }
   /// This type, with elements of `element`.
   mlir::Type typeWith(mlir::Type element) const;
   /// `other` as a value of this type.
@@ -105,6 +106,12 @@ public:
   Expr shuffle(Expr first, Expr second, int64_t count, llvm::function_ref<int64_t(int64_t)> source);
   /// As many vectors as each has lanes, with rows and columns exchanged.
   Exprs transpose(Exprs rows);
+  /// Joins vectors of one type, a power of two of them.
+  Expr concatenate(llvm::ArrayRef<Expr> vectors);
+  /// Applies `instruction`, which takes vectors of exactly `lanes`, to operands of any one length.
+  Expr inVectorsOf(int lanes, llvm::ArrayRef<Expr> operands,
+                   llvm::function_ref<Expr(const Exprs &)> instruction);
+  Expr callIntrinsic(const llvm::Twine &name, mlir::Type type, llvm::ArrayRef<Expr> operands);
   Expr laneNumbers(mlir::Type element, int lanes);
   Expr activeLanes(int lanes);
 

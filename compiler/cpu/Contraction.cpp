@@ -15,6 +15,8 @@ namespace tenon::cpu {
 namespace {
 
 constexpr int64_t cacheLine = 64;
+/// How many steps along K are written out together, and how many if they are a whole loop.
+constexpr int64_t unroll = 4, mostUnrolled = 9;
 
 class Contraction {
 public:
@@ -118,15 +120,22 @@ private:
 
   /// Loops over the steps along K of the current block.
   Exprs forEachStep(Exprs values, function_ref<Exprs(const Index &, Exprs)> body) {
-    // A first layer's three channels are not worth a loop.
-    size_t unrolled = depth.size() > 1 && depth.back() <= 4;
+    // The last few steps are written out, which spares most of the loop's own instructions.
+    Axes axes = depth;
+    int64_t steps = blockSteps;
+    if (axes.back() > unroll && axes.back() % unroll == 0) {
+      steps /= axes.size() == 1 ? unroll : 1;
+      axes.back() /= unroll;
+      axes.push_back(unroll);
+    }
+    size_t unrolled = axes.size() > 1 && axes.back() <= mostUnrolled;
     if (blocks == 1)
-      return job.fold(depth, unrolled, 0, std::move(values), body);
-    Expr begin = elements.indexer.scalar(block * blockSteps);
-    return code.loop(begin, (begin + blockSteps).atMost(depth.front()), values,
+      return job.fold(axes, unrolled, 0, std::move(values), body);
+    Expr begin = elements.indexer.scalar(block * steps);
+    return code.loop(begin, (begin + steps).atMost(axes.front()), values,
                      [&](Expr counter, const Exprs &values) {
-                       return job.fold(ArrayRef(depth).drop_front(), unrolled,
-                                       {counter, depth.front()}, values, body);
+                       return job.fold(ArrayRef(axes).drop_front(), unrolled,
+                                       {counter, axes.front()}, values, body);
                      });
   }
 
@@ -190,6 +199,9 @@ private:
     constexpr int64_t streamingLead = 4096;
     Index ahead = (tileNumber * blockDepth() + step - start) * shareBytes +
                   (rowTiles() == 1 ? streamingLead : blockDepth() * stepBytes);
+    // Of the steps that are written out together, one in a few asks for the line of them all.
+    if (step.offset % std::clamp<int64_t>(cacheLine / shareBytes, 1, unroll) != 0)
+      return;
     for (int64_t line = 0; line < shareBytes; line += cacheLine)
       elements.prefetch(op.getRhs(), rhsIndex(start), ahead + line);
   }
@@ -221,7 +233,7 @@ private:
           });
 
     sums = forEachStep(sums, [&](const Index &step, Exprs sums) {
-      if (isLarge && op->hasAttr(packedAttr))
+      if (op->hasAttr(packedAttr) && bytesOf(op.getRhs()) > code.target.cacheBytes / 32)
         prefetch(row, step);
       auto rights =
           llvm::map_to_vector(columns, [&](const Piece &piece) { return right(step, piece); });

@@ -202,7 +202,7 @@ private:
     int64_t batches = shapeOf(dot)[0];
     return batches % parts == 0 ||
            (parts % batches == 0 && (batches * shapeOf(dot)[1] / parts >= fewestRows || isHuge()) &&
-            (bytesOf(dot.getRhs()) / batches <= cacheBytes / 4 || isHuge()));
+            (bytesOf(dot.getRhs()) / batches <= cacheBytes / 16 || isHuge()));
   }
 
   /// As the scores of attention over a long sequence are: far larger than what they come from.

@@ -2,6 +2,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
+#include <map>
 #include <numeric>
 
 using namespace mlir;
@@ -77,6 +78,16 @@ std::optional<int64_t> Index::laneStep() const {
       return std::nullopt;
   }
   return step;
+}
+
+SmallVector<Index, 4> Index::byDepth() const {
+  std::map<int, Index> parts;
+  for (const Term &term : terms)
+    if (term.isUniform())
+      parts[depthOf(term.variable)].terms.push_back(term);
+  if (offset != 0)
+    parts[INT_MAX] = offset;
+  return llvm::to_vector<4>(llvm::make_second_range(parts));
 }
 
 Expr Indexer::scalar(const Index &index) {

@@ -35,6 +35,8 @@ struct Index {
   /// The distance from each lane to the next, if that is one number.
   std::optional<int64_t> laneStep() const;
   bool isUniform() const { return laneStep() == 0; }
+  /// What the first lane is the sum of: the terms of each loop, outermost first, then the offset.
+  llvm::SmallVector<Index, 4> byDepth() const;
 
   int64_t offset;
   llvm::SmallVector<Term, 4> terms;

@@ -28,7 +28,7 @@ int64_t bestTile(ttir::Conv2dOp op, const Target &target) {
   double inVectors = divideCeil(inputs, lanes), outVectors = divideCeil(result[3], lanes);
   auto cycles = [&](int64_t tile) {
     // Larger tiles multiply less, but have more weights to fetch from memory, and two more passes.
-    constexpr double bytesPerCycle = 5, exposed = 0.3, cyclesPerTransformed = 7;
+    constexpr double bytesPerCycle = 3.5, exposed = 0.3, cyclesPerTransformed = 7;
     double tiles = result[0] * divideCeil(result[1], tile) * divideCeil(result[2], tile);
     double points = (tile + kernel - 1) * (tile + kernel - 1),
            weights = points * inputs * outVectors;

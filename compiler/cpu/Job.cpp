@@ -133,11 +133,9 @@ void Job::finishRun(const Index &start, int64_t count, Exprs anchorValues) {
     int vectors =
         std::clamp<int64_t>(llvm::bit_floor<uint64_t>((count - done) / lanes), 1, interleaving());
     int active = std::min<int64_t>(vectors * lanes, count - done);
-    MutableArrayRef<Expr> values = MutableArrayRef(anchorValues).slice(done / lanes, vectors);
-    for (int step = 1; nest.anchor && step < vectors; step *= 2)
-      for (int i = 0; i < vectors; i += 2 * step)
-        values[i] = code.shuffle(values[i], values[i + step], 2 * step * lanes, std::identity());
-    finish({start + done + Index::lane(active), active}, values[0]);
+    ArrayRef<Expr> values = ArrayRef(anchorValues).slice(done / lanes, vectors);
+    finish({start + done + Index::lane(active), active},
+           nest.anchor ? code.concatenate(values) : Expr());
     done += active;
   }
 }

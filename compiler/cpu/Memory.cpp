@@ -18,6 +18,14 @@ Type storageType(Type element) {
   return info(element).bits < 8 ? IntegerType::get(element.getContext(), 8) : registerType(element);
 }
 
+/// The address of an index's first lane. The innermost variable and the constant are steps of their
+/// own, so that accesses can share a register that is set outside the loop.
+Expr addressOf(Indexer &indexer, Expr pointer, Type unit, const Index &index) {
+  for (const Index &part : index.byDepth())
+    pointer = advance(pointer, unit, indexer.scalar(part));
+  return pointer;
+}
+
 } // namespace
 
 Expr advance(Expr pointer, Type unit, Expr index) {
@@ -32,24 +40,23 @@ Expr Buffer::load(Indexer &indexer, const Index &at, int lanes) const {
   Type stored = storageType(element);
   VectorType type = code.vectorOf(stored, lanes);
   bool mayStray = size && !index.isWithin(*size);
-  auto plain = [&](Type type, Expr position) -> Expr {
-    return {code,
-            LLVM::LoadOp::create(code, type, advance(pointer, stored, position).value, alignment,
-                                 /*isVolatile=*/false, /*isNonTemporal=*/false, isConstant)};
+  auto plain = [&](Type type, const Index &position) -> Expr {
+    return {code, LLVM::LoadOp::create(
+                      code, type, addressOf(indexer, pointer, stored, position).value, alignment,
+                      /*isVolatile=*/false, /*isNonTemporal=*/false, isConstant)};
   };
 
   Expr value;
   if (index.isUniform()) {
-    value = code.splat(
-        plain(stored, indexer.scalar(mayStray ? indexer.clamp(index, *size) : index)), lanes);
+    value = code.splat(plain(stored, mayStray ? indexer.clamp(index, *size) : index), lanes);
   } else if (index.laneStep() == 1 && !mayStray && llvm::isPowerOf2_32(lanes)) {
-    value = plain(type, indexer.scalar(index));
+    value = plain(type, index);
   } else {
     Expr mask = code.activeLanes(lanes), zero = code.constant(code.getZeroAttr(type));
     if (mayStray)
       mask = mask & indexer.vector(index, lanes, *size).below(*size);
     if (index.laneStep() == 1) {
-      Value address = advance(pointer, stored, indexer.scalar(index));
+      Value address = addressOf(indexer, pointer, stored, index);
       value = {code,
                LLVM::MaskedLoadOp::create(code, type, address, mask.value, zero.value, alignment)};
     } else {
@@ -64,7 +71,7 @@ Expr Buffer::load(Indexer &indexer, const Index &at, int lanes) const {
 void Buffer::store(Indexer &indexer, const Index &at, int lanes, Expr value) const {
   Code &code = *pointer.code;
   Type stored = storageType(element);
-  Value address = advance(pointer, stored, indexer.scalar(at - first));
+  Value address = addressOf(indexer, pointer, stored, at - first);
   value = value.as<arith::ExtUIOp>(stored);
   if (llvm::isPowerOf2_32(lanes))
     LLVM::StoreOp::create(code, value.value, address, alignment);
@@ -75,10 +82,10 @@ void Buffer::store(Indexer &indexer, const Index &at, int lanes, Expr value) con
 
 void Buffer::prefetch(Indexer &indexer, const Index &at, const Index &bytes) const {
   Code &code = *pointer.code;
-  Expr offset = indexer.scalar((at - first) * info(element).bytes() + bytes);
+  Index offset = (at - first) * info(element).bytes() + bytes;
   constexpr unsigned forReading = 0, intoLevel2 = 2, asData = 1;
-  LLVM::Prefetch::create(code, advance(pointer, code.getI8Type(), offset).value, forReading,
-                         intoLevel2, asData);
+  LLVM::Prefetch::create(code, addressOf(indexer, pointer, code.getI8Type(), offset).value,
+                         forReading, intoLevel2, asData);
 }
 
 } // namespace tenon::cpu

@@ -6,7 +6,6 @@
 #include "compiler/ttir/Ops.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
@@ -51,6 +50,18 @@ Expr commonBody(EltwiseOpType kind, Expr x, Expr y) {
   }
 }
 
+Expr extreme(bool isMaximum, Expr x, Expr y) {
+  APFloat bound(0.0);
+  if (matchPattern(x.value, m_ConstantFloat(&bound)))
+    std::swap(x, y);
+  if (!matchPattern(y.value, m_ConstantFloat(&bound)) || bound.isNaN())
+    return isMaximum ? x.apply<arith::MaximumFOp>(y) : x.apply<arith::MinimumFOp>(y);
+  // Against a number, one instruction will do, unless that is the zero which must beat the other.
+  if (bound.isZero() && bound.isNegative() != isMaximum)
+    return (isMaximum ? x.le(y) : x.ge(y)).select(y, x);
+  return isMaximum ? x.atLeast(y) : x.atMost(y);
+}
+
 Expr floatBody(EltwiseOpType kind, Expr x, Expr y) {
   switch (kind) {
   case Sign:
@@ -78,9 +89,8 @@ Expr floatBody(EltwiseOpType kind, Expr x, Expr y) {
   case Div:
     return x / y;
   case Maximum:
-    return x.apply<arith::MaximumFOp>(y);
   case Minimum:
-    return x.apply<arith::MinimumFOp>(y);
+    return extreme(kind == Maximum, x, y);
   default:
     return findTranscendental(kind) ? transcendental(kind, x, y) : commonBody(kind, x, y);
   }
@@ -289,21 +299,19 @@ Expr multiplyAdd(Type element, Expr lhs, Expr rhs, Expr sum, int64_t terms) {
 
 Expr addNarrowProducts(Expr sum, Expr lhs, Expr rhs) {
   Code &code = *sum.code;
-  auto lanesOf = [](Expr vector) { return cast<VectorType>(vector.type()).getNumElements(); };
+  bool isBytes = lhs.bits() == 8;
+  Type factor = sum.isFloat() ? Type(code.getBF16Type()) : lhs.element();
+  StringRef name = sum.isFloat() ? "avx512bf16.dpbf16ps."
+                   : isBytes     ? "avx512.vpdpbusd."
+                                 : "avx512.vpdpwssd.";
   // The narrowest form of the instructions has four lanes.
-  int64_t lanes = lanesOf(sum), full = std::max<int64_t>(lanes, 4);
-  auto operands = llvm::map_to_vector(ArrayRef{sum, lhs, rhs}, [&](Expr x) -> Value {
-    if (sum.isFloat() && !x.isFloat())
-      x = x.fromBits(code.getBF16Type());
-    return code.shuffle(x, x, lanesOf(x) * full / lanes, [&](int64_t i) { return i % lanesOf(x); });
-  });
-  StringRef name = sum.isFloat()     ? "llvm.x86.avx512bf16.dpbf16ps."
-                   : lhs.bits() == 8 ? "llvm.x86.avx512.vpdpbusd."
-                                     : "llvm.x86.avx512.vpdpwssd.";
-  auto call = LLVM::CallIntrinsicOp::create(code, operands[0].getType(),
-                                            code.getStringAttr(name + Twine(32 * full)), operands);
-  Expr result(code, call.getResult(0));
-  return code.shuffle(result, result, lanes, std::identity());
+  int lanes = std::clamp<int>(sum.lanes(), 4, code.target.lanes(32));
+  return code.inVectorsOf(
+      lanes, {sum, lhs.regroup(code.getI32Type()), rhs.regroup(code.getI32Type())},
+      [&](const Exprs &x) {
+        return code.callIntrinsic("llvm.x86." + name + Twine(32 * lanes), x[0].type(),
+                                  {x[0], x[1].regroup(factor), x[2].regroup(factor)});
+      });
 }
 
 int bodyCost(ElementwiseOp op) {

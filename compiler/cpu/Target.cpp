@@ -4,6 +4,7 @@
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/MC/TargetRegistry.h"
+#include "llvm/Support/CommandLine.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/TargetParser/Host.h"
 
@@ -34,6 +35,9 @@ std::pair<const llvm::Target *, llvm::Triple> findBackend(StringRef cpu) {
           LLVMInitializeX86AsmPrinter, LLVMInitializeAArch64TargetInfo, LLVMInitializeAArch64Target,
           LLVMInitializeAArch64TargetMC, LLVMInitializeAArch64AsmPrinter})
       initialize();
+    // The emitters share address registers themselves. Strength reduction gives each access of an
+    // unrolled loop its own, and spills them. LLVM has no switch for it but this global one.
+    llvm::cl::getRegisteredOptions()["disable-lsr"]->addOccurrence(0, "", "true");
   });
   for (const std::string &name : {llvm::sys::getProcessTriple(), std::string("x86_64-linux-gnu"),
                                   std::string("aarch64-linux-gnu")}) {

@@ -3,9 +3,9 @@
 #include "compiler/cpu/Convert.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 
+#include <bit>
 #include <cmath>
 #include <numbers>
 
@@ -22,6 +22,8 @@ Expr polynomial(Expr x, ArrayRef<double> coefficients) {
   return sum;
 }
 
+bool hasAvx512(Expr x) { return x.bits() == 32 && x.code->target.has("avx512vl"); }
+
 // ln 2 in two parts, the first short enough that its multiples are exact.
 constexpr double ln2High = 0x1.62e4p-1, ln2Low = std::numbers::ln2 - ln2High;
 
@@ -29,7 +31,8 @@ constexpr double ln2High = 0x1.62e4p-1, ln2Low = std::numbers::ln2 - ln2High;
 struct Exponential {
   explicit Exponential(Expr x, Expr correction = {}) {
     constexpr double roundsToWhole = 0x1.8p23;
-    Expr shifted = x.fma(std::numbers::log2e, roundsToWhole), n = shifted - roundsToWhole;
+    Expr shifted = x.fma(std::numbers::log2e, roundsToWhole);
+    n = shifted - roundsToWhole;
     power = shifted.asBits() - x.like(roundsToWhole).asBits();
     Expr r = n.fma(-ln2High, x);
     r = correction.value ? r + n.fma(-ln2Low, correction) : n.fma(-ln2Low, r);
@@ -40,18 +43,20 @@ struct Exponential {
 
   /// `value * 2^power`, in two steps that stay in range until the last rounding.
   Expr scale(Expr value) const {
-    // AVX-512 has an instruction for it.
-    if (Code &code = *value.code; code.target.has("avx512vl"))
-      return {code,
-              LLVM::CallIntrinsicOp::create(code, value.type(), code.getStringAttr("llvm.ldexp"),
-                                            {value.value, power.value})
-                  .getResult(0)};
-    auto twoTo = [&](Expr n) { return ((n + 127) << 23).fromBits(value.element()); };
+    if (Code &code = *value.code; hasAvx512(value))
+      return code.inVectorsOf(16, {value, n}, [&](const Exprs &x) {
+        Expr everyLane = code.constant(code.getI16IntegerAttr(-1)),
+             currentRounding = code.constant(code.getI32IntegerAttr(4));
+        return code.callIntrinsic("llvm.x86.avx512.mask.scalef.ps.512", x[0].type(),
+                                  {x[0], x[1], x[0], everyLane, currentRounding});
+      });
+    auto twoTo = [&](Expr k) { return ((k + 127) << 23).fromBits(value.element()); };
     Expr half = power.apply<arith::ShRSIOp>(1);
     return value * twoTo(half) * twoTo(power - half);
   }
 
-  Expr power, excess;
+  /// `n` is `power` as a float.
+  Expr power, n, excess;
 };
 
 Expr exp(Expr x) {
@@ -102,21 +107,72 @@ Expr erf(Expr x) {
   return a.lt(0.875).select(near.fma(a, a), far).apply<math::CopySignOp>(x);
 }
 
-/// `erfc(a) = exp(-a^2) (1 + p(q)) / (1 + 2a)`, where `q = (a - 2) / (a + 2)`.
-Expr erfc(Expr x) {
-  Expr a = x.abs().atMost(10.1), twice = a + a;
-  Expr shifted = a + 2, divisor = twice + 1;
-  Expr inverse = x.like(1) / (shifted * divisor);
+/// `exp(a^2) erfc(a)` for `a` in [0, 15), by one short polynomial for each eighth of a binade of
+/// `a + 1`. AVX-512 picks a lane's coefficient from 32 in one instruction.
+Expr scaledErfcByTable(Expr a) {
+  constexpr int pieces = 32, terms = 6;
+  std::array<float, pieces> centres;
+  std::array<std::array<float, pieces>, terms> coefficients;
+  for (int number = 0; number < pieces; ++number) {
+    double width = std::ldexp(1, number / 8 - 3), centre = width * (8.5 + number % 8) - 1;
+    int slot = std::bit_cast<uint32_t>(float(centre + 1)) >> 20 & (pieces - 1);
+    // Newton's divided differences at Chebyshev's nodes, multiplied out.
+    std::array<double, terms> nodes, fit;
+    for (int i = 0; i < terms; ++i) {
+      nodes[i] = width / 2 * std::cos(std::numbers::pi * (i + 0.5) / terms);
+      fit[i] = std::exp(std::pow(centre + nodes[i], 2)) * std::erfc(centre + nodes[i]);
+    }
+    for (int order = 1; order < terms; ++order)
+      for (int i = terms - 1; i >= order; --i)
+        fit[i] = (fit[i] - fit[i - 1]) / (nodes[i] - nodes[i - order]);
+    for (int node = terms - 2; node >= 0; --node)
+      for (int i = node; i < terms - 1; ++i)
+        fit[i] -= nodes[node] * fit[i + 1];
+    centres[slot] = centre;
+    for (int i = 0; i < terms; ++i)
+      coefficients[i][slot] = fit[i];
+  }
+
+  Code &code = *a.code;
+  Expr slot = (a + 1).asBits() >> 20;
+  auto lookUp = [&](ArrayRef<float> table) {
+    VectorType type = code.vectorOf(a.element(), pieces / 2);
+    auto half = [&](int start) {
+      return code.constant(
+          cast<TypedAttr>(DenseElementsAttr::get(type, table.slice(start, pieces / 2))));
+    };
+    return code.inVectorsOf(pieces / 2, slot, [&](const Exprs &x) {
+      return code.callIntrinsic("llvm.x86.avx512.vpermi2var.ps.512", type,
+                                {half(0), x[0], half(pieces / 2)});
+    });
+  };
+  Expr offset = a - lookUp(centres), sum = lookUp(coefficients.back());
+  for (int i = terms - 2; i >= 0; --i)
+    sum = sum.fma(offset, lookUp(coefficients[i]));
+  return sum;
+}
+
+/// `(1 + excess) exp(a^2) erfc(a)`, from `exp(a^2) erfc(a) = (1 + p(q)) / (1 + 2a)`, where
+/// `q = (a - 2) / (a + 2)`.
+Expr scaledErfcByDivision(Expr a, Expr excess) {
+  Expr twice = a + a, shifted = a + 2, divisor = twice + 1;
+  Expr inverse = a.like(1) / (shifted * divisor);
   Expr q = (twice * divisor).fma(inverse, -1);
   Expr p = polynomial(q, {-0.00040254934, -0.0012379249, 0.0013080111, 0.008638093, -0.008053633,
                           -0.054205716, 0.16405348, -0.16603139, -0.092763826, 0.2769784});
-  Expr square = a * -a;
-  Exponential e(square, a.fma(-a, -square));
-  Expr excess = e.excess.fma(p, p) + e.excess;
+  excess = excess.fma(p, p) + excess;
   // The reciprocal is rough, so divide by it and correct by the exact remainder.
   Expr reciprocal = inverse * shifted, quotient = excess.fma(reciprocal, reciprocal);
   Expr remainder = quotient.fma(-twice, 1) - quotient + excess;
-  Expr tail = e.scale(remainder.fma(reciprocal, quotient));
+  return remainder.fma(reciprocal, quotient);
+}
+
+Expr erfc(Expr x) {
+  Expr a = x.abs().atMost(10.1), square = a * -a;
+  Exponential e(square, a.fma(-a, -square));
+  Expr scaled = hasAvx512(a) ? scaledErfcByTable(a) : Expr();
+  Expr tail =
+      e.scale(scaled.value ? scaled.fma(e.excess, scaled) : scaledErfcByDivision(a, e.excess));
   return x.lt(0).select(x.like(2) - tail, tail);
 }
 
