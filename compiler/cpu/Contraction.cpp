@@ -73,8 +73,11 @@ private:
 
     bool isReady = op->hasAttr(packedAttr) && (group > 1 || elementOf(op.getRhs()) == accumulator);
     bool copies = !isReady && rowTiles() > 1;
-    int64_t fewestTiles = copies ? 64 : isLarge ? 8 : 1, mostTiles = 256;
-    int64_t wanted = divideCeil(job.wantedTasks, job.size / (m * n) * divideCeil(n, tile.width));
+    // Each task copies its panel, so the rows are shared out only if the panels are few.
+    constexpr int64_t mostTiles = 256, amplePanels = 16;
+    int64_t panels = job.size / (m * n) * divideCeil(n, tile.width);
+    int64_t fewestTiles = copies ? (panels < amplePanels ? 64 : mostTiles) : isLarge ? 8 : 1;
+    int64_t wanted = divideCeil(job.wantedTasks, panels);
     int64_t parts = std::min<int64_t>(wanted, divideCeil(rowTiles(), fewestTiles));
     tilesPerTask =
         divideCeil(rowTiles(), std::max<int64_t>(parts, divideCeil(rowTiles(), mostTiles)));
@@ -196,7 +199,6 @@ private:
     int64_t shareBytes = divideCeil(stepBytes, tilesPerTask);
     Index start = block * blockDepth();
     Index tileNumber = elements.indexer.divide(row, tile.rows).first - rows.part * tilesPerTask;
-    constexpr int64_t streamingLead = 4096;
     Index ahead = (tileNumber * blockDepth() + step - start) * shareBytes +
                   (rowTiles() == 1 ? streamingLead : blockDepth() * stepBytes);
     // Of the steps that are written out together, one in a few asks for the line of them all.

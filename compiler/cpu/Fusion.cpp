@@ -184,25 +184,19 @@ public:
 
 private:
   static int64_t ownParts(const Nest &nest) {
-    int64_t parts = isWinograd(nest.anchor) ? 1 : sizeOf(nest.root->getResult(0));
     if (auto dot = dyn_cast_or_null<ttir::DotGeneralOp>(nest.anchor))
-      parts = shapeOf(dot)[0] * shapeOf(dot)[1];
-    // Windows share their loads and their index arithmetic along whole rows of an image.
-    for (Operation *op : nest.ops)
-      if (auto windows = dyn_cast<ttir::WindowsOp>(op); windows && rankOf(windows.getInput()) > 2)
-        parts = std::gcd(
-            parts, llvm::product_of(shapeOf(windows).take_front(rankOf(windows.getInput()) - 2)));
-    return parts;
+      return shapeOf(dot)[0] * (dot->hasAttr(packedAttr) ? 1 : shapeOf(dot)[1]);
+    return isWinograd(nest.anchor) ? 1 : sizeOf(nest.root->getResult(0));
   }
 
-  /// A part of a product is whole batches, or else enough rows of one to pay for reading all of its
-  /// right side. That should stay in the cache, unless the alternative is a huge tensor.
+  /// A part of a product is whole batches, or else enough rows of one to pay for copying all of its
+  /// right side. That should be small, unless the alternative is a huge tensor.
   bool canCut(ttir::DotGeneralOp dot, int64_t parts) const {
     constexpr int64_t fewestRows = 28;
     int64_t batches = shapeOf(dot)[0];
-    return batches % parts == 0 ||
-           (parts % batches == 0 && (batches * shapeOf(dot)[1] / parts >= fewestRows || isHuge()) &&
-            (bytesOf(dot.getRhs()) / batches <= cacheBytes / 16 || isHuge()));
+    bool isCheap = batches * shapeOf(dot)[1] / parts >= fewestRows &&
+                   bytesOf(dot.getRhs()) / batches <= cacheBytes / 4;
+    return batches % parts == 0 || (parts % batches == 0 && (isCheap || isHuge()));
   }
 
   /// As the scores of attention over a long sequence are: far larger than what they come from.

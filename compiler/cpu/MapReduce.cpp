@@ -200,8 +200,14 @@ void emitMap(Job &job) {
   job.elements.refine(axes, [&](Elements &draft, ArrayRef<Index> at) {
     draft.get(job.nest.root->getResult(0), job.first + at[0], 1);
   });
+  // The CPU's own prefetcher stops at each page.
+  auto streams = llvm::filter_to_vector(job.nest.inputs, [&](Value input) {
+    return sizeOf(input) == job.size && bytesOf(input) > 4 * job.code.target.cacheBytes;
+  });
   job.forEachPiece(axes, 1, job.lanes * job.interleaving(), job.first, true,
                    [&](ArrayRef<Piece> run) {
+                     for (Value input : streams)
+                       job.elements.prefetch(input, run[0].at, streamingLead);
                      job.finishRun(run[0].at - Index::lane(run[0].lanes),
                                    (run.size() - 1) * job.lanes + run.back().lanes);
                    });

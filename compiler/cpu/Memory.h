@@ -5,6 +5,9 @@
 
 namespace tenon::cpu {
 
+/// How many bytes ahead to ask for memory that is read once, in order.
+inline constexpr int64_t streamingLead = 4096;
+
 struct Buffer {
   /// Lanes that lie outside a buffer of known `size` are not read, and hold any value.
   Expr load(Indexer &indexer, const Index &at, int lanes) const;
