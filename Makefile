@@ -113,6 +113,7 @@ bench: all $(if $(filter torch% onnx% openvino iree,$(ENGINES)),.venv/installed/
 	$(VENV)/python benchmarks/compare.py --module training
 	$(VENV)/python benchmarks/contraction.py
 	$(VENV)/python benchmarks/budgets.py
+	$(VENV)/python benchmarks/scaling.py
 
 bench-ops: all
 	$(VENV)/python benchmarks/ops.py

@@ -1,7 +1,6 @@
 """Measures BERT-base's 48 weight products at 128 tokens against the machine's peak."""
 
 import json
-import statistics
 import subprocess
 import timeit
 from pathlib import Path
@@ -17,29 +16,30 @@ TOKENS, WIDTH, LAYERS = 128, 768, 12
 SHAPES = [(WIDTH, 3 * WIDTH), (WIDTH, WIDTH), (WIDTH, 4 * WIDTH), (4 * WIDTH, WIDTH)]
 
 
-def main() -> None:
+def measure(cpu: str) -> None:
     weights = [
         [normal(rows, columns, seed=layer) * np.float32(rows**-0.5) for rows, columns in SHAPES]
         for layer in range(LAYERS)
     ]
 
-    @tenon.jit
-    def products(x: Array) -> list[Array]:
+    def multiply(x: Array) -> list[Array]:
         results = []
         for qkv, out, up, down in weights:
             results.append(x @ qkv)
             x = x @ out @ up @ down
         return [*results, x]
 
-    x = normal(TOKENS, WIDTH)
+    products, x = tenon.jit(multiply, cpu=cpu.replace("native", "")), normal(TOKENS, WIDTH)
     products(x)
-    seconds = statistics.median(timeit.repeat(lambda: products(x), number=1, repeat=15))
+    # The best run, as the peak is.
+    seconds = min(timeit.repeat(lambda: products(x), number=1, repeat=15))
     gflops = 2e-9 * TOKENS * LAYERS * sum(rows * columns for rows, columns in SHAPES) / seconds
-    lines = subprocess.check_output([LIMITS], text=True).splitlines()
+    lines = subprocess.check_output([f"{LIMITS}-{cpu}"], text=True).splitlines()
     limits = {name: float(value) for name, value in map(str.split, lines)}
     share = round(gflops / limits["peak_gflops"], 2)
-    print(json.dumps({"gflops": round(gflops), "share_of_peak": share, **limits}))
+    print(json.dumps({"cpu": cpu, "gflops": round(gflops), "share_of_peak": share, **limits}))
 
 
 if __name__ == "__main__":
-    main()
+    measure("native")
+    measure("x86-64-v3")

@@ -5,8 +5,13 @@
 #include <thread>
 #include <vector>
 
-using Vector = float __attribute__((vector_size(64)));
-constexpr int kLanes = 16, kChains = 16, kStreams = 4;
+#ifdef __AVX512F__
+constexpr int kLanes = 16;
+#else
+constexpr int kLanes = 8;
+#endif
+using Vector = float __attribute__((vector_size(4 * kLanes)));
+constexpr int kChains = 12, kStreams = 4;
 volatile float sink;
 
 template <typename Work>

@@ -11,8 +11,7 @@ from typing import Any
 import jax
 import jax.extend.backend
 import numpy as np
-from jax.extend.mlir import ir
-from jax.interpreters.mlir import make_ir_context
+from jaxlib import xla_client
 
 import tenon
 
@@ -66,8 +65,8 @@ def measure(name: str) -> dict[str, Any]:
     row: dict[str, Any] = {"op": name, "tenon_ms": milliseconds(lambda: program(*operands))}
     if "ttir." not in source:
         backend = jax.extend.backend.get_backend()
-        with make_ir_context():
-            peer = backend.compile_and_load(ir.Module.parse(source), backend.local_devices()[:1])
+        devices = xla_client.DeviceList(tuple(backend.local_devices()[:1]))
+        peer = backend.compile_and_load(source, devices, xla_client.CompileOptions())
         arrays = jax.device_put(operands)
         row["xla_ms"] = milliseconds(lambda: peer.execute(arrays)[0].block_until_ready())
         row["ratio"] = round(row["tenon_ms"] / row["xla_ms"], 2)

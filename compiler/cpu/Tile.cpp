@@ -13,7 +13,7 @@ double stepCycles(int64_t rows, int64_t vectors) {
     return 0;
   // Loads mostly hide behind the arithmetic. A vector comes from further away than a row's scalar.
   constexpr double exposed = 0.15;
-  return std::max(rows * vectors / 2.0, 4.0) + exposed * (rows + 2 * vectors);
+  return std::max(rows * vectors / 2.0, 4.0) + exposed * (rows + 4 * vectors);
 }
 
 } // namespace

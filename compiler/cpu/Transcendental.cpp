@@ -80,6 +80,21 @@ Expr log(Expr x) {
   return x.le(0).select(x.eq(0).select(x.like(-HUGE_VAL), NAN), result);
 }
 
+Expr expm1(Expr x) {
+  Exponential e(x.atLeast(-20).atMost(89));
+  Expr whole = e.scale(x.like(1));
+  // Far out the 1 does not count, and the power of two alone may overflow before the result does.
+  Expr result = x.gt(20).select(e.scale(e.excess + 1), whole.fma(e.excess, whole - 1));
+  return x.eq(0).select(x, result);
+}
+
+Expr log1p(Expr x) {
+  // What the sum loses to rounding comes back by the derivative.
+  Expr sum = x + 1, rough = log(sum);
+  Expr result = rough.abs().lt(HUGE_VAL).select(rough + (x - (sum - 1)) / sum, rough);
+  return x.eq(0).select(x, result);
+}
+
 Expr sigmoid(Expr x) {
   Expr e = transcendental(EltwiseOpType::Exp, -x.abs(), {});
   return x.lt(0).select(e, 1) / (e + 1);
@@ -177,17 +192,34 @@ Expr erfc(Expr x) {
 }
 
 using enum EltwiseOpType;
-constexpr Transcendental functions[] = {
-    {Exp, "exp", exp},  {Log, "log", log},    {Tanh, "tanh", tanh},
-    {Erf, "erf", erf},  {Erfc, "erfc", erfc}, {Sigmoid, "", sigmoid},
-    {Expm1, "expm1"},   {Log1P, "log1p"},     {Sin, "sin"},
-    {Cos, "cos"},       {Tan, "tan"},         {Cbrt, "cbrt"},
-    {Acos, "acos"},     {Asin, "asin"},       {Atan, "atan"},
-    {Cosh, "cosh"},     {Sinh, "sinh"},       {Acosh, "acosh"},
-    {Asinh, "asinh"},   {Atanh, "atanh"},     {Lgamma, "lgamma"},
-    {Digamma},          {BesselI1E},          {Zeta},
-    {Polygamma},        {Pow, "pow"},         {Atan2, "atan2"},
-    {Remainder, "fmod"}};
+constexpr Transcendental functions[] = {{Exp, "exp", exp},
+                                        {Log, "log", log},
+                                        {Tanh, "tanh", tanh},
+                                        {Erf, "erf", erf},
+                                        {Erfc, "erfc", erfc},
+                                        {Sigmoid, "", sigmoid},
+                                        {Expm1, "expm1", expm1},
+                                        {Log1P, "log1p", log1p},
+                                        {Sin, "sin"},
+                                        {Cos, "cos"},
+                                        {Tan, "tan"},
+                                        {Cbrt, "cbrt"},
+                                        {Acos, "acos"},
+                                        {Asin, "asin"},
+                                        {Atan, "atan"},
+                                        {Cosh, "cosh"},
+                                        {Sinh, "sinh"},
+                                        {Acosh, "acosh"},
+                                        {Asinh, "asinh"},
+                                        {Atanh, "atanh"},
+                                        {Lgamma, "lgamma"},
+                                        {Digamma},
+                                        {BesselI1E},
+                                        {Zeta},
+                                        {Polygamma},
+                                        {Pow, "pow"},
+                                        {Atan2, "atan2"},
+                                        {Remainder, "fmod"}};
 
 } // namespace
 

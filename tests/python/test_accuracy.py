@@ -11,6 +11,8 @@ import tenon
 FUNCTIONS = {
     "exp": np.exp,
     "log": np.log,
+    "expm1": np.expm1,
+    "log1p": np.log1p,
     "tanh": np.tanh,
     "sigmoid": special.expit,
     "erf": special.erf,

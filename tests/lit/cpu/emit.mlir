@@ -37,11 +37,12 @@ func.func @column_sums(%x: tensor<64x64xf32>) -> tensor<64xf32> {
 
 // -----
 
-// The tile follows the registers: 8 by 3 vectors of 32, and 4 by 3 of 16.
+// The tile follows the registers: 8 by 3 vectors of 32, and 6 by 2 of 16. Four steps are
+// written out together.
 // CHECK-LABEL: @matmul
 // CHECK: scratch_bytes = {{[1-9]}}
-// AVX512-COUNT-24: vector.fma {{.*}} : vector<16xf32>
-// AVX2-COUNT-12: vector.fma {{.*}} : vector<8xf32>
+// AVX512-COUNT-96: vector.fma {{.*}} : vector<16xf32>
+// AVX2-COUNT-48: vector.fma {{.*}} : vector<8xf32>
 // CHECK-NOT: vector.fma
 func.func @matmul(%a: tensor<1x48x100xf32>, %b: tensor<1x100x96xf32>) -> tensor<1x48x96xf32> {
   %0 = "ttir.dot_general"(%a, %b) {batch_dims_lhs = 0, contract_dims_lhs = 2, batch_dims_rhs = 0, contract_dims_rhs = 1} : (tensor<1x48x100xf32>, tensor<1x100x96xf32>) -> tensor<1x48x96xf32>
