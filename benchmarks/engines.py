@@ -140,6 +140,7 @@ def iree(build: Build) -> Run:
 
     function, inputs = build(JaxLayers())
     flags = ["--iree-llvmcpu-target-cpu=host", "--iree-opt-level=O3", "--iree-opt-data-tiling"]
+    flags.append("--iree-llvmcpu-stack-allocation-limit=1048576")
     binary = compiler.compile_str(
         jax.export.export(jax.jit(function))(*inputs).mlir_module(),
         target_backends=["llvm-cpu"],

@@ -13,7 +13,7 @@ double stepCycles(int64_t rows, int64_t vectors) {
     return 0;
   // Loads mostly hide behind the arithmetic. A vector comes from further away than a row's scalar.
   constexpr double exposed = 0.15;
-  return std::max(rows * vectors / 2.0, 4.0) + exposed * (rows + 4 * vectors);
+  return std::max(rows * vectors / 2.0, 4.0) + exposed * (rows + 2 * vectors);
 }
 
 } // namespace
@@ -33,8 +33,9 @@ void Tile::choose(int64_t m, int64_t columns, int64_t fewestVectors, int64_t mos
   double best = HUGE_VAL;
   for (int64_t vectors = fewestVectors; vectors <= std::min(mostVectors, n); ++vectors)
     for (int64_t height = 1; height <= std::min(maxRows, m); ++height) {
-      // The accumulators, one step of the right side, and one element of the left.
-      if ((height + 1) * vectors + 1 > registers)
+      // The accumulators, one step of the right side, and two elements of the left: one in use
+      // while the next is loaded.
+      if ((height + 1) * vectors + 2 > registers)
         break;
       auto panel = [&](int64_t count) {
         int64_t tiles = m / height;
