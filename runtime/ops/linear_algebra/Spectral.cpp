@@ -67,7 +67,7 @@ bool eig(const Matrix<T> &given, Problem p) {
       solver(a);
   if (solver.info() != Eigen::Success)
     return false;
-  Matrix<Complex> right = solver.eigenvectors();
+  const Matrix<Complex> &right = solver.eigenvectors();
   p[1].vector<Complex>() = solver.eigenvalues();
   p[2].write(normalized(scales.cwiseInverse().asDiagonal() * inverse(right).adjoint()));
   p[3].write(normalized(scales.asDiagonal() * right));
