@@ -1,9 +1,10 @@
 // RUN: tenon-opt --cpu-layout=cpu=haswell %s | FileCheck %s
 
-// 40 columns are 5 vectors of AVX2. The folder is to evaluate the packing, but not its undoing.
+// 40 columns are 5 vectors of AVX2, in panels of 2.
+// The folder is to evaluate the packing, but not its undoing.
 // CHECK-LABEL: @weights_go_in_panels
 // CHECK: "ttir.pad"{{.*}} -> tensor<1x2x48xi8>
-// CHECK: "ttir.permute"{{.*}} -> tensor<1x2x2x24x1xi8>
+// CHECK: "ttir.permute"{{.*}} -> tensor<1x3x2x16x1xi8>
 // CHECK: "ttir.permute"{{.*}} {ttir.keep}
 // CHECK: %[[VIEW:.*]] = "ttir.slice_static"{{.*}} -> tensor<1x2x40xi8>
 // CHECK: "ttir.dot_general"(%arg0, %[[VIEW]]){{.*}} {cpu.packed}
