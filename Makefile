@@ -4,17 +4,19 @@ PYTHON ?= /usr/bin/python3
 CORPUS ?= ../shared/conformance
 ENGINES ?= xla tenon
 
-BUILD_PACKAGES := ccache clang-22 cmake flatbuffers-compiler libcli11-dev libcpuinfo-dev \
-  libeigen3-dev libflatbuffers-dev libkissfft-dev liblld-22-dev libmlir-22-dev libxxhash-dev \
-  libzstd-dev lld-22 llvm-22-dev llvm-22-tools mlir-22-tools ninja-build nlohmann-json3-dev \
-  python3-dev python3-venv zlib1g-dev
+BUILD_PACKAGES := $(shell cat packages.txt)
 AARCH64_PACKAGES := libstdc++-12-dev-arm64-cross qemu-user
 LINT_PACKAGES := clang-format-22 clang-tidy-22
 
 VENV := .venv/bin
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
-CXX_FILES = $(shell find benchmarks compiler format python runtime tests tools \
-  -name '*.cpp' -o -name '*.h')
+CONFIGURE := cmake -S . -G Ninja -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
+  -DPython_EXECUTABLE="$(CURDIR)/$(VENV)/python"
+CXX_FILES = $(shell find benchmarks compiler examples format pjrt python runtime tests tools \
+  -name '*.cpp' -o -name '*.h' -o -name '*.c')
+
+# Benchmarks time the compiler, not its cache.
+bench: export TENON_CACHE_MB := 0
 
 # ccache needs these to cache files that use a precompiled header.
 export CCACHE_SLOPPINESS := pch_defines,time_macros,include_file_mtime,include_file_ctime
@@ -31,8 +33,8 @@ if [ -n "$$missing" ]; then \
 fi
 endef
 
-.PHONY: all packages demo example example-int8 test test-casts test-aarch64 conformance lint docs \
-  bench bench-ops clean
+.PHONY: all packages demo example example-pretrained example-int8 test test-casts test-aarch64 \
+  test-device conformance lint docs bench bench-ops clean
 .NOTPARALLEL:
 
 all: build/build.ninja
@@ -52,14 +54,19 @@ $(VENV)/pip: | packages
 	install -D -m 644 $< $@
 
 build/build.ninja: | packages .venv/installed/requirements.txt
-	cmake -S . -B build -G Ninja -DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILER=clang++-22 \
-	  -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DPython_EXECUTABLE="$(CURDIR)/$(VENV)/python"
+	$(CONFIGURE) -B build
 
 demo: all
 	$(VENV)/python benchmarks/demo.py
 
 example: all .venv/installed/examples/requirements.txt
 	$(VENV)/python examples/classify.py $(if $(IMAGE),"$(IMAGE)")
+
+example-pretrained: all .venv/installed/examples/frameworks.txt
+	$(VENV)/python examples/pretrained/images.py microsoft/resnet-50
+	$(VENV)/python examples/pretrained/images.py google/vit-base-patch16-224
+	$(VENV)/python examples/pretrained/sentences.py
+	$(VENV)/python examples/pretrained/generate.py
 
 # Arm's reference model. Only its programs are used, so its pins on NumPy need not be met.
 .venv/tosa/installed: tests/requirements.txt | $(VENV)/pip
@@ -75,7 +82,8 @@ build/int8/mobilenet_v2.mlirbc: examples/int8/convert.py examples/int8/requireme
 example-int8: all build/int8/mobilenet_v2.mlirbc .venv/tosa/installed .venv/installed/examples/requirements.txt
 	$(VENV)/python benchmarks/int8.py
 
-test: all .venv/tosa/installed
+test: all .venv/tosa/installed .venv/installed/examples/frameworks.txt
+	$(call apt_install,graphviz)
 	/usr/lib/llvm-22/bin/lit -sv tests/lit
 	CORPUS="$(CORPUS)" $(VENV)/python -m pytest -q
 
@@ -84,10 +92,9 @@ test-casts: all .venv/tosa/installed
 
 test-aarch64: all
 	$(call apt_install,$(AARCH64_PACKAGES))
-	cmake -S . -B build/aarch64 -G Ninja -DCMAKE_SYSTEM_NAME=Linux \
+	$(CONFIGURE) -B build/aarch64 -DTENON_COMPILER=OFF -DCMAKE_SYSTEM_NAME=Linux \
 	  $(foreach language,C CXX,-DCMAKE_$(language)_COMPILER_TARGET=aarch64-linux-gnu) \
-	  -DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILER=clang++-22 -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
-	  -DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld -DPython_EXECUTABLE="$(CURDIR)/$(VENV)/python"
+	  -DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld
 	cmake --build build/aarch64 --parallel $$(nproc)
 	$(VENV)/python -m pytest -q tests/python/test_other_cpus.py
 
@@ -100,7 +107,7 @@ lint: all
 	$(VENV)/ruff check
 	$(VENV)/ruff format --check
 	$(VENV)/mypy
-	@run-clang-tidy-22 -p build -quiet -j $$(nproc) $(filter %.cpp,$(CXX_FILES))
+	@run-clang-tidy-22 -p build -quiet -j $$(nproc) $(filter %.cpp %.c,$(CXX_FILES))
 
 docs: all
 	$(VENV)/python tools/op_reference.py > build/ops.md

@@ -5,10 +5,17 @@ add_library(tenon_mlir INTERFACE)
 target_include_directories(tenon_mlir SYSTEM INTERFACE ${MLIR_INCLUDE_DIRS} ${LLVM_INCLUDE_DIRS})
 target_link_libraries(tenon_mlir INTERFACE MLIR LLVM tenon_format)
 
+add_library(tenon_compiler SHARED)
+set_target_properties(tenon_compiler PROPERTIES OUTPUT_NAME tenon-compiler)
+target_link_libraries(tenon_compiler PUBLIC tenon_runtime)
+target_link_options(tenon_compiler PRIVATE LINKER:--exclude-libs,ALL)
+install(TARGETS tenon_compiler LIBRARY DESTINATION lib)
+
 # tenon_stage(NAME LIBRARIES...): the sources under this folder, as one stage of the compiler.
 function(tenon_stage name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-  add_library(${name} STATIC ${sources})
+  add_library(${name} OBJECT ${sources})
+  target_link_libraries(tenon_compiler PRIVATE ${name})
   target_link_libraries(${name} PUBLIC tenon_mlir ${ARGN})
   # The time of a compile is spent inside MLIR and LLVM; -O1 halves the time of a build.
   target_compile_options(${name} PRIVATE -O1)

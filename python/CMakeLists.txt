@@ -5,22 +5,28 @@ find_package(nanobind REQUIRED CONFIG)
 
 # build/python/tenon is the package: the extension modules, and links to the Python sources.
 set(package ${CMAKE_CURRENT_BINARY_DIR}/tenon)
-file(MAKE_DIRECTORY ${package})
-file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/tenon tenon/*.py tenon/*.pyi tenon/py.typed)
+file(MAKE_DIRECTORY ${package}/_torch)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/tenon tenon/*.py tenon/*.pyi tenon/py.typed)
 foreach(source ${sources})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/tenon/${source} ${package}/${source} SYMBOLIC)
 endforeach()
-add_custom_target(tenon_python)
+
+# JAX and PyTorch find Tenon by the entry points of pyproject.toml, in the build as in a wheel.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/pyproject.toml)
+execute_process(COMMAND ${Python_EXECUTABLE} ${PROJECT_SOURCE_DIR}/cmake/dist_info.py
+                        ${PROJECT_SOURCE_DIR}/pyproject.toml ${CMAKE_CURRENT_BINARY_DIR}
+                COMMAND_ERROR_IS_FATAL ANY)
 
 function(tenon_module name source library)
   nanobind_add_module(${name} NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN tenon ${source} Arrays.cpp)
   target_compile_options(${name} PRIVATE -O2)
   target_link_libraries(${name} PRIVATE Python::NumPy ${library})
   set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
-  add_dependencies(tenon_python ${name})
-  install(TARGETS ${name} DESTINATION tenon)
+  if(SKBUILD)
+    install(TARGETS ${name} DESTINATION .)
+  endif()
 endfunction()
 
 tenon_module(_runtime Runtime.cpp tenon_runtime)
-tenon_module(_compiler Compiler.cpp tenon_driver)
+tenon_module(_compiler Compiler.cpp tenon_compiler)
 target_compile_options(nanobind-static PRIVATE -O2)

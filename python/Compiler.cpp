@@ -1,5 +1,5 @@
 // tenon._compiler: imported by the first compile, so that loading a program never loads LLVM.
-#include "compiler/driver/Compile.h"
+#include "compiler/driver/Cache.h"
 #include "python/Arrays.h"
 #include "runtime/Files.h"
 
@@ -13,13 +13,6 @@ namespace tenon::python {
 namespace {
 
 using namespace nb::literals;
-
-/// Lets Ctrl-C end a long compile between two stages.
-void checkSignals(std::string_view) {
-  nb::gil_scoped_acquire locked;
-  if (PyErr_CheckSignals() < 0)
-    nb::raise_python_error();
-}
 
 /// The image; or, if some shapes are still open, the names of the inputs.
 nb::object compileModel(const nb::bytes &model, const std::string &fileName,
@@ -36,7 +29,6 @@ nb::object compileModel(const nb::bytes &model, const std::string &fileName,
   options.shapes = std::move(shapes);
   options.tosaCast = std::move(tosaCast);
   options.weightType = std::move(weightType);
-  options.progress = checkSignals;
 
   std::vector<DenseArray> arrays;
   for (auto [key, value] : weights) {
@@ -50,7 +42,7 @@ nb::object compileModel(const nb::bytes &model, const std::string &fileName,
   try {
     return nb::cast([&] {
       nb::gil_scoped_release unlocked;
-      return compile(text, fileName, options);
+      return compileCached(text, fileName, options);
     }());
   } catch (const MissingShapes &open) {
     return nb::cast(open.inputs);

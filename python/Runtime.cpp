@@ -1,5 +1,6 @@
 // tenon._runtime: loads and calls programs. It links neither LLVM nor MLIR.
 #include "python/Arrays.h"
+#include "runtime/Interrupt.h"
 #include "runtime/Program.h"
 
 #include <nanobind/stl/filesystem.h>
@@ -7,7 +8,7 @@
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
-#include <cstring>
+#include <unistd.h>
 
 namespace tenon::python {
 namespace {
@@ -63,19 +64,14 @@ std::vector<DenseArray> checkedInputs(const Program &program, const nb::args &po
 void run(const Program &program, const std::vector<DenseArray> &arrays) {
   std::vector<void *> pointers(arrays.size());
   std::ranges::transform(arrays, pointers.begin(), &DenseArray::data);
-  void **result = pointers.data() + program.inputs().size();
   nb::gil_scoped_release unlocked;
-  program.run(pointers.data(), result);
-  for (const Result &expected : program.results()) {
-    if (expected.inInput >= 0 && *result != pointers[expected.inInput])
-      std::memcpy(*result, pointers[expected.inInput], expected.type.bytes());
-    ++result;
-  }
+  program.runInto(pointers.data(), pointers.data() + program.inputs().size());
 }
 
 nb::object call(const Program &program, const nb::args &positional, const nb::kwargs &named) {
   const std::vector<Result> &results = program.results();
   std::vector<DenseArray> arrays = checkedInputs(program, positional, named);
+  program.prepare();
   for (const Result &result : results)
     arrays.push_back(result.inInput >= 0
                          ? arrays[result.inInput].view(result.type)
@@ -107,6 +103,38 @@ void callInto(const Program &program, const std::vector<nb::handle> &out,
   run(program, arrays);
 }
 
+/// Runs Python's signal handlers. What one raises is put off until the interpreter is back in
+/// charge, since the way there may lead through JAX.
+bool isSignalled() {
+  if (gettid() != getpid() || !Py_IsInitialized())
+    return false;
+  nb::gil_scoped_acquire locked;
+  if (PyErr_CheckSignals() == 0)
+    return false;
+  auto raise = [](void *kept) {
+    std::unique_ptr<nb::python_error>(static_cast<nb::python_error *>(kept))->restore();
+    return -1;
+  };
+  Py_AddPendingCall(raise, new nb::python_error);
+  return true;
+}
+
+/// A message may quote a file, which may hold any bytes.
+void translate(const std::exception_ptr &thrown, void *errorType) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Error &error) {
+    std::string_view text = error.what();
+    if (Py_MakePendingCalls() == 0)
+      PyErr_SetObject(static_cast<PyObject *>(errorType),
+                      nb::steal(PyUnicode_DecodeUTF8(text.data(), text.size(), "replace")).ptr());
+  }
+}
+
+Program load(const std::filesystem::path &path, bool native, bool verify, uint64_t maxMemory) {
+  return Program::load(path, {.native = native, .verifyWeights = verify, .maxMemory = maxMemory});
+}
+
 /// What inputs and results have in common.
 template <class Value>
 nb::class_<Value> defineValue(nb::module_ &module, const char *name) {
@@ -122,7 +150,10 @@ nb::class_<Value> defineValue(nb::module_ &module, const char *name) {
 
 NB_MODULE(_runtime, module) {
   importNumPy();
-  nb::exception<Error>(module, "Error").attr("__module__") = "tenon";
+  setInterruptCheck(isSignalled);
+  nb::handle errorType = PyErr_NewException("tenon.Error", nullptr, nullptr);
+  module.attr("Error") = errorType;
+  nb::register_exception_translator(translate, errorType.ptr());
   nb::class_<Buffer>(module, "Image").doc() = "The bytes of a .tenon file.";
   defineValue<Input>(module, "Input")
       .def_ro("label", &Input::label)
@@ -138,7 +169,8 @@ NB_MODULE(_runtime, module) {
       .def("save", &Program::save, "path"_a, unlocked, "Writes a .tenon file.")
       .def_prop_ro("inputs", &Program::inputs)
       .def_prop_ro("results", &Program::results);
-  module.def("load", &Program::load, "path"_a, unlocked, "Maps a .tenon file.");
+  module.def("load", load, "path"_a, nb::kw_only(), "native"_a = true, "verify"_a = false,
+             "max_memory"_a = 0, unlocked, "Maps a .tenon file.");
   module.def("set_thread_count", setThreadCount, "count"_a, unlocked,
              "Sets the threads for all programs; 0 means as many as the process may use.");
   module.def("thread_count", threadCount);

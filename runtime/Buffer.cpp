@@ -114,6 +114,12 @@ Buffer Buffer::recycle(size_t size) {
   return {{pages.data(), [pages](std::byte *) { Recycler::get().give(pages); }}, size};
 }
 
+Buffer Buffer::copyOf(std::span<const std::byte> bytes) {
+  Buffer copy = allocate(bytes.size());
+  std::ranges::copy(bytes, copy.data());
+  return copy;
+}
+
 Buffer Buffer::map(const std::filesystem::path &path) {
   std::string purpose = "read " + path.string();
   Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC), purpose);
@@ -121,9 +127,7 @@ Buffer Buffer::map(const std::filesystem::path &path) {
   file.check(fstat(file, &status) == 0);
   if (!S_ISREG(status.st_mode) || status.st_size == 0) {
     std::string text = file.readToEnd();
-    Buffer copy = allocate(text.size());
-    std::memcpy(copy.data(), text.data(), text.size());
-    return copy;
+    return copyOf(std::as_bytes(std::span(text)));
   }
   size_t size = status.st_size;
   void *start = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, file, 0);

@@ -16,6 +16,7 @@ public:
   static Buffer allocate(size_t size);
   /// The same, but released memory is kept for the next request, which then faults no page in.
   static Buffer recycle(size_t size);
+  static Buffer copyOf(std::span<const std::byte> bytes);
   /// A file's contents. Writes to them stay private.
   static Buffer map(const std::filesystem::path &path);
   /// Memory that the caller keeps alive.
@@ -26,6 +27,8 @@ public:
   std::byte *data() const { return bytes.get(); }
   size_t size() const { return count; }
   std::span<const std::byte> span() const { return {data(), count}; }
+  /// Whether no other buffer has a share in the bytes.
+  bool isUnique() const { return bytes.use_count() == 1; }
   Buffer slice(size_t offset, size_t size) const { return {{bytes, data() + offset}, size}; }
 
 private:

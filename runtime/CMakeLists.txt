@@ -2,8 +2,23 @@ find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(nlohmann_json REQUIRED)
 find_package(Threads REQUIRED)
 
+# Shared, so that a process has one pool of threads whichever way it runs programs.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-add_library(tenon_runtime STATIC ${sources})
+add_library(tenon_runtime SHARED ${sources})
+add_library(Tenon::Runtime ALIAS tenon_runtime)
+set_target_properties(tenon_runtime PROPERTIES OUTPUT_NAME tenon EXPORT_NAME Runtime
+                      PUBLIC_HEADER include/tenon.h VISIBILITY_INLINES_HIDDEN ON)
 target_compile_options(tenon_runtime PRIVATE -O2 -fno-strict-aliasing -fno-math-errno)
-target_link_libraries(tenon_runtime PUBLIC tenon_format
+# Idle workers sleep in its code.
+target_link_options(tenon_runtime PRIVATE LINKER:-z,nodelete)
+target_include_directories(tenon_runtime PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+                           $<INSTALL_INTERFACE:include>)
+target_link_libraries(tenon_runtime PUBLIC $<BUILD_INTERFACE:tenon_format>
                       PRIVATE Eigen3::Eigen nlohmann_json::nlohmann_json Threads::Threads)
+
+include(CMakePackageConfigHelpers)
+write_basic_package_version_file(TenonConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+install(TARGETS tenon_runtime EXPORT TenonConfig LIBRARY DESTINATION lib
+        PUBLIC_HEADER DESTINATION include)
+install(EXPORT TenonConfig NAMESPACE Tenon:: DESTINATION lib/cmake/Tenon)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/TenonConfigVersion.cmake DESTINATION lib/cmake/Tenon)

@@ -29,6 +29,10 @@ inline void require(bool holds, const char *otherwise) {
     fail(otherwise);
 }
 
+inline const char *messageOf(const std::exception &error) {
+  return dynamic_cast<const std::bad_alloc *>(&error) ? "out of memory" : error.what();
+}
+
 /// Calls `body`, and begins the message of any error from it with `subject`.
 template <class Body>
 auto naming(const std::string &subject, Body body) {

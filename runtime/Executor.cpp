@@ -1,5 +1,6 @@
 #include "runtime/Executor.h"
 
+#include "runtime/Interrupt.h"
 #include "runtime/ops/Elements.h"
 
 namespace tenon::runtime {
@@ -107,7 +108,7 @@ Executor::Step Executor::plan(const fb::Command &command) {
       require(call->scratch_bytes() < mostBytes / 1024, "the scratch is larger than any memory");
       step.symbol = call->symbol()->c_str();
       step.tasks = call->tasks();
-      scratchBytes = std::max(scratchBytes, call->scratch_bytes());
+      mostScratch = std::max(mostScratch, call->scratch_bytes());
     } else if (step.op == fb::Op::WhileOp || step.op == fb::Op::CaseOp) {
       require(signature.inputs.size() == 1 && signature.inputs[0].size() == 1 &&
                   isIntegral(signature.inputs[0].element),
@@ -156,7 +157,7 @@ void Executor::link(Block &block) {
 std::unique_ptr<Executor::Frame> Executor::makeFrame() const {
   auto frame = std::make_unique<Frame>();
   size_t arenaBytes = alignUp(program.arena_bytes(), 64);
-  frame->arena = Buffer::allocate(arenaBytes + scratchBytes);
+  frame->arena = Buffer::allocate(arenaBytes + mostScratch);
   frame->scratch = frame->arena.data() + arenaBytes;
   for (const Operand &operand : operands)
     frame->buffers.push_back(operand.space == fb::Space::Arena
@@ -167,7 +168,6 @@ std::unique_ptr<Executor::Frame> Executor::makeFrame() const {
 }
 
 void Executor::run(void *const *inputData, void *const *resultData, const Observer &observer) {
-  link();
   // Slots rather than a locked list: nothing to wait for, and nothing for a fork to leave held.
   std::unique_ptr<Frame> frame;
   for (size_t i = 0; i < idleFrames.size() && !frame; ++i)
@@ -196,16 +196,18 @@ void Executor::run(const Block &block, Frame &frame, const Observer &observer) c
     if (step.tasks == 1)
       step.kernel(buffers, 0, 1, frame.scratch);
     else if (step.tasks > 1)
-      runInParallel(step.kernel, buffers, step.tasks, frame.scratch, scratchBytes);
+      runInParallel(step.kernel, buffers, step.tasks, frame.scratch, mostScratch);
     else if (step.routine)
       step.routine(buffers);
     else if (step.op == fb::Op::CaseOp)
       run(step.blocks[std::min(selected(), step.blocks.size() - 1)], frame, observer);
     else if (step.op == fb::Op::WhileOp)
-      for (run(step.blocks[0], frame, observer); selected(); run(step.blocks[0], frame, observer))
+      for (run(step.blocks[0], frame, observer); selected(); run(step.blocks[0], frame, observer)) {
+        require(!isInterrupted(), interruptedMessage);
         run(step.blocks[1], frame, observer);
+      }
     if (observer && step.blocks.empty())
-      observer(*step.command);
+      observer(*step.command, buffers);
   }
 }
 

@@ -18,6 +18,8 @@ public:
            std::span<const Result> results);
   ~Executor();
 
+  /// For each thread.
+  size_t scratchBytes() const { return mostScratch; }
   /// Loads the kernels, if that has not been done.
   void link();
   void run(void *const *inputs, void *const *results, const Observer &observer);
@@ -50,7 +52,7 @@ private:
   std::vector<Operand> operands;  // Of all commands, end to end.
   std::vector<uint32_t> external; // Those that are the caller's, and so change with each run.
   Block body;
-  size_t scratchBytes = 0;
+  size_t mostScratch = 0;
 
   std::mutex linking;
   std::atomic<bool> linked;

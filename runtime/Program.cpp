@@ -2,44 +2,13 @@
 
 #include "runtime/Executor.h"
 #include "runtime/Files.h"
+#include "runtime/Image.h"
+#include "runtime/Machine.h"
 
 #include <cstring>
+#include <iomanip>
 
 namespace tenon::runtime {
-namespace {
-
-/// Looks at the version alone, since a later one may hold what this verifier does not know.
-void requireKnownVersion(const uint8_t *bytes, size_t size) {
-  flatbuffers::Verifier verifier(bytes, size);
-  const auto *root = reinterpret_cast<const flatbuffers::Table *>(bytes + verifier.VerifyOffset(0));
-  require(reinterpret_cast<const uint8_t *>(root) != bytes && root->VerifyTableStart(verifier) &&
-              root->VerifyField<uint32_t>(verifier, fb::Program::VT_VERSION, sizeof(uint32_t)),
-          "the file is truncated or damaged: it has no root table");
-  uint32_t version = fb::GetProgram(bytes)->version(), last = uint32_t(fb::Version::MAX);
-  if (version == 0 || version > last)
-    fail("the file has format version ", version, ", but this Tenon reads versions 1 to ", last);
-}
-
-const fb::Program &verify(const Buffer &image) {
-  require(Program::isImage(image.span()), "not a .tenon file: it lacks the identifier TNON");
-  const auto *bytes = reinterpret_cast<const uint8_t *>(image.data());
-  size_t size = std::min<size_t>(image.size(), FLATBUFFERS_MAX_BUFFER_SIZE - 1);
-  requireKnownVersion(bytes, size);
-  // A table takes at least four bytes, unless it is shared to make the walk exponential.
-  flatbuffers::Verifier verifier(bytes, size, /*max_depth=*/1024, /*max_tables=*/size / 2);
-  require(fb::VerifyProgramBuffer(verifier),
-          "the file is truncated or damaged: its FlatBuffer is malformed");
-  const fb::Program &program = *fb::GetProgram(bytes);
-  uint64_t offset = program.weights_offset(), length = program.weights_bytes();
-  if (offset > image.size() || length != image.size() - offset)
-    fail("the file is truncated or damaged: it has ", image.size(), " bytes, but should have ",
-         offset + length);
-  require(offset % 64 == 0, "the file is damaged: its weights are misaligned");
-  return program;
-}
-
-} // namespace
-
 void Input::check(const TensorType &given) const {
   if (given != type)
     fail("argument ", label, name.empty() ? "" : " (" + name + ")", ": expected ", type.str(),
@@ -58,6 +27,24 @@ struct Program::Loaded {
   };
   std::vector<Variable> variables;
   std::mutex updating;
+
+  /// As a double, since a damaged file's sizes may add up to anything.
+  double memoryBytes = 0;
+  uint64_t memoryLimit = 0;
+
+  void measureMemory(const fb::Program &program) {
+    memoryBytes = double(image.size()) + program.arena_bytes() + executor->scratchBytes();
+    for (const Input &input : allInputs)
+      memoryBytes += input.type.bytes();
+    for (const Result &result : allResults)
+      memoryBytes += result.inInput < 0 ? result.type.bytes() : 0;
+  }
+
+  void requireMemory() const {
+    if (memoryBytes > double(memoryLimit))
+      fail("a run of the program needs ", std::fixed, std::setprecision(0), memoryBytes,
+           " bytes, but the limit on its memory (--max-memory) is ", memoryLimit);
+  }
 
   void loadVariables(const fb::Program &program) {
     size_t count = flatbuffers::VectorLength(program.variables());
@@ -80,9 +67,9 @@ struct Program::Loaded {
   }
 };
 
-Program::Program(Buffer image) : loaded(std::make_shared<Loaded>()) {
+Program::Program(Buffer image, const LoadOptions &options) : loaded(std::make_shared<Loaded>()) {
   loaded->image = std::move(image);
-  const fb::Program &program = verify(loaded->image);
+  const fb::Program &program = verifyImage(loaded->image.span(), options);
   try {
     for (const fb::Input *input : *program.inputs())
       loaded->inputs.push_back({readType(*input), "arg" + std::to_string(input->position()),
@@ -101,11 +88,15 @@ Program::Program(Buffer image) : loaded(std::make_shared<Loaded>()) {
   } catch (const Error &error) {
     fail("the program is malformed: ", error.what());
   }
+  loaded->measureMemory(program);
+  loaded->memoryLimit = options.maxMemory ? options.maxMemory : usableMemory();
+  if (options.maxMemory)
+    loaded->requireMemory();
 }
 
-Program Program::load(const std::filesystem::path &path) {
+Program Program::load(const std::filesystem::path &path, const LoadOptions &options) {
   Buffer image = Buffer::map(path);
-  return naming(path.string(), [&] { return Program(image); });
+  return naming(path.string(), [&] { return Program(image, options); });
 }
 
 bool Program::isImage(std::span<const std::byte> bytes) {
@@ -120,9 +111,13 @@ const std::vector<Input> &Program::inputs() const { return loaded->inputs; }
 const std::vector<Result> &Program::results() const { return loaded->results; }
 const fb::Program &Program::flatbuffer() const { return *fb::GetProgram(loaded->image.data()); }
 
-void Program::prepare() const { loaded->executor->link(); }
+void Program::prepare() const {
+  loaded->requireMemory();
+  loaded->executor->link();
+}
 
-std::vector<Tensor> Program::operator()(std::span<const Tensor> given) const {
+std::vector<Tensor> Program::operator()(std::span<const Tensor> given,
+                                        const Observer &observer) const {
   if (given.size() != inputs().size())
     fail("expected ", inputs().size(), " inputs, given ", given.size());
   std::vector<void *> data;
@@ -130,17 +125,29 @@ std::vector<Tensor> Program::operator()(std::span<const Tensor> given) const {
     inputs()[i].check(given[i].type);
     data.push_back(given[i].data());
   }
+  prepare();
   std::vector<Tensor> tensors;
   for (const Result &result : results()) {
     tensors.push_back(result.inInput < 0 ? Tensor::allocate(result.type)
                                          : Tensor{result.type, given[result.inInput].buffer});
     data.push_back(tensors.back().data());
   }
-  run(data.data(), data.data() + given.size());
+  run(data.data(), data.data() + given.size(), observer);
   return tensors;
 }
 
+void Program::runInto(void *const *inputs, void *const *results) const {
+  run(inputs, results);
+  for (const Result &result : loaded->results) {
+    if (result.inInput >= 0 && *results != inputs[result.inInput])
+      std::copy_n(static_cast<std::byte *>(inputs[result.inInput]), result.type.bytes(),
+                  static_cast<std::byte *>(*results));
+    ++results;
+  }
+}
+
 void Program::run(void *const *inputs, void *const *results, const Observer &observer) const {
+  prepare();
   if (loaded->variables.empty())
     return loaded->executor->run(inputs, results, observer);
   std::lock_guard lock(loaded->updating);

@@ -32,16 +32,29 @@ struct Result {
   int inInput = -1; // The donated input whose memory it takes over.
 };
 
-/// Is told of each kernel and library op as it ends.
-using Observer = std::function<void(const fb::Command &)>;
+/// Is told of each kernel and library op as it ends, with its inputs and then its outputs.
+using Observer = std::function<void(const fb::Command &, void *const *buffers)>;
+
+struct LoadOptions {
+  /// Whether the file may hold machine code.
+  bool native = true;
+  /// Reads all the weights, to compare their checksum.
+  bool verifyWeights = false;
+  /// For one run, with its file, inputs and results. If 0, the machine's, and checked only by a
+  /// run.
+  uint64_t maxMemory = 0;
+};
+
+/// Throws if the file is another compiler's program.
+void refuseForeignProgram(std::span<const std::byte> file);
 
 /// Copies share one loaded program, which any number of threads may run at once. If it has
 /// variables they share those too, and take turns.
 class Program {
 public:
   /// `image` holds the bytes of a .tenon file, 64-aligned. They are verified, not copied.
-  explicit Program(Buffer image);
-  static Program load(const std::filesystem::path &path);
+  explicit Program(Buffer image, const LoadOptions &options = {});
+  static Program load(const std::filesystem::path &path, const LoadOptions &options = {});
   static bool isImage(std::span<const std::byte> bytes);
   void save(const std::filesystem::path &path) const;
 
@@ -49,15 +62,19 @@ public:
   const std::vector<Result> &results() const;
   const fb::Program &flatbuffer() const;
 
-  /// Throws if this CPU lacks a feature that the kernels need, as the first run would.
+  /// Throws if this machine lacks the memory or a CPU feature that the program needs, as the first
+  /// run would.
   void prepare() const;
 
   /// Checks the inputs and allocates the results.
-  std::vector<Tensor> operator()(std::span<const Tensor> inputs) const;
+  std::vector<Tensor> operator()(std::span<const Tensor> inputs,
+                                 const Observer &observer = {}) const;
 
   /// Checks nothing. Each pointer is to dense, element-aligned memory of the right type, and what
   /// is written overlaps nothing else. The pointer of a result with `inInput` is ignored.
   void run(void *const *inputs, void *const *results, const Observer &observer = {}) const;
+  /// The same, but a result that is left in an input is also copied to its own pointer.
+  void runInto(void *const *inputs, void *const *results) const;
 
 private:
   struct Loaded;

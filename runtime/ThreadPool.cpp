@@ -1,5 +1,6 @@
 #include "runtime/ThreadPool.h"
 
+#include "runtime/Machine.h"
 #include "runtime/Program.h"
 
 #include <atomic>
@@ -205,12 +206,8 @@ void setThreadCount(int count) {
 }
 
 int threadCount() {
-  if (int count = requestedThreads)
-    return count;
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0)
-    return CPU_SETSIZE; // The machine has more than the set can hold.
-  return CPU_COUNT(&allowed);
+  int count = requestedThreads;
+  return count ? count : usableCpus();
 }
 
 } // namespace tenon::runtime

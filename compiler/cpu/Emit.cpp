@@ -1,6 +1,7 @@
 #include "compiler/cpu/Job.h"
 #include "compiler/cpu/Scalar.h"
 #include "compiler/cpu/Stages.h"
+#include "compiler/support/Pass.h"
 #include "compiler/ttnn/Ops.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -115,6 +116,8 @@ LogicalResult emitKernels(ModuleOp module, const Target &target) {
 
   DenseMap<StringAttr, Launch> launches;
   for (auto source : llvm::to_vector(kernels.getOps<func::FuncOp>())) {
+    if (failed(checkInterrupt(source)))
+      return failure();
     launches[source.getNameAttr()] = emitKernel(source, target);
     source.erase();
   }

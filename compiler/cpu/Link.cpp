@@ -1,5 +1,6 @@
 #include "compiler/cpu/Nest.h"
 #include "compiler/cpu/Stages.h"
+#include "compiler/support/Pass.h"
 #include "compiler/ttnn/Ops.h"
 
 #include "lld/Common/Driver.h"
@@ -10,6 +11,7 @@
 #include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
 #include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
@@ -19,6 +21,7 @@
 #include "llvm/TargetParser/Host.h"
 #include "llvm/Transforms/Scalar.h"
 
+#include <deque>
 #include <dlfcn.h>
 #include <mutex>
 
@@ -45,6 +48,8 @@ LogicalResult lowerToLlvmDialect(ModuleOp kernels) {
 }
 
 LogicalResult writeObject(ModuleOp kernels, const Target &target, llvm::raw_pwrite_stream &object) {
+  if (failed(checkInterrupt(kernels)) || failed(lowerToLlvmDialect(kernels)))
+    return failure();
   llvm::LLVMContext context;
   context.setDiscardValueNames(true);
   std::unique_ptr<llvm::Module> module =
@@ -84,32 +89,52 @@ const char *libraryOf(const char *function) {
   return found.dli_fname;
 }
 
+/// Moves a few kernels to a module of their own. LLVM cannot be interrupted within one.
+OwningOpRef<ModuleOp> takeBatch(ModuleOp kernels) {
+  constexpr int batchSize = 32;
+  OwningOpRef<ModuleOp> batch = ModuleOp::create(kernels.getLoc());
+  int count = 0;
+  for (auto function : llvm::make_early_inc_range(kernels.getOps<LLVM::LLVMFuncOp>())) {
+    if (function.isExternal())
+      batch->push_back(function.clone());
+    else if (count++ < batchSize)
+      function->moveBefore(batch->getBody(), batch->getBody()->end());
+  }
+  return count ? std::move(batch) : nullptr;
+}
+
 FailureOr<DenseElementsAttr> buildLibrary(ModuleOp kernels, const Target &target) {
   auto fail = [&](const Twine &cause) {
     return emitError(kernels.getLoc(), "cannot link the kernels: " + cause);
   };
-  SmallString<128> objectPath, libraryPath;
-  int descriptor = 0;
-  if (std::error_code error =
-          llvm::sys::fs::createTemporaryFile("tenon", "o", descriptor, objectPath))
-    return fail("no temporary file: " + error.message());
-  libraryPath = {objectPath, ".so"};
-  llvm::FileRemover removeObject(objectPath), removeLibrary(libraryPath);
-  llvm::raw_fd_ostream object(descriptor, /*shouldClose=*/true);
-  if (failed(writeObject(kernels, target, object)))
-    return failure();
-  object.close();
-  if (std::error_code error = object.error()) {
-    object.clear_error();
-    return fail(objectPath + ": " + error.message());
+  std::deque<SmallString<128>> objectPaths;
+  std::deque<llvm::FileRemover> removers;
+  while (OwningOpRef<ModuleOp> batch = takeBatch(kernels)) {
+    SmallString<128> &path = objectPaths.emplace_back();
+    int descriptor = 0;
+    if (std::error_code error = llvm::sys::fs::createTemporaryFile("tenon", "o", descriptor, path))
+      return fail("no temporary file: " + error.message());
+    removers.emplace_back(path);
+    llvm::raw_fd_ostream object(descriptor, /*shouldClose=*/true);
+    if (failed(writeObject(*batch, target, object)))
+      return failure();
+    object.close();
+    if (std::error_code error = object.error()) {
+      object.clear_error();
+      return fail(path + ": " + error.message());
+    }
   }
+  SmallString<128> libraryPath{objectPaths.front(), ".so"};
+  removers.emplace_back(libraryPath);
 
   static std::mutex notReentrant;
   std::lock_guard lock(notReentrant);
   std::string messages;
   llvm::raw_string_ostream stream(messages);
-  SmallVector<const char *> command = {"ld.lld", "-shared",           "--threads=1",
-                                       "-o",     libraryPath.c_str(), objectPath.c_str()};
+  SmallVector<const char *> command = {"ld.lld", "-shared", "--threads=1", "-o",
+                                       libraryPath.c_str()};
+  for (SmallString<128> &path : objectPaths)
+    command.push_back(path.c_str());
   // Naming the libraries binds each function to its current version. Those of another architecture
   // are not here, so its kernels take the functions from the process that loads them.
   if (target.machine->getTargetTriple().getArch() ==
@@ -135,8 +160,6 @@ LogicalResult linkKernels(ModuleOp module, const Target &target) {
   OwningOpRef<ModuleOp> kernels = nested;
   if (kernels->getBody()->empty())
     return success();
-  if (failed(lowerToLlvmDialect(*kernels)))
-    return failure();
   FailureOr<DenseElementsAttr> library = buildLibrary(*kernels, target);
   if (failed(library))
     return failure();

@@ -318,7 +318,10 @@ int bodyCost(ElementwiseOp op) {
   Type element = elementOf(op->getOperands().back());
   int conversions = isNarrowFloat(element) || isNarrowFloat(elementOf(op->getResult(0))) ? 16 : 0;
   if (const Transcendental *function = findTranscendental(op.getKind()))
-    return conversions + (function->onVectors && !element.isF64() ? 32 : 400);
+    return conversions + (element.isF64()       ? 400
+                          : function->onVectors ? 32
+                          : function->widened   ? 96
+                                                : 400);
   return conversions +
          (llvm::is_contained({Div, Sqrt, Rsqrt, ApplyScale, ApplyScaleDoubleRound}, op.getKind())
               ? 8

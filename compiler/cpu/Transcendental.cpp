@@ -1,9 +1,11 @@
 #include "compiler/cpu/Transcendental.h"
 
 #include "compiler/cpu/Convert.h"
+#include "compiler/cpu/Widened.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/Matchers.h"
 
 #include <bit>
 #include <cmath>
@@ -200,24 +202,24 @@ constexpr Transcendental functions[] = {{Exp, "exp", exp},
                                         {Sigmoid, "", sigmoid},
                                         {Expm1, "expm1", expm1},
                                         {Log1P, "log1p", log1p},
-                                        {Sin, "sin"},
-                                        {Cos, "cos"},
-                                        {Tan, "tan"},
-                                        {Cbrt, "cbrt"},
-                                        {Acos, "acos"},
-                                        {Asin, "asin"},
-                                        {Atan, "atan"},
-                                        {Cosh, "cosh"},
-                                        {Sinh, "sinh"},
-                                        {Acosh, "acosh"},
-                                        {Asinh, "asinh"},
-                                        {Atanh, "atanh"},
+                                        {Sin, "sin", nullptr, widened::sin},
+                                        {Cos, "cos", nullptr, widened::cos},
+                                        {Tan, "tan", nullptr, widened::tan},
+                                        {Cbrt, "cbrt", nullptr, widened::cbrt},
+                                        {Acos, "acos", nullptr, widened::acos},
+                                        {Asin, "asin", nullptr, widened::asin},
+                                        {Atan, "atan", nullptr, widened::atan},
+                                        {Cosh, "cosh", nullptr, widened::cosh},
+                                        {Sinh, "sinh", nullptr, widened::sinh},
+                                        {Acosh, "acosh", nullptr, widened::acosh},
+                                        {Asinh, "asinh", nullptr, widened::asinh},
+                                        {Atanh, "atanh", nullptr, widened::atanh},
                                         {Lgamma, "lgamma"},
                                         {Digamma},
                                         {BesselI1E},
                                         {Zeta},
                                         {Polygamma},
-                                        {Pow, "pow"},
+                                        {Pow, "pow", nullptr, widened::pow},
                                         {Atan2, "atan2"},
                                         {Remainder, "fmod"}};
 
@@ -232,11 +234,18 @@ Expr transcendental(EltwiseOpType kind, Expr x, Expr y) {
   const Transcendental &function = *findTranscendental(kind);
   if (function.libm.empty() || (function.onVectors && x.bits() == 32))
     return function.onVectors(x);
+  if (APFloat power(0.0); kind == Pow && matchPattern(y.value, m_ConstantFloat(&power))) {
+    if (power.isExactlyValue(2) || power.isExactlyValue(3))
+      return power.isExactlyValue(2) ? x * x : x * x * x;
+  }
   Type f64 = x.code->getF64Type();
   Exprs operands = {convert(x, x.element(), f64)};
   if (info(kind).arity == 2)
     operands.push_back(convert(y, x.element(), f64));
-  return convert(x.code->callLibm(function.libm, operands), f64, x.element());
+  bool hasFormula = function.widened && x.bits() == 32 && isa<VectorType>(x.type());
+  return convert(hasFormula ? function.widened(operands.front(), operands.back())
+                            : x.code->callLibm(function.libm, operands),
+                 f64, x.element());
 }
 
 } // namespace tenon::cpu

@@ -8,10 +8,12 @@ namespace tenon::cpu {
 
 struct Transcendental {
   EltwiseOpType kind;
-  /// Called lane by lane, in f64, unless `onVectors` applies.
+  /// Called lane by lane, in f64, unless one of the others applies.
   llvm::StringLiteral libm = "";
   /// For f32, where models spend their time in the function.
   Expr (*onVectors)(Expr) = nullptr;
+  /// For f32, on vectors of f64.
+  Expr (*widened)(Expr, Expr) = nullptr;
 
   bool isLeftToLibrary() const { return libm.empty() && !onVectors; }
 };

@@ -2,6 +2,7 @@
 
 #include "compiler/driver/Entry.h"
 #include "compiler/driver/Fold.h"
+#include "compiler/driver/Observe.h"
 #include "compiler/driver/Pipelines.h"
 #include "compiler/driver/Read.h"
 #include "compiler/serialize/Serialize.h"
@@ -76,6 +77,8 @@ runtime::Buffer compile(std::string_view model, const std::string &fileName,
            stablehlo::addToTTIRPasses(passes, evaluate);
        }});
   bindArguments(entry(), options);
+  if (options.observe != Observe::Nothing)
+    addObservers(entry(), options.observe);
   for (const Stage &stage : backEndStages(options))
     run(stage);
   begin("writing");

@@ -14,6 +14,15 @@ class ModuleOp;
 
 namespace tenon {
 
+/// Which tensors a program shows to its `runtime::Observer`.
+enum class Observe : uint8_t {
+  Nothing,
+  Results,
+  WithOperands,
+  /// Only the last result of an op and of the arithmetic with constants that follows it.
+  Chains,
+};
+
 /// An argument is named as `argN`, or as the model names it.
 struct CompileOptions {
   /// `cpu` or `ttnn`.
@@ -36,9 +45,10 @@ struct CompileOptions {
   std::map<std::string, runtime::Dims> shapes;
   /// Keeps the optimiser from seeing the model's constants, so that kernels do all the work.
   bool hideConstants = false;
+  Observe observe = Observe::Nothing;
   /// May edit the model once it is verified. It fails by emitting an error and returning false.
   std::function<bool(mlir::ModuleOp)> prepare;
-  /// Called as each stage begins. An exception from it ends the compile.
+  /// Called as each stage begins.
   std::function<void(std::string_view stage)> progress;
 };
 

@@ -171,6 +171,8 @@ LogicalResult foldConstants(ModuleOp module) {
 
   int64_t serial = 0;
   for (ArrayRef<Value> rest = folds; !rest.empty();) {
+    if (failed(checkInterrupt(module)))
+      return failure();
     size_t count = 0;
     for (int64_t bytes = 0; count < rest.size() && bytes < batchBytes; ++count)
       bytes += bytesOf(rest[count]);

@@ -144,7 +144,9 @@ LogicalResult verifyResources(ModuleOp module) {
 OwningOpRef<ModuleOp> readModel(StringRef model, StringRef fileName, MLIRContext &context) {
   auto file = StringAttr::get(&context, fileName);
   Location wholeFile = FileLineColLoc::get(file, 0, 0);
-  if (runtime::Program::isImage(std::as_bytes(std::span(model.data(), model.size())))) {
+  std::span bytes = std::as_bytes(std::span(model.data(), model.size()));
+  runtime::naming(fileName.str(), [&] { runtime::refuseForeignProgram(bytes); });
+  if (runtime::Program::isImage(bytes)) {
     emitError(wholeFile, "this is a compiled program, not a model");
     return nullptr;
   }

@@ -94,6 +94,14 @@ CommandOp writeOp(flatbuffers::FlatBufferBuilder &out, Operation *op) {
             out, out.CreateSharedString(op.getSymbol().str()), op.getTasks(), op.getScratchBytes(),
             out.CreateSharedString(op.getOps().value_or("").str()), op.getOperations());
       })
+      .Case([&](ttnn::ObserveOp op) {
+        std::vector<std::string> places;
+        llvm::append_range(places, llvm::map_range(op.getPlaces().getAsValueRange<StringAttr>(),
+                                                   std::mem_fn(&StringRef::str)));
+        return fb::CreateObserveOp(out, op.getNumber(), op.getCount(),
+                                   out.CreateSharedString(op.getOpName().str()),
+                                   out.CreateVectorOfStrings(places));
+      })
       .DefaultUnreachable("every TTNN op has a command");
 }
 

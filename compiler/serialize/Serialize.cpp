@@ -6,6 +6,7 @@
 #include "compiler/support/Constants.h"
 #include "compiler/support/Pass.h"
 #include "compiler/ttnn/Ops.h"
+#include "format/Checksum.h"
 
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -54,14 +55,15 @@ public:
 
     constexpr size_t roomForRoot = 256, page = 4096;
     size_t weightsOffset = llvm::alignTo(out.GetSize() + roomForRoot, page);
-    fb::FinishProgramBuffer(out,
-                            fb::CreateProgram(out, static_cast<uint32_t>(fb::Version::MAX), inputs,
-                                              results, tensorList, body, arenaBytes, weightsOffset,
-                                              weights.size(), *native, target, variables));
     runtime::Buffer image = runtime::Buffer::allocate(weightsOffset + weights.size());
+    weights.moveTo(image.data() + weightsOffset);
+    fb::FinishProgramBuffer(
+        out, fb::CreateProgram(out, static_cast<uint32_t>(fb::Version::MAX), inputs, results,
+                               tensorList, body, arenaBytes, weightsOffset, weights.size(), *native,
+                               target, variables, checksumOf(image.span().subspan(weightsOffset))));
     std::memset(image.data(), 0, weightsOffset);
     std::memcpy(image.data(), out.GetBufferPointer(), out.GetSize());
-    weights.moveTo(image.data() + weightsOffset);
+    seal({image.data(), weightsOffset});
     return image;
   }
 
@@ -160,6 +162,9 @@ private:
     }
     // The folder would make the bytes depend on where the model was compiled.
     SmallVector<std::string> places = placesOf(op->getLoc());
+    // A model that is no file, such as `<string>`, is of less help than the source that it is from.
+    if (places.size() > 1 && places.front().starts_with('<'))
+      places.erase(places.begin());
     std::string place = places.empty() ? "" : llvm::sys::path::filename(places.front()).str();
     return fb::CreateCommand(out, command.type, command.table, writeTensors(inputs),
                              writeTensors(outputs), out.CreateSharedString(place));

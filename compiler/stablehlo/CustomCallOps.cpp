@@ -93,7 +93,7 @@ constexpr Target targets[] = {
     {"stablehlo\\.dynamic_(approx_)?top_k", lowerDynamicTopK},
     {"stablehlo\\.dynamic_rng_bit_generator", lowerDynamicRngBits},
     {"stablehlo\\.dynamic_reduce_window", lowerDynamicReduceWindow},
-    {"mhlo\\.(topk|erf|tan|acosh?|asinh?|atanh|cosh|sinh)", lowerMhloCall},
+    {"mhlo\\.(topk|erf(c|_inv)?|lgamma|digamma|tan|acosh?|asinh?|atanh?|cosh|sinh)", lowerMhloCall},
     {"shape_assertion", lowerShapeAssertion},
     {"lapack_[sdcz].+_ffi|Qr|ProductOfElementaryHouseholderReflectors|Eigh|LuDecomposition",
      lowerLinearAlgebra},

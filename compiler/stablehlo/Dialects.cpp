@@ -1,5 +1,6 @@
 #include "compiler/stablehlo/Family.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Quant/IR/Quant.h"
 #include "mlir/IR/DialectImplementation.h"
@@ -111,10 +112,12 @@ constexpr StringLiteral checkName = "check", sdyName = "sdy";
 
 void registerDialects(DialectRegistry &registry) {
   registry.insert<StableHLODialect, CHLODialect, OpsDialect<checkName>, OpsDialect<sdyName>,
-                  func::FuncDialect, quant::QuantDialect>();
+                  arith::ArithDialect, func::FuncDialect, quant::QuantDialect>();
   // Some custom calls stand for CHLO ops, and a pass is too late to load a dialect.
   registry.addExtension(
       +[](MLIRContext *context, StableHLODialect *) { context->loadDialect<CHLODialect>(); });
+  registry.addExtension(
+      +[](MLIRContext *context, arith::ArithDialect *) { context->loadDialect<CHLODialect>(); });
 }
 
 } // namespace tenon::stablehlo

@@ -1,5 +1,6 @@
 #include "compiler/stablehlo/Family.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
@@ -121,6 +122,9 @@ Lowered Lowering::lower(Operation *op) {
 Lowered Lowering::dispatch(Operation *op) {
   if (auto callOp = dyn_cast<func::CallOp>(op))
     return call(callOp.getCallee(), leaves(op->getOperands()));
+  // torch-mlir leaves these among StableHLO.
+  if (isa<arith::ConstantOp>(op))
+    return lowerAs("stablehlo.constant", {}, op->getResultTypes(), op->getAttrs());
   auto source = dyn_cast<SourceOp>(op);
   if (!source)
     return error() << "is not supported" << reasonForRefusal(op->getName().getStringRef());

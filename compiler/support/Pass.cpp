@@ -1,5 +1,7 @@
 #include "compiler/support/Pass.h"
 
+#include "runtime/Interrupt.h"
+
 using namespace mlir;
 
 namespace tenon {
@@ -19,7 +21,7 @@ public:
 
 protected:
   void runOnOperation() override {
-    if (failed(body(getOperation())))
+    if (failed(checkInterrupt(getOperation())) || failed(body(getOperation())))
       signalPassFailure();
   }
 
@@ -30,6 +32,11 @@ private:
 };
 
 } // namespace
+
+LogicalResult checkInterrupt(Operation *op) {
+  return runtime::isInterrupted() ? emitError(op->getLoc(), runtime::interruptedMessage)
+                                  : success();
+}
 
 std::unique_ptr<Pass> modulePass(StringRef name, StringRef description, PassBody body,
                                  void (*needs)(DialectRegistry &)) {

@@ -6,6 +6,9 @@
 
 namespace tenon {
 
+/// Fails, with an error, if the user has asked for the compile to end.
+mlir::LogicalResult checkInterrupt(mlir::Operation *op);
+
 using PassBody = std::function<mlir::LogicalResult(mlir::ModuleOp)>;
 
 std::unique_ptr<mlir::Pass> modulePass(llvm::StringRef name, llvm::StringRef description,

@@ -102,6 +102,12 @@ def TTNN_KernelOp : TTNN_Op<"kernel",
   let hasVerifier = 1;
 }
 
+def TTNN_ObserveOp : Op<TTNN_Dialect, "observe"> {
+  let summary = "Shows `tenon diff` the first `count` tensors, which are an op's results, and any operands";
+  let arguments = (ins Variadic<TTNN_Tensor>:$tensors, I64Attr:$number, I64Attr:$count,
+                       StrAttr:$op_name, StrArrayAttr:$places);
+}
+
 //===--- Control flow; regions may use the values around them ---===//
 
 def TTNN_YieldOp : Op<TTNN_Dialect, "yield", [Pure, Terminator]> {

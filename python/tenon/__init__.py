@@ -1,6 +1,7 @@
 """Compiles machine-learning models from MLIR, and runs them on NumPy arrays."""
 
 from tenon._compile import DynamicProgram, compile
+from tenon._export import export
 from tenon._jit import jit
 from tenon._runtime import Error, Program, load, set_thread_count, thread_count
 
@@ -9,6 +10,7 @@ __all__ = [
     "Error",
     "Program",
     "compile",
+    "export",
     "jit",
     "load",
     "set_thread_count",

@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import ArrayLike
 
+from tenon._libraries import require_compiler
 from tenon._runtime import Error, Image, Program
 
 Shapes = dict[str, Sequence[int]]
@@ -71,7 +72,8 @@ def compile(
         tosa_cast: "spec", or "legacy" for the `tosa.cast` that MLIR's lowering had from 2021.
         weight_type: "bf16" or "int8" stores the f32 weights of products in that type.
     """
-    from tenon import _compiler  # Loads LLVM.
+    require_compiler()  # Loads LLVM.
+    from tenon import _compiler
 
     model, file_name = _read(source)
     if isinstance(weights, str | PathLike):

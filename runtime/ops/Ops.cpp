@@ -34,6 +34,7 @@ Dims otherDims(int64_t rank, const Dims &dims) {
 }
 
 Routine prepare(const fb::Command &command, const Signature &signature) {
+  // This covers an ObserveOp, which has no outputs.
   if (std::ranges::all_of(signature.outputs, [](const TensorType &type) { return !type.size(); }))
     return [](void *const *) {};
   switch (command.op_type()) {

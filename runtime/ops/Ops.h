@@ -41,7 +41,8 @@ Dims readDims(const flatbuffers::Vector<int64_t> *list, int64_t length = -1);
 template <class Table>
 TensorType readType(const Table &table) {
   require(table.type() <= ElementType::MAX, "a tensor has an unknown element type");
-  require(table.shape()->size() <= 1024, "a tensor has more than 1024 dimensions");
+  if (table.shape()->size() > maxRank)
+    fail("a tensor has rank ", table.shape()->size(), ", but the limit is ", maxRank);
   TensorType type{table.type(), readDims(table.shape())};
   product(type.shape);
   return type;

@@ -13,6 +13,7 @@ BUILD = Path(__file__).resolve().parents[2] / "build"
 os.environ["PATH"] = f"{BUILD / 'bin'}{os.pathsep}{os.environ['PATH']}"
 os.environ["PYTHONPATH"] = str(BUILD / "python")
 os.environ["JAX_PLATFORMS"] = "cpu"
+os.environ["TENON_CACHE_MB"] = "0"
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")

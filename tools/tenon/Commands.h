@@ -12,6 +12,12 @@ inline constexpr int crashSignals[] = {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV,
 
 struct Options {
   std::string file, output;
+  /// Of `file`, which may be a pipe and so is read once.
+  runtime::Buffer contents;
+  std::string_view text() const {
+    return {reinterpret_cast<const char *>(contents.data()), contents.size()};
+  }
+  runtime::LoadOptions load;
   CompileOptions compile;
   std::vector<std::string> weightFiles;
   /// A flag of `compile` that was given, if any.
@@ -26,12 +32,18 @@ struct Options {
   double seconds = 1;
   int64_t runs = 0;
 
+  CompileOptions against;
+  double tolerance = 1e-4;
+  bool nan = false;
+
   std::vector<std::string> paths;
   unsigned timeout = 60;
 };
 
 /// A program that is ready to run, and its inputs.
 std::pair<runtime::Program, std::vector<runtime::Tensor>> prepareRun(const Options &options);
+/// Compiles the model again, for the input shapes of `like`.
+runtime::Program recompile(Options options, const runtime::Program &like, Observe observe);
 /// Calls `run` as often as `--runs` or `--seconds` asks, with the arguments for `Program::run`.
 void repeat(const Options &options, std::span<const runtime::Tensor> inputs,
             std::span<const runtime::Tensor> results,
@@ -42,6 +54,9 @@ void runCommand(const Options &options);
 void benchCommand(const Options &options);
 void profileCommand(const Options &options);
 void inspectCommand(const Options &options);
+void writeGraph(const runtime::Program &program, const std::filesystem::path &path);
+/// Returns whether nothing was found.
+bool diffCommand(const Options &options);
 /// Returns whether no file failed.
 bool checkCommand(const Options &options);
 

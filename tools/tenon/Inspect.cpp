@@ -109,7 +109,7 @@ Json describe(const Program &loaded) {
 }
 
 std::string text(const Json &value) {
-  return value.is_string() ? value.get<std::string>() : value.dump();
+  return value.is_string() ? printable(value.get<std::string>()) : value.dump();
 }
 
 /// An object's plain fields on one line, the first without its key; its lists go below it.
@@ -132,7 +132,10 @@ void printEntry(const Json &entry, const std::string &indent) {
 } // namespace
 
 void inspectCommand(const Options &options) {
-  Json json = describe(Program::load(options.file));
+  Program program = naming(options.file, [&] { return Program(options.contents, options.load); });
+  if (!options.output.empty())
+    return writeGraph(program, options.output);
+  Json json = describe(program);
   if (options.json) {
     std::cout << json.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
     return;

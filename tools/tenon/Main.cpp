@@ -1,6 +1,7 @@
 // The `tenon` command: its arguments and its exit status.
 
 #include "tools/tenon/Commands.h"
+#include "tools/tenon/Values.h"
 
 #include <CLI/CLI.hpp>
 #include <charconv>
@@ -53,9 +54,9 @@ CLI::Option *addList(CLI::App &command, const char *name, std::vector<std::strin
   return command.add_option(name, values, help)->allow_extra_args(false);
 }
 
-void addCompileFlags(CLI::App &command, Options &options, bool withArguments) {
-  tenon::CompileOptions &compile = options.compile;
-  std::vector flags{
+/// The flags that choose how a model is computed.
+std::vector<CLI::Option *> addConfiguration(CLI::App &command, tenon::CompileOptions &compile) {
+  return {
       command.add_option("--target", compile.target, "Generated kernels (default), or TT-NN's ops")
           ->check(CLI::IsMember({"cpu", "ttnn"})),
       command.add_option("--cpu", compile.cpu, "LLVM's name of the CPU; by default this one"),
@@ -67,8 +68,34 @@ void addCompileFlags(CLI::App &command, Options &options, bool withArguments) {
       command
           .add_option("--weight-type", compile.weightType,
                       "Store the f32 weights of products narrower")
-          ->check(CLI::IsMember({"bf16", "int8"})),
-      command.add_option("--entry", compile.entry, "The function to compile")};
+          ->check(CLI::IsMember({"bf16", "int8"}))};
+}
+
+/// The second configuration of `diff`, for the entry and arguments of the first.
+void parseAgainst(const std::string &flags, Options &options) {
+  options.against.entry = options.compile.entry;
+  options.against.donate = options.compile.donate;
+  options.against.shapes = options.compile.shapes;
+  CLI::App against;
+  addConfiguration(against, options.against);
+  against.parse(flags);
+}
+
+void addLoadFlags(CLI::App &command, Options &options) {
+  command.add_flag("--no-native{false}", options.load.native,
+                   "Refuse a program that holds machine code");
+  command.add_flag("--verify", options.load.verifyWeights, "Also check the weights' checksum");
+  command
+      .add_option("--max-memory", options.load.maxMemory,
+                  "Bytes for a run, as in 8GB; by default the machine's")
+      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true))
+      ->check(CLI::PositiveNumber);
+}
+
+void addCompileFlags(CLI::App &command, Options &options, bool withArguments) {
+  tenon::CompileOptions &compile = options.compile;
+  std::vector flags = addConfiguration(command, compile);
+  flags.push_back(command.add_option("--entry", compile.entry, "The function to compile"));
   if (withArguments) {
     flags.push_back(addList(command, "--weights", options.weightFiles,
                             "A .safetensors file of arguments to make constant"));
@@ -95,6 +122,7 @@ void addRunFlags(CLI::App &command, Options &options) {
   command.add_flag("--random", options.random, "Fill the other arguments with random values");
   command.add_option("--seed", options.seed, "The seed of --random; by default 0");
   addThreads(command, options, "By default, one for each CPU that the process may use");
+  addLoadFlags(command, options);
   addCompileFlags(command, options, true);
 }
 
@@ -129,6 +157,21 @@ int dispatch(int argc, char **argv) {
   CLI::App &inspect = *app.add_subcommand("inspect", "Describe a .tenon file without running it");
   inspect.add_option("FILE", options.file, "A .tenon file")->required();
   inspect.add_flag("--json", options.json, "Print JSON");
+  inspect.add_option("--graph", options.output, "Draw it in a .svg, .png, .pdf or .dot file")
+      ->excludes("--json");
+  addLoadFlags(inspect, options);
+
+  CLI::App &diff =
+      *app.add_subcommand("diff", "Find the first op at which two configurations part");
+  std::string against = "--target ttnn --exact";
+  addRunFlags(diff, options);
+  diff.add_option("--against", against, "The second configuration's flags")->capture_default_str();
+  diff.add_option("--tolerance", options.tolerance,
+                  "Of a tensor's largest value; 0 for equal values")
+      ->capture_default_str()
+      ->check(CLI::NonNegativeNumber);
+  diff.add_flag("--nan", options.nan, "Instead, find the first op that makes a NaN or an infinity")
+      ->excludes("--against", "--tolerance");
 
   CLI::App &check = *app.add_subcommand("check", "Run programs that check their own results");
   check.add_option("PATH", options.paths, "Files, and folders of .mlir files")->required();
@@ -139,11 +182,14 @@ int dispatch(int argc, char **argv) {
 
   try {
     app.parse(argc, argv);
+    parseAgainst(against, options);
   } catch (const CLI::ParseError &error) {
     return app.exit(error) == 0 ? 0 : badUsage;
   }
   if (options.file == "-")
     options.file = "/dev/stdin";
+  if (app.get_subcommands().size() == 1 && !check)
+    options.contents = tenon::runtime::Buffer::map(options.file);
   if (compile)
     compileCommand(options);
   else if (run)
@@ -154,6 +200,8 @@ int dispatch(int argc, char **argv) {
     profileCommand(options);
   else if (inspect)
     inspectCommand(options);
+  else if (diff)
+    return diffCommand(options) ? 0 : badInput;
   else if (check)
     return checkCommand(options) ? 0 : badInput;
   else {
@@ -171,10 +219,8 @@ int main(int argc, char **argv) {
     int status = dispatch(argc, argv);
     tenon::runtime::require(std::cout.flush().good(), "cannot write to standard output");
     return status;
-  } catch (const std::bad_alloc &) {
-    std::cerr << "tenon: error: out of memory\n";
   } catch (const std::exception &error) {
-    std::cerr << "tenon: error: " << error.what() << '\n';
+    std::cerr << "tenon: error: " << printable(tenon::runtime::messageOf(error)) << '\n';
   }
   return badInput;
 }

@@ -4,6 +4,7 @@
 #include "runtime/ops/Ops.h"
 #include "tools/tenon/Commands.h"
 #include "tools/tenon/Progress.h"
+#include "tools/tenon/Values.h"
 
 #include "llvm/Support/FormatVariadic.h"
 
@@ -21,19 +22,6 @@ struct Event {
   const fb::Command *command;
   double start, seconds;
 };
-
-std::string nameOf(const fb::Command &command) {
-  if (const fb::KernelOp *kernel = command.op_as_KernelOp())
-    return kernel->symbol()->str();
-  return fb::EnumNameOp(command.op_type());
-}
-
-std::string opsOf(const fb::Command &command) {
-  if (const fb::KernelOp *kernel = command.op_as_KernelOp())
-    return flatbuffers::GetString(kernel->ops());
-  const fb::EltwiseOp *eltwise = command.op_as_EltwiseOp();
-  return eltwise ? fb::EnumNameEltwiseOpType(eltwise->type()) : "";
-}
 
 std::string dump(const Json &json) {
   return json.dump(1, ' ', false, Json::error_handler_t::replace) + '\n';
@@ -109,7 +97,7 @@ void profileCommand(const Options &options) {
     events.clear();
     elapsed = 0;
     Clock::time_point begin = Clock::now();
-    program.run(from, to, [&](const fb::Command &command) {
+    program.run(from, to, [&](const fb::Command &command, void *const *) {
       double start = std::exchange(elapsed, secondsSince(begin));
       events.push_back({&command, start, elapsed - start});
     });
@@ -126,7 +114,7 @@ void profileCommand(const Options &options) {
   }
   std::cout << "name            calls        ms   share  GFLOP/s    GB/s  result, source and ops\n";
   for (const Json &row : rows) {
-    auto text = [&](const char *key) { return row[key].get<std::string>(); };
+    auto text = [&](const char *key) { return printable(row[key].get<std::string>()); };
     auto number = [&](const char *key) { return row[key].get<double>(); };
     std::cout << llvm::formatv(
                      "{0,-15} {1,5:f0} {2,9:f3} {3,7:p1} {4,8:f1} {5,7:f1}  {6} {7} {8}\n",

@@ -3,6 +3,8 @@
 #include "runtime/ops/Elements.h"
 #include "runtime/ops/Strided.h"
 
+#include "llvm/Support/JSON.h"
+
 #include <charconv>
 
 namespace tenon::cli {
@@ -56,6 +58,41 @@ std::string formatElement(const Tensor &tensor, int64_t index) {
       return join('(', formatFloat(value.real(), isDouble), ", ",
                   formatFloat(value.imag(), isDouble), ')');
   });
+}
+
+std::string formatIndex(const Dims &shape, int64_t index) {
+  std::string text;
+  for (int64_t stride : denseStrides(shape))
+    text += join(text.empty() ? "" : ", ", std::exchange(index, index % stride) / stride);
+  return '[' + text + ']';
+}
+
+std::string printable(std::string_view text) {
+  std::string valid = llvm::json::isUTF8(text) ? std::string(text) : llvm::json::fixUTF8(text);
+  std::ranges::replace_if(valid, [](unsigned char c) { return c < ' ' || c == 0x7f; }, '?');
+  return valid;
+}
+
+std::string nameOf(const fb::Command &command) {
+  const fb::KernelOp *kernel = command.op_as_KernelOp();
+  return kernel ? kernel->symbol()->str() : fb::EnumNameOp(command.op_type());
+}
+
+std::string opsOf(const fb::Command &command) {
+  if (const auto *kernel = command.op_as_KernelOp())
+    return flatbuffers::GetString(kernel->ops());
+  if (const auto *eltwise = command.op_as_EltwiseOp())
+    return fb::EnumNameEltwiseOpType(eltwise->type());
+  if (const auto *movement = command.op_as_DataMovementOp())
+    return llvm::StringRef(fb::EnumNameDataMovementOpParams(movement->params_type()))
+        .split("OpParams")
+        .first.str();
+  if (const auto *reduction = command.op_as_ReductionOp())
+    return fb::EnumNameEltwiseOpType(reduction->combiner());
+  if (const auto *pooling = command.op_as_PoolingOp())
+    return fb::EnumNameEltwiseOpType(pooling->combiner());
+  const auto *algebra = command.op_as_LinearAlgebraOp();
+  return algebra ? fb::EnumNameLinearAlgebraOpType(algebra->type()) : "";
 }
 
 void print(std::ostream &out, const Tensor &tensor) { print(out, tensor, 0, 0); }

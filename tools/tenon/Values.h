@@ -1,6 +1,7 @@
-// Tensors as text, and random ones.
+// Tensors and commands as text, and random tensors.
 #pragma once
 
+#include "format/program_generated.h"
 #include "runtime/Tensor.h"
 
 #include <ostream>
@@ -10,6 +11,17 @@ namespace tenon::cli {
 
 /// With the fewest digits that tell the value from its neighbours in f32 or f64.
 std::string formatElement(const runtime::Tensor &tensor, int64_t index);
+
+/// As `[1, 0, 2]`.
+std::string formatIndex(const runtime::Dims &shape, int64_t index);
+
+/// Text from a model, without the control characters that a terminal or a picture would act on.
+std::string printable(std::string_view text);
+
+/// A kernel's symbol, or a library op's family.
+std::string nameOf(const fb::Command &command);
+/// What was fused into a kernel, or which of its family a library op is.
+std::string opsOf(const fb::Command &command);
 
 /// As nested lists. Of more than 1000 elements, only the corners.
 void print(std::ostream &out, const runtime::Tensor &tensor);

@@ -35,13 +35,6 @@ uint64_t ulpsBetween(Number x, Number y) {
   return x.value == y.value || (std::isnan(x.value) && std::isnan(y.value)) ? 0 : UINT64_MAX;
 }
 
-std::string formatIndex(const Dims &shape, int64_t index) {
-  std::string text;
-  for (int64_t stride : denseStrides(shape))
-    text += join(text.empty() ? "" : ", ", std::exchange(index, index % stride) / stride);
-  return '[' + text + ']';
-}
-
 } // namespace
 
 void Expectation::verify(const Tensor &actual, const Tensor &expected) const {

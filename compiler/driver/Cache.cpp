@@ -1,0 +1,160 @@
+#include "compiler/driver/Cache.h"
+
+#include "runtime/Files.h"
+#include "runtime/Program.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringMap.h"
+#include "llvm/Support/BLAKE3.h"
+#include "llvm/Support/CachePruning.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Path.h"
+#include "llvm/Support/Process.h"
+#include "llvm/TargetParser/Host.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <iostream>
+#include <mutex>
+#include <sys/stat.h>
+#include <unistd.h>
+
+namespace tenon {
+namespace {
+
+using namespace runtime;
+namespace fs = std::filesystem;
+
+class Key {
+public:
+  /// With its length, so that no two lists of parts give the same bytes.
+  void add(llvm::StringRef part) {
+    hasher.update(std::to_string(part.size()) + ':');
+    hasher.update(part);
+  }
+
+  /// A build of Tenon or LLVM is known by its file, as a version does not change with each.
+  template <class Function>
+  void addLibraryOf(Function *function) {
+    Dl_info library{};
+    struct stat file{};
+    dladdr(reinterpret_cast<void *>(function), &library);
+    stat(library.dli_fname, &file);
+    add(join(file.st_size, ' ', file.st_mtim.tv_sec, ' ', file.st_mtim.tv_nsec));
+  }
+
+  std::string text() { return llvm::toHex(hasher.final(), /*LowerCase=*/true); }
+
+private:
+  llvm::BLAKE3 hasher;
+};
+
+/// Taken once: a library may be replaced on disk while the process runs the old one.
+const std::string machineAndBuild = [] {
+  Key key;
+  key.add(TENON_VERSION);
+  key.addLibraryOf(compile);
+  key.addLibraryOf(threadCount);
+  key.addLibraryOf(llvm::sys::getHostCPUName);
+  key.add(llvm::sys::getHostCPUName());
+  for (const auto &[feature, present] : llvm::sys::getHostCPUFeatures())
+    key.add(present ? feature : "");
+  return key.text();
+}();
+
+std::string keyOf(std::string_view model, const std::string &fileName,
+                  const CompileOptions &options) {
+  // Naming every member makes a new option an error here until it has a place in the key.
+  const auto &[target, cpu, exact, weightType, tosaCast, entry, weights, donate, shapes,
+               hideConstants, observe, prepare, progress] = options;
+  Key key;
+  key.add(model);
+  for (const std::string &part :
+       {machineAndBuild, fileName, target, cpu, weightType, tosaCast, entry})
+    key.add(part);
+  key.add(join(exact, hideConstants, int(observe), ' ', donate.size(), ' ', shapes.size()));
+  for (const std::string &name : donate)
+    key.add(name);
+  for (const auto &[name, shape] : shapes)
+    key.add(name + TensorType{.shape = shape}.str());
+  for (const auto &[name, tensor] : weights) {
+    key.add(name + tensor.type.str());
+    key.add({reinterpret_cast<const char *>(tensor.data()), tensor.buffer.size()});
+  }
+  return key.text();
+}
+
+uint64_t cacheBytes() {
+  uint64_t megabytes = 0;
+  std::string setting = llvm::sys::Process::GetEnv("TENON_CACHE_MB").value_or("4096");
+  if (!llvm::to_integer(setting, megabytes, 10))
+    fail("TENON_CACHE_MB must be a whole number, but is `", setting, "`");
+  return llvm::SaturatingMultiply(megabytes, uint64_t{1} << 20);
+}
+
+/// Its files are code that this process will run, so nobody else may have a hand in it.
+fs::path privateFolder() {
+  fs::path folder = llvm::sys::Process::GetEnv("TENON_CACHE_DIR").value_or("");
+  if (llvm::SmallString<128> base; folder.empty()) {
+    require(llvm::sys::path::cache_directory(base), "the user has no home folder");
+    folder = fs::path(base.c_str()) / "tenon";
+  }
+  if (std::error_code error =
+          llvm::sys::fs::create_directories(folder.string(), true, llvm::sys::fs::perms::owner_all))
+    fail("cannot make ", folder.string(), ": ", error.message());
+  struct stat status{};
+  if (stat(folder.c_str(), &status) != 0 || status.st_uid != geteuid() || status.st_mode & 077)
+    fail(folder.string(), " must belong to this user and be closed to others (chmod 700)");
+  return folder;
+}
+
+/// A cache that cannot be used costs only time, so it is reported once and the compile goes on.
+void warnOnFailure(llvm::function_ref<void()> body) {
+  try {
+    body();
+  } catch (const Error &error) {
+    static std::once_flag once;
+    std::call_once(once, [&] {
+      std::cerr << "tenon: warning: the compile cache is not used: " << error.what() << '\n';
+    });
+  }
+}
+
+std::optional<Buffer> find(const fs::path &path) try {
+  // A copy lies on huge pages, as a fresh compile's image does.
+  Buffer image = Buffer::copyOf(Buffer::map(path).span());
+  Program verified(image, {.verifyWeights = true});
+  utimensat(AT_FDCWD, path.c_str(), nullptr, 0);
+  return image;
+} catch (const Error &) { // It is absent or damaged, and will be replaced.
+  return std::nullopt;
+}
+
+} // namespace
+
+Buffer compileCached(std::string_view model, const std::string &fileName,
+                     const CompileOptions &options) {
+  uint64_t limit = cacheBytes();
+  fs::path path;
+  // LLVM prunes the files that have this prefix.
+  if (limit > 0 && !options.prepare)
+    warnOnFailure(
+        [&] { path = privateFolder() / ("llvmcache-" + keyOf(model, fileName, options)); });
+  if (std::optional<Buffer> known = path.empty() ? std::nullopt : find(path))
+    return *known;
+
+  Buffer image = compile(model, fileName, options);
+  if (!path.empty() && image.size() <= limit)
+    warnOnFailure([&] {
+      using namespace std::chrono_literals;
+      writeFile(path, std::array{image.span()});
+      llvm::pruneCache(
+          path.parent_path().string(),
+          {.Interval = 0s, .Expiration = 30 * 24h, .MaxSizeBytes = limit, .MaxSizeFiles = 10'000});
+    });
+  return image;
+}
+
+decltype(&compileCached) tenonCompileCached() { return compileCached; }
+
+} // namespace tenon

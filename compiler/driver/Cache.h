@@ -1,0 +1,15 @@
+// Keeps compiled programs on disk, so that a second start of a script compiles nothing.
+#pragma once
+
+#include "compiler/driver/Compile.h"
+
+namespace tenon {
+
+/// What `compile` gives, from the cache if it is there. docs/python.md describes the settings.
+runtime::Buffer compileCached(std::string_view model, const std::string &fileName,
+                              const CompileOptions &options);
+
+/// For a host that loads the compiler only when it needs it.
+extern "C" decltype(&compileCached) tenonCompileCached();
+
+} // namespace tenon

@@ -1,0 +1,1 @@
+"""PyTorch's graphs, by way of torch-mlir's StableHLO."""

@@ -1,0 +1,129 @@
+#include "runtime/Program.h"
+#include "runtime/ops/Elements.h"
+
+#include <cstring>
+#include <tenon.h>
+
+using namespace tenon;
+using namespace tenon::runtime;
+
+struct tenon_program {
+  explicit tenon_program(const Program &loaded) : program(loaded) {
+    auto add = [&](const auto &value, const std::string &label, bool donated) {
+      const TensorType &type = value.type;
+      tensors.push_back({names.emplace_back(value.name.empty() ? label : value.name).c_str(),
+                         info(type.element).numpy.data(), type.shape.data(), type.shape.size(),
+                         type.bytes(), donated});
+      alignments.push_back(alignmentOf(type.element));
+    };
+    names.reserve(program.inputs().size() + program.results().size());
+    for (const Input &input : program.inputs())
+      add(input, input.label, input.donated);
+    for (size_t i = 0; i < program.results().size(); ++i)
+      add(program.results()[i], join("result", i), false);
+  }
+
+  Program program;
+  // Of the inputs, then the results.
+  std::vector<std::string> names;
+  std::vector<tenon_tensor> tensors;
+  std::vector<size_t> alignments;
+};
+
+namespace {
+
+thread_local std::string lastError;
+
+/// 0, or 1 if `body` throws.
+template <class Body>
+int status(Body body) {
+  try {
+    body();
+    return 0;
+  } catch (const std::exception &error) {
+    lastError = messageOf(error);
+    return 1;
+  }
+}
+
+void requireApart(const tenon_program &loaded, std::span<void *const> data) {
+  size_t inputs = loaded.program.inputs().size();
+  for (size_t written = 0; written < data.size(); ++written) {
+    int updated = written < inputs ? -1 : loaded.program.results()[written - inputs].inInput;
+    if ((written < inputs && !loaded.tensors[written].donated) ||
+        (updated >= 0 && data[updated] == data[written]))
+      continue;
+    auto *begin = static_cast<std::byte *>(data[written]);
+    for (size_t other = 0; other < data.size(); ++other) {
+      auto *start = static_cast<std::byte *>(data[other]);
+      bool isItsUpdate = other >= inputs && start == begin &&
+                         loaded.program.results()[other - inputs].inInput == int(written);
+      if (other != written && !isItsUpdate && start < begin + loaded.tensors[written].bytes &&
+          begin < start + loaded.tensors[other].bytes)
+        fail(loaded.names[written], " is written, and overlaps ", loaded.names[other]);
+    }
+  }
+}
+
+} // namespace
+
+const char *tenon_error() { return lastError.c_str(); }
+
+tenon_program *tenon_load(const char *path, unsigned flags, uint64_t max_memory) {
+  tenon_program *loaded = nullptr;
+  status([&] {
+    require(path, "the path is null");
+    require(flags <= (TENON_NO_NATIVE | TENON_VERIFY), "a flag is unknown to this Tenon");
+    Program program = Program::load(path, {.native = !(flags & TENON_NO_NATIVE),
+                                           .verifyWeights = (flags & TENON_VERIFY) != 0,
+                                           .maxMemory = max_memory});
+    naming(path, [&] { program.prepare(); });
+    loaded = new tenon_program(program);
+  });
+  return loaded;
+}
+
+void tenon_free(tenon_program *program) { delete program; }
+
+size_t tenon_input_count(const tenon_program *program) {
+  return program ? program->program.inputs().size() : 0;
+}
+
+size_t tenon_result_count(const tenon_program *program) {
+  return program ? program->program.results().size() : 0;
+}
+
+const tenon_tensor *tenon_input(const tenon_program *program, size_t index) {
+  return index < tenon_input_count(program) ? &program->tensors[index] : nullptr;
+}
+
+const tenon_tensor *tenon_result(const tenon_program *program, size_t index) {
+  return index < tenon_result_count(program) ? &program->tensors[tenon_input_count(program) + index]
+                                             : nullptr;
+}
+
+int tenon_run(const tenon_program *program, const tenon_buffer *inputs, size_t input_count,
+              const tenon_buffer *results, size_t result_count) {
+  return status([&] {
+    require(program && (inputs || !input_count) && (results || !result_count), "a pointer is null");
+    if (input_count != tenon_input_count(program) || result_count != tenon_result_count(program))
+      fail("expected ", tenon_input_count(program), " inputs and ", tenon_result_count(program),
+           " results, given ", input_count, " and ", result_count);
+    std::vector<void *> data;
+    for (size_t i = 0; i < program->tensors.size(); ++i) {
+      const tenon_tensor &tensor = program->tensors[i];
+      auto [address, bytes] = i < input_count ? inputs[i] : results[i - input_count];
+      if (bytes != tensor.bytes)
+        fail(tensor.name, ": expected ", tensor.bytes, " bytes, given ", bytes);
+      if (bytes && (!address || reinterpret_cast<uintptr_t>(address) % program->alignments[i]))
+        fail(tensor.name, " is null, or not aligned for ", tensor.dtype);
+      data.push_back(address);
+    }
+    requireApart(*program, data);
+    program->program.runInto(data.data(), data.data() + input_count);
+  });
+}
+
+int tenon_set_thread_count(int count) {
+  return status([&] { setThreadCount(count); });
+}

@@ -1,0 +1,11 @@
+// Checks that bytes are a whole, undamaged .tenon file, before anything else reads them.
+#pragma once
+
+#include "format/program_generated.h"
+#include "runtime/Program.h"
+
+namespace tenon::runtime {
+
+const fb::Program &verifyImage(std::span<const std::byte> image, const LoadOptions &options);
+
+} // namespace tenon::runtime

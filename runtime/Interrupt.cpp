@@ -1,0 +1,25 @@
+#include "runtime/Interrupt.h"
+
+#include <atomic>
+#include <cstdint>
+#include <ctime>
+#include <utility>
+
+namespace tenon::runtime {
+
+static std::atomic<bool (*)()> hostCheck;
+
+void setInterruptCheck(bool (*check)()) { hostCheck = check; }
+
+bool isInterrupted() {
+  bool (*check)() = hostCheck.load(std::memory_order_relaxed);
+  if (!check)
+    return false;
+  timespec now{};
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+  int64_t tenth = now.tv_sec * 10 + now.tv_nsec / 100'000'000;
+  thread_local int64_t lastAsked = 0;
+  return std::exchange(lastAsked, tenth) != tenth && check();
+}
+
+} // namespace tenon::runtime

@@ -1,0 +1,14 @@
+// Lets the program that hosts Tenon end a long compile or loop, as Python does on Ctrl-C.
+#pragma once
+
+namespace tenon::runtime {
+
+/// `check` is called on the threads that compile or run, and says whether that thread is to stop.
+void setInterruptCheck(bool (*check)());
+
+/// Cheap enough for each iteration of a loop: it asks the host a few times a second.
+bool isInterrupted();
+
+inline constexpr char interruptedMessage[] = "interrupted";
+
+} // namespace tenon::runtime

@@ -1,0 +1,61 @@
+// Tenon's C API: loads a .tenon file and runs it. Link with libtenon, which needs no LLVM.
+// Every function may be called from any thread, and any number of threads may run one program.
+#ifndef TENON_H
+#define TENON_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct tenon_program tenon_program;
+
+/// An input or a result: dense, row-major elements. It lives as long as its program.
+typedef struct {
+  const char *name;  ///< The model's own, or else `argN` or `resultN`.
+  const char *dtype; ///< As NumPy and ml_dtypes spell it, such as `float32` or `bfloat16`.
+  const int64_t *shape;
+  size_t rank;
+  size_t bytes;
+  int donated; ///< Whether a run may overwrite this input.
+} tenon_tensor;
+
+/// The caller's memory for one tensor, aligned for its elements.
+typedef struct {
+  void *data;
+  size_t bytes;
+} tenon_buffer;
+
+enum {
+  TENON_NO_NATIVE = 1, ///< Refuse a file that holds machine code.
+  TENON_VERIFY = 2,    ///< Read all the weights, and check their checksum.
+};
+
+/// Why this thread's last failed call failed. Valid until its next failure.
+const char *tenon_error(void);
+
+/// NULL on failure. `max_memory` bounds the bytes of a run; 0 means the machine's memory.
+tenon_program *tenon_load(const char *path, unsigned flags, uint64_t max_memory);
+void tenon_free(tenon_program *program);
+
+size_t tenon_input_count(const tenon_program *program);
+size_t tenon_result_count(const tenon_program *program);
+/// NULL if there is no such tensor.
+const tenon_tensor *tenon_input(const tenon_program *program, size_t index);
+const tenon_tensor *tenon_result(const tenon_program *program, size_t index);
+
+/// 0 on success. A buffer that is written may overlap no other, except that a result may be the
+/// donated input which it updates.
+int tenon_run(const tenon_program *program, const tenon_buffer *inputs, size_t input_count,
+              const tenon_buffer *results, size_t result_count);
+
+/// Sets the threads that all programs share; 0 means as many as the process may use. 0 on success.
+int tenon_set_thread_count(int count);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
