@@ -12,7 +12,7 @@ VENV := .venv/bin
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 CONFIGURE := cmake -S . -G Ninja -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
   -DPython_EXECUTABLE="$(CURDIR)/$(VENV)/python"
-CXX_FILES = $(shell find benchmarks compiler examples format pjrt python runtime tests tools \
+CXX_FILES = $(shell find benchmarks compiler device examples format pjrt python runtime tests tools \
   -name '*.cpp' -o -name '*.h' -o -name '*.c')
 
 # Benchmarks time the compiler, not its cache.
@@ -34,7 +34,7 @@ fi
 endef
 
 .PHONY: all packages demo example example-pretrained example-int8 test test-casts test-aarch64 \
-  test-device conformance lint docs bench bench-ops clean
+  test-device conformance conformance-ttir lint docs bench bench-ops clean
 .NOTPARALLEL:
 
 all: build/build.ninja
@@ -66,7 +66,7 @@ example-pretrained: all .venv/installed/examples/frameworks.txt
 	$(VENV)/python examples/pretrained/images.py microsoft/resnet-50
 	$(VENV)/python examples/pretrained/images.py google/vit-base-patch16-224
 	$(VENV)/python examples/pretrained/sentences.py
-	$(VENV)/python examples/pretrained/generate.py
+	$(VENV)/python examples/pretrained/text.py
 
 # Arm's reference model. Only its programs are used, so its pins on NumPy need not be met.
 .venv/tosa/installed: tests/requirements.txt | $(VENV)/pip
@@ -90,6 +90,9 @@ test: all .venv/tosa/installed .venv/installed/examples/frameworks.txt
 test-casts: all .venv/tosa/installed
 	TENON_EXHAUSTIVE=1 $(VENV)/python -m pytest -q tests/python/test_tosa.py -k 'casts_from_f32 and cpu'
 
+test-device: all
+	CORPUS="$(CORPUS)" $(VENV)/python -m pytest -v -rs tests/device
+
 test-aarch64: all
 	$(call apt_install,$(AARCH64_PACKAGES))
 	$(CONFIGURE) -B build/aarch64 -DTENON_COMPILER=OFF -DCMAKE_SYSTEM_NAME=Linux \
@@ -100,6 +103,9 @@ test-aarch64: all
 
 conformance: all
 	build/bin/tenon check "$(CORPUS)"
+
+conformance-ttir: all .venv/installed/examples/frameworks.txt
+	$(VENV)/python tests/ttir_models.py "$(CORPUS)"/ttir/*.mlir
 
 lint: all
 	$(call apt_install,$(LINT_PACKAGES))

@@ -27,6 +27,6 @@ function(tenon_module name source library)
   endif()
 endfunction()
 
-tenon_module(_runtime Runtime.cpp tenon_runtime)
+tenon_module(_runtime Runtime.cpp tenon_device)
 tenon_module(_compiler Compiler.cpp tenon_compiler)
 target_compile_options(nanobind-static PRIVATE -O2)

@@ -1,4 +1,5 @@
 // tenon._runtime: loads and calls programs. It links neither LLVM nor MLIR.
+#include "device/Tenstorrent.h"
 #include "python/Arrays.h"
 #include "runtime/Interrupt.h"
 #include "runtime/Program.h"
@@ -131,8 +132,12 @@ void translate(const std::exception_ptr &thrown, void *errorType) {
   }
 }
 
-Program load(const std::filesystem::path &path, bool native, bool verify, uint64_t maxMemory) {
-  return Program::load(path, {.native = native, .verifyWeights = verify, .maxMemory = maxMemory});
+Program load(const std::filesystem::path &path, bool native, bool verify, uint64_t maxMemory,
+             const std::string &device, const device::Disabled &disabled) {
+  Program program =
+      Program::load(path, {.native = native, .verifyWeights = verify, .maxMemory = maxMemory});
+  naming(path.string(), [&] { device::attach(program, device, disabled); });
+  return program;
 }
 
 /// What inputs and results have in common.
@@ -170,7 +175,8 @@ NB_MODULE(_runtime, module) {
       .def_prop_ro("inputs", &Program::inputs)
       .def_prop_ro("results", &Program::results);
   module.def("load", load, "path"_a, nb::kw_only(), "native"_a = true, "verify"_a = false,
-             "max_memory"_a = 0, unlocked, "Maps a .tenon file.");
+             "max_memory"_a = 0, "device"_a = "cpu", "disable_workarounds"_a = device::Disabled(),
+             unlocked, "Maps a .tenon file.");
   module.def("set_thread_count", setThreadCount, "count"_a, unlocked,
              "Sets the threads for all programs; 0 means as many as the process may use.");
   module.def("thread_count", threadCount);

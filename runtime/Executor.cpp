@@ -22,6 +22,7 @@ struct Executor::Frame {
   Buffer arena;
   void *scratch;
   std::vector<void *> buffers; // For each of `operands`.
+  Device *device;
 };
 
 Executor::Executor(const fb::Program &program, std::byte *weights, std::span<const Input> inputs,
@@ -167,7 +168,8 @@ std::unique_ptr<Executor::Frame> Executor::makeFrame() const {
   return frame;
 }
 
-void Executor::run(void *const *inputData, void *const *resultData, const Observer &observer) {
+void Executor::run(void *const *inputData, void *const *resultData, const Observer &observer,
+                   Device *device) {
   // Slots rather than a locked list: nothing to wait for, and nothing for a fork to leave held.
   std::unique_ptr<Frame> frame;
   for (size_t i = 0; i < idleFrames.size() && !frame; ++i)
@@ -183,7 +185,16 @@ void Executor::run(void *const *inputData, void *const *resultData, const Observ
     if (frame->buffers[i] != address)
       frame->buffers[i] = address;
   }
-  run(body, *frame, observer);
+  frame->device = device;
+  try {
+    run(body, *frame, observer);
+  } catch (...) {
+    if (device)
+      device->finish(false);
+    throw;
+  }
+  if (device)
+    device->finish(true);
 
   for (size_t i = 0; i < idleFrames.size() && frame; ++i)
     frame.reset(idleFrames[i].exchange(frame.release()));
@@ -192,8 +203,13 @@ void Executor::run(void *const *inputData, void *const *resultData, const Observ
 void Executor::run(const Block &block, Frame &frame, const Observer &observer) const {
   for (const Step &step : block) {
     void *const *buffers = frame.buffers.data() + step.firstOperand;
-    auto selected = [&] { return load<uint64_t>(step.selector, buffers[0]); };
-    if (step.tasks == 1)
+    auto isTaken = [&] { return frame.device && frame.device->run(*step.command, buffers); };
+    auto selected = [&] {
+      isTaken();
+      return load<uint64_t>(step.selector, buffers[0]);
+    };
+    if (step.blocks.empty() && isTaken()) {
+    } else if (step.tasks == 1)
       step.kernel(buffers, 0, 1, frame.scratch);
     else if (step.tasks > 1)
       runInParallel(step.kernel, buffers, step.tasks, frame.scratch, mostScratch);

@@ -22,7 +22,7 @@ public:
   size_t scratchBytes() const { return mostScratch; }
   /// Loads the kernels, if that has not been done.
   void link();
-  void run(void *const *inputs, void *const *results, const Observer &observer);
+  void run(void *const *inputs, void *const *results, const Observer &observer, Device *device);
 
 private:
   struct Step;

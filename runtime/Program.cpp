@@ -21,6 +21,7 @@ struct Program::Loaded {
   std::vector<Input> inputs, allInputs;
   std::vector<Result> results, allResults;
   std::optional<Executor> executor;
+  std::unique_ptr<Device> device;
 
   struct Variable {
     Buffer now, next;
@@ -111,6 +112,12 @@ const std::vector<Input> &Program::inputs() const { return loaded->inputs; }
 const std::vector<Result> &Program::results() const { return loaded->results; }
 const fb::Program &Program::flatbuffer() const { return *fb::GetProgram(loaded->image.data()); }
 
+std::span<const std::byte> Program::weights() const {
+  return loaded->image.span().subspan(flatbuffer().weights_offset());
+}
+
+void Program::use(std::unique_ptr<Device> device) const { loaded->device = std::move(device); }
+
 void Program::prepare() const {
   loaded->requireMemory();
   loaded->executor->link();
@@ -148,8 +155,8 @@ void Program::runInto(void *const *inputs, void *const *results) const {
 
 void Program::run(void *const *inputs, void *const *results, const Observer &observer) const {
   prepare();
-  if (loaded->variables.empty())
-    return loaded->executor->run(inputs, results, observer);
+  if (loaded->variables.empty() && !loaded->device)
+    return loaded->executor->run(inputs, results, observer, nullptr);
   std::lock_guard lock(loaded->updating);
   std::vector allInputs(inputs, inputs + loaded->inputs.size());
   std::vector allResults(results, results + loaded->results.size());
@@ -157,7 +164,7 @@ void Program::run(void *const *inputs, void *const *results, const Observer &obs
     allInputs.push_back(now.data());
     allResults.push_back(next.data());
   }
-  loaded->executor->run(allInputs.data(), allResults.data(), observer);
+  loaded->executor->run(allInputs.data(), allResults.data(), observer, loaded->device.get());
   size_t index = loaded->results.size();
   for (auto &[now, next] : loaded->variables) {
     if (int host = loaded->allResults[index++].inInput; host >= 0)

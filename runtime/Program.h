@@ -1,13 +1,13 @@
 // Loads and runs a .tenon file.
 #pragma once
 
+#include "runtime/Device.h"
 #include "runtime/Error.h"
 #include "runtime/Tensor.h"
 
 #include <functional>
 
 namespace tenon::fb {
-struct Command;
 struct Program;
 } // namespace tenon::fb
 
@@ -61,6 +61,10 @@ public:
   const std::vector<Input> &inputs() const;
   const std::vector<Result> &results() const;
   const fb::Program &flatbuffer() const;
+  std::span<const std::byte> weights() const;
+
+  /// Offers the commands of every later run to `device`. Runs then take turns.
+  void use(std::unique_ptr<Device> device) const;
 
   /// Throws if this machine lacks the memory or a CPU feature that the program needs, as the first
   /// run would.

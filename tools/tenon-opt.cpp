@@ -8,6 +8,7 @@
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/Regex.h"
 #include "llvm/Support/ToolOutputFile.h"
 
 using namespace mlir;
@@ -39,6 +40,14 @@ int main(int argc, char **argv) {
   auto [inputName, outputName] =
       registerAndParseCLIOptions(argc, argv, "Tenon's optimiser\n", registry);
   MlirOptMainConfig config = MlirOptMainConfig::createFromCLOptions();
+
+  // tt-mlir's TTIR is valid only after the import, with which these begin.
+  if (llvm::any_of(ArrayRef(argv, argc),
+                   [](StringRef flag) {
+                     return llvm::Regex("^-.*[-(=]ttir-(import|to-.*-pipeline)").match(flag);
+                   }) &&
+      llvm::none_of(ArrayRef(argv, argc), [](StringRef flag) { return flag.contains("-to-ttir"); }))
+    config.verifyOnParsing(false);
 
   std::string problem;
   auto input = openInputFile(inputName, &problem);

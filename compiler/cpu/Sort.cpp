@@ -1,4 +1,4 @@
-// The emitter of `ttir.sort`: a bottom-up merge sort of each line's positions. It is stable, and
+// The emitter of `ttir.sort_by`: a bottom-up merge sort of each line's positions. It is stable, and
 // stays inside its buffers whatever the comparator answers.
 #include "compiler/cpu/Job.h"
 #include "compiler/cpu/View.h"

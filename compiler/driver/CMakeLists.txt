@@ -1,4 +1,4 @@
-tenon_stage(tenon_driver tenon_stablehlo tenon_tosa tenon_cpu tenon_linalg tenon_serialize)
+tenon_stage(tenon_driver tenon_stablehlo tenon_tosa tenon_ttmlir tenon_cpu tenon_linalg tenon_serialize)
 
 set(folder ${PROJECT_BINARY_DIR}/generated/compiler/driver)
 add_custom_command(

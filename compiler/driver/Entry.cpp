@@ -90,6 +90,14 @@ StringAttr nameOf(BlockArgument argument) {
   return named ? named.getName() : nullptr;
 }
 
+/// Whether the model gives an argument up, as `donate_argnums` does in JAX.
+bool isDonor(DictionaryAttr attributes) {
+  Attribute mark = firstOf(attributes, {"tf.aliasing_output", "jax.buffer_donor"});
+  return mark && mark != BoolAttr::get(mark.getContext(), false);
+}
+
+} // namespace
+
 void recordNames(func::FuncOp entry) {
   for (BlockArgument argument : entry.getArguments()) {
     unsigned index = argument.getArgNumber();
@@ -103,14 +111,6 @@ void recordNames(func::FuncOp entry) {
     if (Attribute name = firstOf(entry.getResultAttrDict(index), {"jax.result_info", "ttir.name"}))
       entry.setResultAttr(index, ttnn::nameAttr, name);
 }
-
-/// Whether the model gives an argument up, as `donate_argnums` does in JAX.
-bool isDonor(DictionaryAttr attributes) {
-  Attribute mark = firstOf(attributes, {"tf.aliasing_output", "jax.buffer_donor"});
-  return mark && mark != BoolAttr::get(mark.getContext(), false);
-}
-
-} // namespace
 
 func::FuncOp findEntry(ModuleOp module, StringRef name) {
   SmallVector<func::FuncOp> all, exported;

@@ -10,6 +10,9 @@ namespace tenon {
 /// The function called `name`; without one, `main`, else the only public one. Null after an error.
 mlir::func::FuncOp findEntry(mlir::ModuleOp module, llvm::StringRef name);
 
+/// Gives the arguments and results the model's own names for them, as the serializer wants them.
+void recordNames(mlir::func::FuncOp entry);
+
 /// For the front end: makes `entry` the only public function, records its names, and gives its
 /// arguments static shapes. Throws a `runtime::Error` if the options do not fit it.
 void specialize(mlir::func::FuncOp entry, const CompileOptions &options);

@@ -1,6 +1,7 @@
 #include "compiler/driver/Pipelines.h"
 
 #include "compiler/cpu/Passes.h"
+#include "compiler/driver/Entry.h"
 #include "compiler/driver/Fold.h"
 #include "compiler/linalg/Passes.h"
 #include "compiler/serialize/Serialize.h"
@@ -8,12 +9,16 @@
 #include "compiler/support/Pass.h"
 #include "compiler/tosa/Passes.h"
 #include "compiler/ttir/Passes.h"
+#include "compiler/ttmlir/Import.h"
 #include "compiler/ttnn/Ops.h"
 #include "compiler/ttnn/Passes.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Pass/PassRegistry.h"
 #include "mlir/Transforms/Passes.h"
+#include "llvm/ADT/StringExtras.h"
+
+#include <deque>
 
 using namespace mlir;
 
@@ -39,12 +44,50 @@ std::unique_ptr<Pass> createSetTargetPass(const CompileOptions &given) {
       });
 }
 
+/// tt-mlir's options, which steer layouts and a compiler for the device that Tenon does not have.
+constexpr StringLiteral idleOptions =
+    "system-desc-path mock-system-desc-arch mesh-shape optimization-level enable-optimizer "
+    "memory-layout-analysis-enabled enable-const-eval enable-cpu-hoisted-const-eval "
+    "disable-workarounds enable-trace enable-fusing-pass enable-erase-inverse-ops-pass "
+    "enable-implicit-broadcast-folding-pass enable-fusing-conv2d-with-multiply-pattern "
+    "enable-permute-matmul-fusion experimental-weight-dtype experimental-kv-cache-dtype "
+    "compute-cfg-math-fidelity compute-cfg-fp32-dest-acc-en";
+
 struct BackEndOptions : PassPipelineOptions<BackEndOptions> {
+  BackEndOptions() {
+    for (StringRef name : llvm::split(idleOptions, ' '))
+      idle.emplace_back(*this, name, llvm::cl::desc("tt-mlir's; has no effect"),
+                        llvm::cl::ValueOptional);
+  }
+
   Option<std::string> target{*this, "target", llvm::cl::desc("ttnn or cpu"),
                              llvm::cl::init("ttnn")};
   Option<std::string> cpu{*this, "cpu", llvm::cl::desc("The CPU that kernels are for")};
   Option<bool> exact{*this, "exact", llvm::cl::desc("Leave out rewrites that change rounding")};
+  std::deque<Option<std::string>> idle;
 };
+
+void addBackEndPipeline(OpPassManager &passes, const BackEndOptions &given) {
+  for (const auto &option : given.idle)
+    if (option.hasValue())
+      llvm::errs() << "warning: the option `" << option.ArgStr << "` has no effect in Tenon"
+                   << (option.ArgStr == "disable-workarounds"
+                           ? "; give `tenon run` --disable-workaround NAME"
+                       : option.ArgStr == "enable-const-eval" ? ", which always folds constants"
+                                                              : "")
+                   << '\n';
+  CompileOptions options;
+  options.target = given.target;
+  options.cpu = given.cpu;
+  options.exact = given.exact;
+  passes.addPass(ttmlir::createImportPass());
+  passes.addPass(modulePass<>("tenon-record-names", "", [](ModuleOp module) {
+    llvm::for_each(module.getOps<func::FuncOp>(), recordNames);
+    return success();
+  }));
+  for (const Stage &stage : backEndStages(options))
+    stage.addPasses(passes);
+}
 
 } // namespace
 
@@ -52,6 +95,7 @@ void registerDialects(DialectRegistry &registry) {
   registry.insert<func::FuncDialect, ttir::TTIRDialect, ttnn::TTNNDialect>();
   stablehlo::registerDialects(registry);
   tosa::registerDialects(registry);
+  ttmlir::registerDialects(registry);
   // TTIR is folded in the middle of passes, which is too late to load a dialect.
   registry.addExtension(+[](MLIRContext *context, ttir::TTIRDialect *) {
     context->loadDialect<ttnn::TTNNDialect>();
@@ -97,6 +141,7 @@ void registerPasses() {
   ttir::registerPasses();
   tosa::registerPasses();
   cpu::registerPasses();
+  registerPass(ttmlir::createImportPass);
   registerPass(createFoldConstantsPass);
   registerPass(ttnn::createConvertFromTTIRPass);
   registerPass(ttnn::createConvertDeviceOpsPass);
@@ -106,23 +151,19 @@ void registerPasses() {
       "stablehlo-to-ttir-pipeline", "Convert StableHLO to TTIR",
       [](OpPassManager &passes) { stablehlo::addToTTIRPasses(passes, evaluate); });
   PassPipelineRegistration<>("ttir-to-linalg-pipeline", "Convert TTIR to Linalg on tensors",
-                             linalg::addFromTTIRPasses);
+                             [](OpPassManager &passes) {
+                               passes.addPass(ttmlir::createImportPass());
+                               linalg::addFromTTIRPasses(passes);
+                             });
   PassPipelineRegistration<tosa::Options>(
       "tosa-to-linalg-pipeline", "Convert TOSA to Linalg on tensors",
       [](OpPassManager &passes, const tosa::Options &options) {
         passes.addPass(tosa::createConvertToTTIRPass(options.cast, options.batch));
         linalg::addFromTTIRPasses(passes);
       });
-  PassPipelineRegistration<BackEndOptions>("ttir-to-ttnn-backend-pipeline",
-                                           "Compile TTIR to library ops and kernels",
-                                           [](OpPassManager &passes, const BackEndOptions &given) {
-                                             CompileOptions options;
-                                             options.target = given.target;
-                                             options.cpu = given.cpu;
-                                             options.exact = given.exact;
-                                             for (const Stage &stage : backEndStages(options))
-                                               stage.addPasses(passes);
-                                           });
+  for (StringRef name : {"ttir-to-ttnn-backend-pipeline", "ttir-to-ttnn-runtime-pipeline"})
+    PassPipelineRegistration<BackEndOptions>(name, "Compile TTIR to library ops and kernels",
+                                             addBackEndPipeline);
 }
 
 } // namespace tenon

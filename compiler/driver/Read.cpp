@@ -4,6 +4,7 @@
 #include "compiler/stablehlo/portable/Portable.h"
 #include "compiler/support/Types.h"
 #include "compiler/tosa/Passes.h"
+#include "compiler/ttmlir/Import.h"
 #include "runtime/Program.h"
 
 #include "mlir/AsmParser/AsmParser.h"
@@ -165,8 +166,8 @@ OwningOpRef<ModuleOp> readModel(StringRef model, StringRef fileName, MLIRContext
     return nullptr;
   OwningOpRef<ModuleOp> module =
       mlir::detail::constructContainerOpForParserIfNecessary<ModuleOp>(&block, &context, wholeFile);
-  if (!module || failed(verifyResources(*module)) || failed(verify(*module)) ||
-      (exported && failed(exported->restoreArguments(*module))))
+  if (!module || failed(verifyResources(*module)) || failed(ttmlir::import(*module)) ||
+      failed(verify(*module)) || (exported && failed(exported->restoreArguments(*module))))
     return nullptr;
   return module;
 }

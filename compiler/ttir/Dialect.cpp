@@ -31,6 +31,8 @@ void TTIRDialect::initialize() {
   addOperations<LinearAlgebraOp>();
   addElementwiseOps();
   addInterfaces<Inliner>();
+  // tt-mlir's further ops, until `ttir-import` rewrites them.
+  allowUnknownOperations();
 }
 
 Operation *TTIRDialect::materializeConstant(OpBuilder &builder, Attribute value, Type type,

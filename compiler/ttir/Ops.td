@@ -167,7 +167,7 @@ def TTIR_ScatterSlicesOp : TTIR_ScalarBodyOp<"scatter_slices", [AttrSizedOperand
                        Variadic<TTIR_Tensor>:$updates, TTIR_Ints:$dims);
 }
 
-def TTIR_SortOp : TTIR_ScalarBodyOp<"sort"> {
+def TTIR_SortOp : TTIR_ScalarBodyOp<"sort_by"> {
   let summary = "Sorts several tensors together along `dim`, keeping equal elements in order";
   let description = [{ The body takes `lhs0, rhs0, lhs1, rhs1...` and says if `lhs` goes first. }];
   let arguments = (ins Variadic<TTIR_Tensor>:$inputs, I64Attr:$dim);
@@ -206,7 +206,21 @@ class TTIR_Composite<string mnemonic>
 def TTIR_Conv2dOp : TTIR_Composite<"conv2d"> {
   let summary = "NHWC input and OIHW weight; `padding` is top, left, bottom, right";
   let arguments = (ins TTIR_Tensor:$input, TTIR_Tensor:$weight, Optional<TTIR_Tensor>:$bias,
-                       TTIR_Ints:$stride, TTIR_Ints:$padding, TTIR_Ints:$dilation, I32Attr:$groups);
+                       TTIR_Ints:$stride, TTIR_Ints:$padding, TTIR_Ints:$dilation, I32Attr:$groups,
+                       OptionalAttr<I64Attr>:$batch_dim, OptionalAttr<I64Attr>:$height_dim,
+                       OptionalAttr<I64Attr>:$width_dim, OptionalAttr<I64Attr>:$channel_dim);
+  let extraClassDeclaration = [{
+    /// Any other layout is tt-mlir's, and only `ttir-import` reads it.
+    bool isChannelsLast() {
+      return getBatchDim().value_or(0) == 0 && getHeightDim().value_or(1) == 1 &&
+             getWidthDim().value_or(2) == 2 && getChannelDim().value_or(3) == 3;
+    }
+  }];
+  let builders = [OpBuilder<(ins "::mlir::Type":$type, "::mlir::Value":$input, "::mlir::Value":$weight,
+      "::mlir::Value":$bias, "::mlir::Attribute":$stride, "::mlir::Attribute":$padding,
+      "::mlir::Attribute":$dilation, "uint32_t":$groups), [{
+    build($_builder, $_state, type, input, weight, bias, stride, padding, dilation, groups, {}, {}, {}, {});
+  }]>];
 }
 
 def TTIR_MaxPool2dOp : TTIR_Composite<"max_pool2d"> {

@@ -382,6 +382,8 @@ LogicalResult CaseOp::verify() {
 //===--- Composites ---===//
 
 LogicalResult Conv2dOp::verify() {
+  if (!isChannelsLast())
+    return emitOpError("needs its channels last, as --ttir-import leaves them");
   if (rankOf(getWeight()) != 4)
     return emitOpError("needs an OIHW weight, not ") << getWeight().getType();
   Ints input = shapeOf(getInput()), weight = shapeOf(getWeight());

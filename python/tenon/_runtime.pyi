@@ -31,7 +31,13 @@ class Program:
     def save(self, path: str | PathLike[str]) -> None: ...
 
 def load(
-    path: str | PathLike[str], *, native: bool = True, verify: bool = False, max_memory: int = 0
+    path: str | PathLike[str],
+    *,
+    native: bool = True,
+    verify: bool = False,
+    max_memory: int = 0,
+    device: str = "cpu",
+    disable_workarounds: Sequence[str] = (),
 ) -> Program: ...
 def set_thread_count(count: int) -> None: ...
 def thread_count() -> int: ...

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compiler/driver/Compile.h"
-#include "runtime/Program.h"
+#include "device/Tenstorrent.h"
 
 #include <csignal>
 
@@ -18,6 +18,8 @@ struct Options {
     return {reinterpret_cast<const char *>(contents.data()), contents.size()};
   }
   runtime::LoadOptions load;
+  std::string device = "cpu";
+  device::Disabled disabled;
   CompileOptions compile;
   std::vector<std::string> weightFiles;
   /// A flag of `compile` that was given, if any.
@@ -54,6 +56,7 @@ void runCommand(const Options &options);
 void benchCommand(const Options &options);
 void profileCommand(const Options &options);
 void inspectCommand(const Options &options);
+void workaroundsCommand();
 void writeGraph(const runtime::Program &program, const std::filesystem::path &path);
 /// Returns whether nothing was found.
 bool diffCommand(const Options &options);

@@ -1,10 +1,13 @@
 // `tenon inspect`: one description of a file, printed as JSON or as text.
 
+#include "device/Call.h"
 #include "format/Elementwise.h"
 #include "runtime/Program.h"
 #include "runtime/ops/Ops.h"
 #include "tools/tenon/Commands.h"
 #include "tools/tenon/Values.h"
+
+#include "llvm/ADT/StringExtras.h"
 
 #include <iostream>
 #include <nlohmann/json.hpp>
@@ -16,7 +19,7 @@ using Json = nlohmann::ordered_json;
 
 namespace {
 
-Json describe(const fb::Block &block, const fb::Program &program);
+Json describe(const fb::Block &block, const fb::Program &program, const device::Disabled &disabled);
 
 Json describe(const flatbuffers::Vector<uint32_t> &numbers, const fb::Program &program) {
   Json tensors = Json::array();
@@ -33,7 +36,8 @@ Json describe(const flatbuffers::Vector<uint32_t> &numbers, const fb::Program &p
   return tensors;
 }
 
-Json describe(const fb::Command &command, const fb::Program &program) {
+Json describe(const fb::Command &command, const fb::Program &program,
+              const device::Disabled &disabled) {
   Json json{{"op", fb::EnumNameOp(command.op_type())}};
   Json inputs = describe(*command.inputs(), program), blocks;
   if (const auto *eltwise = command.op_as_EltwiseOp()) {
@@ -59,13 +63,20 @@ Json describe(const fb::Command &command, const fb::Program &program) {
                  {"tasks", kernel->tasks()},
                  {"ops", flatbuffers::GetString(kernel->ops())}});
   } else if (const auto *loop = command.op_as_WhileOp()) {
-    blocks.push_back(describe(*loop->condition(), program));
-    blocks.push_back(describe(*loop->body(), program));
+    blocks.push_back(describe(*loop->condition(), program, disabled));
+    blocks.push_back(describe(*loop->body(), program, disabled));
   } else if (const auto *choice = command.op_as_CaseOp()) {
     for (const fb::Block *branch : *choice->branches())
-      blocks.push_back(describe(*branch, program));
+      blocks.push_back(describe(*branch, program, disabled));
   }
   json["location"] = flatbuffers::GetString(command.location());
+  if (flatbuffers::GetString(program.target()) == "ttnn") {
+    device::Call call(command, program, disabled);
+    json["runs_on"] = call.hostBecause.empty() ? "device" : "host";
+    json["because"] = call.hostBecause;
+    json["precision"] = call.precision();
+    json["workarounds"] = llvm::join(call.workarounds, ",");
+  }
   json["inputs"] = inputs;
   json["outputs"] = describe(*command.outputs(), program);
   if (!blocks.empty())
@@ -73,14 +84,15 @@ Json describe(const fb::Command &command, const fb::Program &program) {
   return json;
 }
 
-Json describe(const fb::Block &block, const fb::Program &program) {
+Json describe(const fb::Block &block, const fb::Program &program,
+              const device::Disabled &disabled) {
   Json commands = Json::array();
   for (const fb::Command *command : *block.commands())
-    commands.push_back(describe(*command, program));
+    commands.push_back(describe(*command, program, disabled));
   return commands;
 }
 
-Json describe(const Program &loaded) {
+Json describe(const Program &loaded, const device::Disabled &disabled) {
   const fb::Program &program = loaded.flatbuffer();
   Json json{{"version", program.version()},
             {"target", flatbuffers::GetString(program.target())},
@@ -104,7 +116,7 @@ Json describe(const Program &loaded) {
          {"type", result.type.str()},
          {"name", result.name},
          {"in_input", result.inInput < 0 ? "" : loaded.inputs()[result.inInput].label}});
-  json["commands"] = describe(*program.body(), program);
+  json["commands"] = describe(*program.body(), program, disabled);
   return json;
 }
 
@@ -131,11 +143,18 @@ void printEntry(const Json &entry, const std::string &indent) {
 
 } // namespace
 
+void workaroundsCommand() {
+  for (const device::Workaround &each : device::workarounds())
+    std::cout << each.name << "\n  " << each.reason << "\n  Seen in TT-NN " << each.versions
+              << (each.issue.empty() ? "" : "; ") << each.issue << '\n';
+}
+
 void inspectCommand(const Options &options) {
   Program program = naming(options.file, [&] { return Program(options.contents, options.load); });
   if (!options.output.empty())
     return writeGraph(program, options.output);
-  Json json = describe(program);
+  device::requireKnown(options.disabled);
+  Json json = describe(program, options.disabled);
   if (options.json) {
     std::cout << json.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
     return;

@@ -109,6 +109,7 @@ std::pair<Program, std::vector<Tensor>> prepareRun(const Options &options) {
     inputs.push_back(tensor ? *tensor : randomTensor(input.type, generator));
     input.check(inputs.back().type);
   }
+  naming(options.file, [&] { device::attach(program, options.device, options.disabled); });
   return {program, inputs};
 }
 

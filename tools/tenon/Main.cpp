@@ -115,6 +115,11 @@ CLI::Option *addThreads(CLI::App &command, Options &options, const char *help) {
   return command.add_option("--threads", options.threads, help)->check(CLI::Range(1, 1024));
 }
 
+void addWorkaroundFlag(CLI::App &command, Options &options) {
+  addList(command, "--disable-workaround", options.disabled,
+          "One of those that `tenon workarounds` lists");
+}
+
 void addRunFlags(CLI::App &command, Options &options) {
   command.add_option("PROGRAM", options.file, "A .tenon file, or a model")->required();
   addList(command, "--input", options.npyFiles, "A .npy file for the next argument");
@@ -154,12 +159,21 @@ int dispatch(int argc, char **argv) {
   }
   profile.add_option("--trace", options.output, "Write one run as a trace that Perfetto opens");
 
+  for (CLI::App *command : {&run, &bench, &profile}) {
+    command->add_option("--device", options.device, "Where library ops run; by default the CPU")
+        ->check(CLI::IsMember({"cpu", "tenstorrent"}));
+    addWorkaroundFlag(*command, options);
+  }
+  CLI::App &workarounds =
+      *app.add_subcommand("workarounds", "List the defects of TT-NN that Tenon works around");
+
   CLI::App &inspect = *app.add_subcommand("inspect", "Describe a .tenon file without running it");
   inspect.add_option("FILE", options.file, "A .tenon file")->required();
   inspect.add_flag("--json", options.json, "Print JSON");
   inspect.add_option("--graph", options.output, "Draw it in a .svg, .png, .pdf or .dot file")
       ->excludes("--json");
   addLoadFlags(inspect, options);
+  addWorkaroundFlag(inspect, options);
 
   CLI::App &diff =
       *app.add_subcommand("diff", "Find the first op at which two configurations part");
@@ -188,7 +202,9 @@ int dispatch(int argc, char **argv) {
   }
   if (options.file == "-")
     options.file = "/dev/stdin";
-  if (app.get_subcommands().size() == 1 && !check)
+  if (options.device != "cpu" && !app.get_subcommands().front()->count("--target"))
+    options.compile.target = "ttnn";
+  if (app.get_subcommands().size() == 1 && !check && !workarounds)
     options.contents = tenon::runtime::Buffer::map(options.file);
   if (compile)
     compileCommand(options);
@@ -200,6 +216,8 @@ int dispatch(int argc, char **argv) {
     profileCommand(options);
   else if (inspect)
     inspectCommand(options);
+  else if (workarounds)
+    workaroundsCommand();
   else if (diff)
     return diffCommand(options) ? 0 : badInput;
   else if (check)

@@ -24,7 +24,7 @@ FLOAT_TENSOR = re.compile(r"!torch\.vtensor<\[([\d,]*)\],(b?f\d+)>")
 FRAME = re.compile(r'File "([^"]+)", line (\d+),.*')
 
 
-class Replay(torch.fx.Interpreter):
+class Replay(torch.fx.Interpreter):  # type: ignore[misc]
     """Runs an ATen graph, whose tensors need not have the strides that it was made for."""
 
     def call_function(self, target: Any, args: Any, kwargs: Any) -> Any:

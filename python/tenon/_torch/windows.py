@@ -95,7 +95,8 @@ class Windows:
     ) -> None:
         self.kernel, self.stride = _each(kernel), _each(stride or kernel)
         self.padding, self.dilation = _each(padding), _each(dilation)
-        self.counts, self.edges = [], []
+        self.counts: list[int] = []
+        self.edges: list[int] = []
         for size, k, s, p, d in zip(
             x.shape[-2:], self.kernel, self.stride, self.padding, self.dilation, strict=True
         ):

@@ -303,7 +303,7 @@ func.func @f(%a: tensor<4xf32>, %b: tensor<2xi32>, %c: tensor<2x5xf32>) {
 
 func.func @f(%a: tensor<4xf32>) {
   // expected-error @+1 {{needs a yield of ('tensor<i1>'), not ('tensor<f32>')}}
-  %0 = "ttir.sort"(%a) <{dim = 0}> ({
+  %0 = "ttir.sort_by"(%a) <{dim = 0}> ({
   ^bb0(%x: tensor<f32>, %y: tensor<f32>):
     "ttir.yield"(%x) : (tensor<f32>) -> ()
   }) : (tensor<4xf32>) -> tensor<4xf32>

@@ -83,8 +83,8 @@ func.func @control_flow(%a: tensor<i32>, %n: tensor<i32>) -> tensor<i32> {
 // -----
 
 func.func @scalar_bodies_need_a_kernel(%a: tensor<4xf32>) -> tensor<4xf32> {
-  // expected-error @+1 {{'ttir.sort' op is neither a library op nor a kernel}}
-  %0 = "ttir.sort"(%a) ({
+  // expected-error @+1 {{'ttir.sort_by' op is neither a library op nor a kernel}}
+  %0 = "ttir.sort_by"(%a) ({
   ^bb0(%x: tensor<f32>, %y: tensor<f32>):
     %1 = "ttir.lt"(%x, %y) : (tensor<f32>, tensor<f32>) -> tensor<i1>
     "ttir.yield"(%1) : (tensor<i1>) -> ()

@@ -4,20 +4,20 @@
 // DEVICE: "ttir.constant"
 // DEVICE: "ttnn.neg"
 // DEVICE: "ttir.popcount"
-// DEVICE: "ttir.sort"
+// DEVICE: "ttir.sort_by"
 // DEVICE:   "ttir.constant"
 // DEVICE:   "ttir.add"
 
 // HIDDEN: "ttnn.constant"
 // HIDDEN: "ttir.neg"
 // HIDDEN: "ttir.popcount"
-// HIDDEN: "ttir.sort"
+// HIDDEN: "ttir.sort_by"
 // HIDDEN:   "ttir.constant"
 func.func @main() -> tensor<2xi32> {
   %c = "ttir.constant"() {value = dense<[1, 2]> : tensor<2xi32>} : () -> tensor<2xi32>
   %0 = "ttir.neg"(%c) : (tensor<2xi32>) -> tensor<2xi32>
   %1 = "ttir.popcount"(%0) : (tensor<2xi32>) -> tensor<2xi32>
-  %2 = "ttir.sort"(%1) ({
+  %2 = "ttir.sort_by"(%1) ({
   ^bb0(%x: tensor<i32>, %y: tensor<i32>):
     %one = "ttir.constant"() {value = dense<1> : tensor<i32>} : () -> tensor<i32>
     %3 = "ttir.add"(%x, %one) : (tensor<i32>, tensor<i32>) -> tensor<i32>

@@ -1,0 +1,15 @@
+// tt-mlir's TTIR, which has far more ops than Tenon's and lets element types mix.
+#pragma once
+
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/Pass/Pass.h"
+
+namespace tenon::ttmlir {
+
+void registerDialects(mlir::DialectRegistry &registry);
+
+/// Takes a module that is not yet verified, and leaves only Tenon's own TTIR in it.
+mlir::LogicalResult import(mlir::ModuleOp module);
+std::unique_ptr<mlir::Pass> createImportPass();
+
+} // namespace tenon::ttmlir

@@ -1,0 +1,53 @@
+# The worker's loop. It runs after tt_helpers.py, as one program, with a socket as standard input.
+# A request is a line of JSON, and perhaps bytes. A reply is a line, which is empty unless it is an
+# error, and perhaps bytes.
+import json
+import socket
+import sys
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tt_helpers import download, from_bytes, open_device, prepared, torch, ttnn, upload
+
+
+def serve(request: dict[str, Any], payload: bytes, state: dict[Any, Any]) -> bytes:
+    for dead in request.get("free", ()):
+        # Another tensor may share its memory, so it goes with its last reference.
+        prepared.pop(id(state.pop(dead, None)), None)
+    if "type" in request:
+        kind = getattr(torch, request["type"]["dtype"]), request["type"]["shape"]
+    if request["do"] == "open":
+        state["device"] = open_device()
+    elif request["do"] == "close":
+        ttnn.close_device(state["device"])
+    elif request["do"] == "upload":
+        state[request["id"]] = upload(from_bytes(payload, *kind), state["device"])
+    elif request["do"] == "download":
+        elements = download(state[request["id"]], *kind).contiguous().reshape(-1)
+        return bytes(elements.view(torch.uint8).numpy())
+    elif request["do"] == "compute":
+        names = {"device": state["device"]}
+        for index, (number, shape) in enumerate(request["operands"]):
+            held = state[number]
+            names[f"x{index}"] = held if list(held.shape) == shape else ttnn.reshape(held, shape)
+        state[request["id"]] = eval(request["expression"], globals(), names)
+        # An error or a hang then belongs to this op.
+        ttnn.synchronize_device(state["device"])
+    return b""
+
+
+def main() -> None:
+    stream = socket.socket(fileno=sys.stdin.fileno()).makefile("rwb")
+    state: dict[Any, Any] = {}
+    for line in stream:
+        request = json.loads(line)
+        try:
+            reply = b"\n" + serve(request, stream.read(request.get("bytes", 0)), state)
+        except Exception as error:
+            words = f"{type(error).__name__}: {error}".split("backtrace:")[0].split()
+            reply = " ".join(words)[:600].encode(errors="replace") + b"\n"
+        stream.write(reply)
+        stream.flush()
+
+
+main()

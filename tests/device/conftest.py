@@ -1,0 +1,34 @@
+"""Tests on real TT-NN, with a card or a simulator. They skip if neither opens."""
+
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+
+import tenon
+
+os.environ["TENON_CACHE_MB"] = "0"
+os.environ["JAX_PLATFORMS"] = "cpu"
+os.environ.setdefault("TENON_DEVICE_TIMEOUT", "60")
+
+
+@pytest.fixture(scope="session")
+def on_device():
+    """`on_device(program)` is the same program on the device."""
+    with tempfile.TemporaryDirectory() as folder:
+        # The device stays open for as long as a program is on it.
+        latest = []
+
+        def load(program, *disabled):
+            path = Path(folder, "program.tenon")
+            program.save(path)
+            latest[:] = [tenon.load(path, device="tenstorrent", disable_workarounds=disabled)]
+            return latest[0]
+
+        try:
+            load(tenon.compile("func.func @main() { return }", target="ttnn"))
+        except tenon.Error as error:
+            pytest.skip(str(error))
+        yield load
+        latest.clear()

@@ -1,0 +1,103 @@
+"""Each library op in each of the device's types, against the host library."""
+
+import tomllib
+
+import numpy as np
+import pytest
+from programs import BF16, F32, I32, assert_matches, on_host, one_op, values
+
+from elements import CLASS, NAMES, ROOT
+
+BOOL = np.dtype(bool)
+ROWS = tomllib.loads((ROOT / "format/elementwise.toml").read_text())
+UNIT = {"low": 0.1, "high": 0.9}
+DOMAINS = dict.fromkeys(("sqrt", "rsqrt", "log", "log1p", "div", "pow", "remainder"), UNIT)
+DOMAINS |= dict.fromkeys(("acos", "asin", "atanh", "tan"), {"low": -0.9, "high": 0.9})  # noqa: RUF024
+DOMAINS |= dict.fromkeys(("acosh", "lgamma", "digamma"), {"low": 1.5, "high": 4})  # noqa: RUF024
+
+
+def elementwise_cases():
+    for name, row in ROWS.items():
+        for dtype in F32, BF16, I32, BOOL:
+            if CLASS[dtype] not in row["types"] or not row.get("device", True):
+                continue
+            count = {"una": 1, "bin": 2, "ter": 3}[row["family"][:3]]
+            operands = list(values(dtype, count, 3, 34, **DOMAINS.get(name, {})))
+            if row.get("result") == "bool":
+                operands[-1][0] = operands[0][0]
+            if name == "where":
+                operands[0] = values(BOOL, 3, 34)
+            results = {"bool": [BOOL], "any": {F32, BF16, I32, BOOL} - {dtype}}
+            for result in sorted(results.get(row.get("result"), [dtype]), key=str):
+                bounds = "min = -1.0, max = 1.0" if name == "clamp" else ""
+                label = f"{name}-{NAMES[dtype]}" + f"-{NAMES[result]}" * (name == "typecast")
+                yield pytest.param(name, operands, np.empty((3, 34), result), bounds, id=label)
+
+
+WINDOW = "stride = [2, 2], padding = [1, 1, 1, 1], dilation = [1, 1], "
+DOT = "batch_dims_lhs = [0], batch_dims_rhs = [0], contract_dims_lhs = [2], contract_dims_rhs = "
+# The op, the shapes of its operands and of its result, and its attributes.
+OTHERS = {
+    "matmul": ("dot_general", [(2, 5, 40), (2, 40, 7)], (2, 5, 7), DOT + "[1]"),
+    "matmul_transposed": ("dot_general", [(2, 5, 40), (2, 7, 40)], (2, 5, 7), DOT + "[2]"),
+    "conv2d": (
+        "conv2d",
+        [(1, 8, 8, 16), (32, 16, 3, 3), (1, 1, 1, 32)],
+        (1, 4, 4, 32),
+        WINDOW + "groups = 1 : i32",
+    ),
+    "max_pool2d": (
+        "max_pool2d",
+        [(1, 8, 8, 32)],
+        (1, 4, 4, 32),
+        WINDOW + "kernel = [3, 3], ceil_mode = false",
+    ),
+    "sum": ("sum", [(2, 5, 34)], (2, 5), "dim_arg = [2], keep_dim = false"),
+    "prod": ("prod", [(3, 5)], (3, 1), "dim_arg = [1], keep_dim = true"),
+    "max": ("max", [(2, 5, 34)], (1, 1, 34), "dim_arg = [0, 1], keep_dim = true"),
+    "min": ("min", [(5, 34)], (5,), "dim_arg = [1], keep_dim = false"),
+    "reshape": ("reshape", [(2, 3, 5)], (5, 6), "shape = [5, 6]"),
+    "permute": ("permute", [(2, 3, 5)], (5, 2, 3), "permutation = [2, 0, 1]"),
+    "repeat": ("broadcast", [(1, 3, 1)], (2, 3, 5), "broadcast_dimensions = [2, 1, 5]"),
+    "slice": ("slice_static", [(3, 7)], (2, 3), "begins = [1, 1], ends = [3, 4], step = [1, 1]"),
+    "slice_strided": (
+        "slice_static",
+        [(3, 8)],
+        (2, 4),
+        "begins = [0, 1], ends = [3, 8], step = [2, 2]",
+    ),
+    "concat": ("concat", [(3, 5), (3, 2)], (3, 7), "dim = 1 : si32"),
+    "pad": ("pad", [(3, 5)], (6, 8), "padding = [1, 2, 2, 1], value = 1.0"),
+    "embedding": ("embedding", [(2, 3), (9, 32)], (2, 3, 32), ""),
+    "add_broadcast": ("add", [(1, 5), (2, 3, 1)], (2, 3, 5), ""),
+}
+
+
+def other_cases():
+    for label, (name, shapes, result, attributes) in OTHERS.items():
+        for dtype in F32, BF16, I32:
+            operands = [values(dtype, *shape) for shape in shapes]
+            if name == "embedding":
+                operands[0] = np.array([[8, 0, -1], [3, 3, 11]], I32)
+            yield pytest.param(
+                name, operands, np.empty(result, dtype), attributes, id=f"{label}-{NAMES[dtype]}"
+            )
+
+
+@pytest.mark.parametrize(
+    ("name", "operands", "result", "attributes"), [*elementwise_cases(), *other_cases()]
+)
+def test_op(on_device, name, operands, result, attributes):
+    program = one_op(name, operands, result, attributes)
+    if reasons := on_host(program):
+        pytest.skip(f"runs on the host: {reasons[0]}")
+    assert_matches(on_device(program)(*operands), program(*operands))
+
+
+@pytest.mark.parametrize("dtype", [F32, BF16, I32], ids=NAMES.get)
+def test_arange(on_device, dtype):
+    # A short one would be folded.
+    attributes = "start = 3 : si64, end = 203 : si64, step = 2 : si64, arange_dimension = 0"
+    program = one_op("arange", [], np.empty(100, dtype), attributes)
+    assert not on_host(program)
+    assert_matches(on_device(program)(), np.arange(3, 203, 2).astype(dtype))
