@@ -90,7 +90,7 @@ test: all .venv/tosa/installed .venv/installed/examples/frameworks.txt
 test-casts: all .venv/tosa/installed
 	TENON_EXHAUSTIVE=1 $(VENV)/python -m pytest -q tests/python/test_tosa.py -k 'casts_from_f32 and cpu'
 
-test-device: all
+test-device: all .venv/installed/examples/frameworks.txt
 	CORPUS="$(CORPUS)" $(VENV)/python -m pytest -v -rs tests/device
 
 test-aarch64: all

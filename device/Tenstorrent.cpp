@@ -158,6 +158,13 @@ private:
       std::pair key(address, type.str());
       return weights.contains(key) ? weights[key] : weights[key] = upload(address, type);
     }
+    // The caller may give two inputs that start at one address.
+    if (auto found = held.find(address);
+        found != held.end() && found->second.isOnHost &&
+        (found->second.type.element != type.element || found->second.type.size() != type.size())) {
+      dead.push_back(found->second.id);
+      held.erase(found);
+    }
     if (!held.contains(address))
       held[address] = {upload(address, type), type, true, false};
     return held[address].id;

@@ -1,7 +1,7 @@
 #include "device/Workarounds.h"
 
 #include "device/Call.h"
-#include "runtime/Error.h"
+#include "runtime/ops/Ops.h"
 
 #include <algorithm>
 
@@ -41,6 +41,27 @@ bool hasOddRows(const TensorType &type) {
          (type.rank() == 0 || type.shape.back() % 2 == 1);
 }
 
+bool avoidOddRows(Call &call) {
+  if (call.is("embedding"))
+    return toHost(call, hasOddRows(call.output));
+  bool isOdd = std::ranges::any_of(call.inputs, hasOddRows);
+  if (call.is("slice")) {
+    const auto &slice = *call.command.op_as_DataMovementOp()->params_as_SliceOpParams();
+    isOdd |= hasOddRows(call.output);
+    // Only bf16 can be sliced in steps.
+    if (std::any_of(slice.steps()->begin(), slice.steps()->end(),
+                    [](int64_t step) { return step > 1; }))
+      return toHost(call, isOdd);
+    isOdd |=
+        call.gives != F32 && call.output.rank() > 0 && readDims(slice.begins()).back() % 2 == 1;
+  } else if (!call.is("broadcast") && !broadcastsOperands(call)) {
+    return false;
+  }
+  if (isOdd)
+    widen(call);
+  return isOdd;
+}
+
 bool padWindows(Call &call) {
   const auto *conv = call.command.op_as_ConvolutionOp();
   if (!call.is("conv2d max_pool2d"))
@@ -56,14 +77,8 @@ bool padWindows(Call &call) {
 
 constexpr Workaround registry[] = {
     {"odd-bf16-rows",
-     "Repeating or looking up bf16 rows of odd width writes to misaligned addresses.", "", "0.59",
-     [](Call &call) {
-       if (!(call.is("broadcast") || broadcastsOperands(call)) || call.gives == F32 ||
-           call.gives == I32 || std::ranges::none_of(call.inputs, hasOddRows))
-         return toHost(call, call.is("embedding") && hasOddRows(call.output));
-       widen(call);
-       return true;
-     }},
+     "Repeating, slicing or looking up bf16 rows of odd width misaligns addresses.", "", "0.59",
+     avoidOddRows},
     {"broadcast", "Most elementwise ops refuse operands that broadcast.", "", "0.59",
      [](Call &call) {
        if (!broadcastsOperands(call) || toHost(call, call.gives == I32))
@@ -82,9 +97,24 @@ constexpr Workaround registry[] = {
        return call.is(binaryOps);
      }},
     {"composite-binary",
-     "Ops that TT-NN makes of binary ops do not build in conda-forge's package, and have no legacy "
-     "form.",
-     "", "0.59", [](Call &call) { return toHost(call, call.is("where")); }},
+     "Some ops always use the binary kernels that do not build in conda-forge's package.", "",
+     "0.59",
+     [](Call &call) {
+       return toHost(call, call.is("where cbrt fmod atan2 cosh sinh acosh asinh atanh lgamma "
+                                   "digamma bitwise_or bitwise_xor"));
+     }},
+    {"coarse-functions", "tanh errs by 0.14, and expm1 by 5%.", "", "0.59",
+     [](Call &call) { return toHost(call, call.is("tanh expm1")); }},
+    {"stalled-functions", "sigmoid_accurate and bitwise_not never end on the simulator.", "",
+     "0.59",
+     [](Call &call) {
+       if (!call.is("sigmoid_accurate"))
+         return toHost(call, call.is("bitwise_not"));
+       call.before = "ttnn.reciprocal(ttnn.add(ttnn.exp(";
+       call.function = "ttnn.neg";
+       call.after = "), 1.0, use_legacy=True))";
+       return true;
+     }},
     {"integer-clamp", "A clamp of integers returns floats, and loses their low bits.", "", "0.59",
      [](Call &call) { return toHost(call, call.is("clamp") && call.gives == I32); }},
     {"clamp-nan", "A clamp turns NaN into one of its bounds.", "", "0.59",

@@ -1,4 +1,4 @@
-"""Runs on Tenstorrent's TT-NN. A tensor on the device is in tile layout; a bool is 0 or 1 in bf16."""
+"""Runs on Tenstorrent's TT-NN. Tensors there are in tile layout, and a bool is 0 or 1 in bf16."""
 
 import math
 import sys

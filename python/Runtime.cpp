@@ -155,6 +155,8 @@ nb::class_<Value> defineValue(nb::module_ &module, const char *name) {
 
 NB_MODULE(_runtime, module) {
   importNumPy();
+  // PyTorch keeps compiled graphs, and so their programs, until after the interpreter has ended.
+  nb::set_leak_warnings(false);
   setInterruptCheck(isSignalled);
   nb::handle errorType = PyErr_NewException("tenon.Error", nullptr, nullptr);
   module.attr("Error") = errorType;

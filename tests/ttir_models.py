@@ -19,7 +19,7 @@ TYPES = {"f32": torch.float32, "f64": torch.float64, "bf16": torch.bfloat16, "i1
 
 
 def scaled_input(value, generator):
-    """Matrices keep the size of what they multiply. Vectors, which may be variances, are positive."""
+    """Matrices keep the size of what they multiply. Vectors, such as variances, are positive."""
     if value.dtype.kind in "iub":
         return generator.integers(1, 10, value.shape).astype(value.dtype)
     numbers = generator.random(value.shape, np.float32)
@@ -82,10 +82,16 @@ def attributes_of(text):
     )
 
 
-def constant(text, shape):
+def constant(text, shape, element):
     value = re.search(r"dense<(.*?)>", text)[1]
+    if value.startswith('"0x'):
+        elements = bytearray.fromhex(value[3:-1])
+        return torch.frombuffer(elements, dtype=TYPES.get(element, torch.int64)).reshape(shape)
     if value.startswith("0x"):
-        value = np.array(int(value, 16), f"u{len(value) // 2 - 1}").view(f"f{len(value) // 2 - 1}")
+        dtype = TYPES[element]
+        value = torch.frombuffer(
+            bytearray(int(value, 16).to_bytes(dtype.itemsize, "little")), dtype=dtype
+        )
     return torch.full(shape, float(value), dtype=torch.float64)
 
 
@@ -100,7 +106,7 @@ def by_pytorch(source, inputs):
     op = r'(?:(%\w+) = )?"ttir\.(\w+)"\(([^)]*)\)(?: <\{(.*?)\}>)?.* -> (?:tensor<((?:\d+x)*)(\w+)>)?'
     for result, name, operands, settings, shape, element in re.findall(op, source):
         if name == "constant":
-            value = constant(settings, [int(size) for size in shape.split("x")[:-1]])
+            value = constant(settings, [int(size) for size in shape.split("x")[:-1]], element)
         else:
             function = OPS.get(name) or getattr(torch, name)
             value = function(
@@ -128,7 +134,9 @@ def check(path):
     # The integers are positions and chosen tokens, and near ties may choose another.
     floats = [i for i, result in enumerate(signature.results) if result.dtype.kind not in "iub"]
     errors = {
-        name: max(np.linalg.norm(ours[i] - theirs[i]) / np.linalg.norm(ours[i]) for i in floats)
+        name: np.max(
+            [np.linalg.norm(ours[i] - theirs[i]) / np.linalg.norm(ours[i]) for i in floats]
+        )
         for name, theirs in others.items()
     }
     is_telling = all(np.isfinite(ours[i]).all() and ours[i].std() > 0 for i in floats)
@@ -139,7 +147,7 @@ def check(path):
         "ok  " if holds else "FAIL",
         path.name,
         figures,
-        "" if is_telling else "not finite, or constant",
+        "" if is_telling else "not finite or constant",
         flush=True,
     )
     return holds

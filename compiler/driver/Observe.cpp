@@ -57,7 +57,11 @@ void addObservers(func::FuncOp entry, Observe which) {
     builder.setInsertionPointAfter(op);
     SmallVector<Value> tensors(op->getResults());
     if (which == Observe::WithOperands)
-      llvm::append_range(tensors, llvm::map_range(op->getOperands(), valuesOf));
+      for (Value operand : op->getOperands()) {
+        // Those of an elementwise op are compared with its result position by position.
+        bool linesUp = isa<ElementwiseOp>(op) && sizeOf(valuesOf(operand)) == sizeOf(operand);
+        tensors.push_back(linesUp ? operand : valuesOf(operand));
+      }
     SmallVector<std::string> places = placesOf(op->getLoc());
     ttnn::ObserveOp::create(builder, op->getLoc(), tensors, number, op->getNumResults(),
                             op->getName().getStringRef(),

@@ -15,6 +15,12 @@ Type common(Type first, Type second) {
     return x.isFloat() ? first : second;
   if (x.isFloat() && x.bits == y.bits && first != second)
     return Float32Type::get(first.getContext());
+  const ElementInfo &withSign = x.isSigned() ? x : y, &other = x.isSigned() ? y : x;
+  if (withSign.isSigned() && other.typeClass == TypeClass::Unsigned &&
+      other.bits >= withSign.bits) {
+    need(other.bits < 64, "operands that one type can hold");
+    return IntegerType::get(first.getContext(), 2 * other.bits);
+  }
   return x.bits >= y.bits ? first : second;
 }
 
@@ -52,7 +58,8 @@ Array Array::like(Other other) const {
   return {*b, other.tensor ? other.tensor : b->scalar(element(), other.number)};
 }
 
-Array Array::wide() const { return to(common(b->builder.getF32Type(), element())); }
+Array Array::promoted(Type other) const { return to(common(other, element())); }
+Array Array::wide() const { return promoted(b->builder.getF32Type()); }
 
 Array Array::indices() const {
   // TT-NN has few integer types, so models also keep indices in floats.

@@ -48,6 +48,8 @@ public:
   Array to(mlir::Type element) const { return {*b, b->cast(value, element)}; }
   /// As f32 or a wider float, in which a formula of several steps rounds only once more.
   Array wide() const;
+  /// As a type that holds the values of `other` too.
+  Array promoted(mlir::Type other) const;
   Array truth() const { return to(b->builder.getI1Type()); }
   /// As i64.
   Array indices() const;

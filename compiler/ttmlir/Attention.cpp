@@ -33,9 +33,11 @@ Array attend(S s, const Array &query, const Array &key, const Array &value, cons
   scores = hidden ? scores.unless(*hidden, -INFINITY) : scores;
   Array largest = scores.reduce(Maximum, 3);
   largest = sink ? largest.apply(Maximum, *sink) : largest;
+  // As in PyTorch, a query that may see no key gives zeros.
+  largest = largest.unless(largest.apply(Eq, -INFINITY), 0);
   Array weights = (scores - largest).apply(Exp), total = weights.reduce(Add, 3);
   total = sink ? total + (*sink - largest).apply(Exp) : total;
-  return product(weights, value.ofRank(4)) / total;
+  return product(weights, value.ofRank(4)) / total.apply(Maximum, 1);
 }
 
 Results attention(S s) {

@@ -66,8 +66,8 @@ const Rule mixedTypesRule = [](S s) -> Results {
   if (kind == Where)
     return s[2].unless(s[0], s[1]);
   // Integers that give a float are divided, or have their root taken, as floats.
-  bool givesFloat = info(kind).result == EltwiseResult::Same && info(s.element()).isFloat();
-  Array x = givesFloat ? s[0].wide() : s[0];
+  Array x = info(kind).result == EltwiseResult::Same ? s[0].promoted(s.element()) : s[0];
+  x = info(x.element()).isFloat() ? x.wide() : x;
   return info(kind).arity == 1 ? x.apply(kind) : x.apply(kind, s[1]);
 };
 

@@ -106,6 +106,7 @@ LogicalResult importOp(Operation *op) {
     need(llvm::all_of(op->getOperandTypes(), ttir::isStorableTensor) &&
              llvm::all_of(op->getResultTypes(), ttir::isStorableTensor) && op->getNumRegions() == 0,
          "tensors of static shape and a supported element type");
+    need(!llvm::is_contained(op->getUsers(), op), "operands other than its own results");
     OpBuilder builder(op);
     ttir::Builder b(builder, op->getLoc());
     replace(op, (*rule)(Source(op, b)));

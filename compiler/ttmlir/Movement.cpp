@@ -100,10 +100,15 @@ Results rearrange(S s) {
       names.push_back(name);
       apart.push_back(sizes[name]);
     }
-  for (const Group &group : to)
-    for (StringRef name : group)
+  Shape together;
+  for (const Group &group : to) {
+    together.push_back(1);
+    for (StringRef name : group) {
       order.push_back(llvm::find(names, name) - names.begin());
-  return s[0].reshape(apart).permute(order).reshape(s.shape());
+      llvm::MulOverflow(together.back(), sizes.lookup(name), together.back());
+    }
+  }
+  return s[0].reshape(apart).permute(order).reshape(together);
 }
 
 /// For PyTorch's gather and scatter: each element's own position, but `index` along `dim`.
@@ -151,6 +156,10 @@ Results embeddingGradient(S s) {
 
 Results filled(S s) {
   need(s.ints("shape") == Shape(s.shape()), "its result's `shape`");
+  if (auto whole = dyn_cast_if_present<IntegerAttr>(s.get("fill_value"));
+      whole && s.element().isInteger())
+    return Array(s.b, s.b.scalar(s.b.builder.getI64Type(), whole.getValue().sextOrTrunc(64)))
+        .broadcast(s.shape());
   double value = s.is("full") ? s.number("fill_value") : s.is("ones");
   return Array(s.b, s.b.broadcast(s.b.scalar(s.element(), value), s.shape()));
 }

@@ -139,7 +139,7 @@ Results batchNorm(S s) {
 
 Rules reductionRules() {
   return {
-      {"sum", IS(finish(s, s[0].to(s.element()).reduce(Add, dimsOf(s))))},
+      {"sum", IS(finish(s, s[0].promoted(s.element()).reduce(Add, dimsOf(s))))},
       {"mean", IS(finish(s, s[0].mean(dimsOf(s))))},
       {"reduce_and", IS(finish(s, s[0].truth().reduce(Minimum, dimsOf(s))))},
       {"reduce_or", IS(finish(s, s[0].truth().reduce(Maximum, dimsOf(s))))},

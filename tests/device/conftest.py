@@ -1,5 +1,6 @@
 """Tests on real TT-NN, with a card or a simulator. They skip if neither opens."""
 
+import gc
 import os
 import tempfile
 from pathlib import Path
@@ -12,13 +13,14 @@ os.environ["TENON_CACHE_MB"] = "0"
 os.environ["JAX_PLATFORMS"] = "cpu"
 os.environ.setdefault("TENON_DEVICE_TIMEOUT", "60")
 
+# The device stays open for as long as a program is on it.
+latest = []
+
 
 @pytest.fixture(scope="session")
 def on_device():
     """`on_device(program)` is the same program on the device."""
     with tempfile.TemporaryDirectory() as folder:
-        # The device stays open for as long as a program is on it.
-        latest = []
 
         def load(program, *disabled):
             path = Path(folder, "program.tenon")
@@ -32,3 +34,15 @@ def on_device():
             pytest.skip(str(error))
         yield load
         latest.clear()
+
+
+@pytest.fixture
+def no_program_holds_the_device(on_device):
+    latest.clear()
+    gc.collect()
+
+
+def pytest_terminal_summary(terminalreporter):
+    for report in terminalreporter.stats.get("passed", []):
+        for unit, figure in report.user_properties:
+            terminalreporter.write_line(f"{figure:9} {unit}  {report.head_line}")

@@ -1,5 +1,6 @@
 """Each library op in each of the device's types, against the host library."""
 
+import timeit
 import tomllib
 
 import numpy as np
@@ -87,11 +88,14 @@ def other_cases():
 @pytest.mark.parametrize(
     ("name", "operands", "result", "attributes"), [*elementwise_cases(), *other_cases()]
 )
-def test_op(on_device, name, operands, result, attributes):
+def test_op(on_device, record_property, name, operands, result, attributes):
     program = one_op(name, operands, result, attributes)
     if reasons := on_host(program):
         pytest.skip(f"runs on the host: {reasons[0]}")
-    assert_matches(on_device(program)(*operands), program(*operands))
+    there = on_device(program)
+    assert_matches(there(*operands), program(*operands))
+    # The op's benchmark: a warm call, with its transfers.
+    record_property("ms", round(1e3 * timeit.timeit(lambda: there(*operands), number=1), 1))
 
 
 @pytest.mark.parametrize("dtype", [F32, BF16, I32], ids=NAMES.get)

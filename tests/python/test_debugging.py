@@ -72,6 +72,8 @@ def test_infinities_and_bad_inputs(diff):
     report = diff(lambda x: jnp.log(x) * 0, x, "--nan")
     assert "an infinity is ttir.log" in report and "element [1, 0]" in report
     assert "the input arg0 holds a NaN" in diff(jnp.exp, x * np.nan, "--nan")
+    masked = np.array([np.inf, 1], "f4")
+    assert "element [1]" in diff(lambda x: x / 0, masked, "--nan")
     assert "no op makes" in diff(jnp.exp, x, "--nan", status=0)
 
 

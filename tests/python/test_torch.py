@@ -58,6 +58,11 @@ ON_ODD_VALUES = {
     "division": lambda x: [x % -0.4, x.fmod(2), x // 0.3, ROWS % -2, ROWS.fmod(2), ROWS // -2],
     "extremes": lambda x: [x.argmax(1), x.argmin(), *x.max(0), *x.min(1, True)],
     "order": lambda x: [*x.sort(stable=True), *x.sort(dim=0, descending=True), x.topk(2)[0]],
+    "halves": lambda x: [
+        x.half() * 2**-12 * 2**16,
+        x.half() / 1e5,
+        x[1, 2:].half().expand(40000, 2).mean(),
+    ],
     "types": lambda x: [x.bfloat16() * 3, x.half(), x.double() / 3, ROWS.byte() + 200],
 }
 
@@ -177,6 +182,21 @@ def test_export_gives_a_program_to_save(tmp_path):
     tenon.export(model.eval(), [IMAGE]).save(tmp_path / "m.tenon")
     result = tenon.load(tmp_path / "m.tenon")(arg0=(IMAGE * 2).numpy())
     np.testing.assert_allclose(result, model(IMAGE * 2).detach(), atol=1e-5)
+
+
+def test_export_keeps_the_order_of_inputs_without_weights():
+    class Difference(nn.Module):
+        def forward(self, x, y):
+            return x - y
+
+    program = tenon.export(Difference(), [torch.ones(1), torch.ones(1)])
+    assert program(np.float32([5]), np.float32([1])) == 4
+
+
+@torch.inference_mode()
+def test_weights_made_for_inference_freeze():
+    model = convnet().eval()
+    assert_close(compiled(model, freeze=True)(IMAGE), model(IMAGE))
 
 
 def test_the_smallest_pretrained_example():

@@ -90,6 +90,11 @@ CASES = [
     ("gt", [X, Y], {}, lambda x, y: (x > y).float()),
     ("where", [X.trunc(), X, Y], {}, lambda c, x, y: torch.where(c != 0, x, y)),
     ("div", [X.int(), INDEX[0, 0] + 1], {}, torch.div),
+    ("gt", [torch.tensor([200]).byte(), torch.tensor([-1]).char()], {}, lambda x, y: torch.tensor([True])),
+    ("add", [torch.tensor([100]).char()] * 2, {}, lambda x, y: x.int() + y),
+    ("sum", [torch.tensor([2049.0, -2048])], dims(0), lambda x: x.sum().half()),
+    ("full", [], {"shape": [1], "fill_value": 2**53 + 1}, lambda: torch.tensor([2**53 + 1])),
+    ("scaled_dot_product_attention", [Q, K, V, MASK.tril(-1).abs().log()], {"is_causal": False}, attend),
     ("transpose", [X], {"dim0": -3, "dim1": 2}, lambda x: x.transpose(0, 2)),
     ("squeeze", [X[:, :1]], {"dim": -2}, lambda x: x[:, 0]),
     ("unsqueeze", [X], {"dim": -1}, lambda x: x[..., None]),
@@ -190,7 +195,10 @@ def test_op(target, name, operands, attributes, reference):
     expected = listed(reference(*operands))
     program = tenon.compile(model(name, operands, attributes, expected), target=target)
     for ours, theirs in zip(listed(program(*(x.numpy() for x in operands))), expected, strict=True):
-        np.testing.assert_allclose(ours, theirs.numpy(), rtol=1e-5, atol=1e-5, strict=True)
+        slack = 1e-5 if theirs.is_floating_point() else 0
+        torch.testing.assert_close(
+            torch.from_numpy(ours), theirs, equal_nan=True, rtol=slack, atol=slack
+        )
 
 
 @pytest.mark.parametrize(
@@ -224,6 +232,13 @@ def test_wrong_operands_and_attributes_are_errors_that_name_the_op(rng):
             assert f"ttir.{name}" in str(error) or "attribute" in str(error).lower()
             refused += 1
     assert refused > len(cases) * 5
+
+
+def test_a_pattern_or_a_cycle_that_cannot_hold_is_refused():
+    with pytest.raises(tenon.Error, match="needs a result of shape"):
+        tenon.compile(model("rearrange", [Y], {"pattern": '"a b -> a b"'}, [Y.T]))
+    with pytest.raises(tenon.Error, match="its own results"):
+        tenon.compile(model("trunc", [INDEX], {}, [INDEX]).replace('"(%x0)', '"(%y0)'))
 
 
 WRAPPED = """module attributes {ttcore.meshes = #ttcore.meshes<[<"mesh" = 1x1>]>} {

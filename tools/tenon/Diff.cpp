@@ -1,5 +1,6 @@
 // `tenon diff`: finds the first op at which two configurations part, or that makes a NaN.
 
+#include "format/Elementwise.h"
 #include "runtime/ops/Elements.h"
 #include "runtime/ops/Ops.h"
 #include "runtime/ops/Strided.h"
@@ -70,13 +71,30 @@ std::string elementText(const Tensor &tensor, int64_t index) {
               " is ", formatElement(tensor, index));
 }
 
-Finding firstWhere(Tensors tensors, bool (*holds)(Complex)) {
+/// Passes over the positions where it holds for one of `excuses` too.
+Finding firstWhere(Tensors tensors, bool (*holds)(Complex), Tensors excuses = {}) {
   for (const Tensor &tensor : tensors)
     for (int64_t i = 0, size = isIntegral(tensor.type.element) ? 0 : tensor.type.size(); i < size;
          ++i)
-      if (holds(valueAt(tensor, i)))
+      if (holds(valueAt(tensor, i)) &&
+          std::ranges::none_of(excuses, [&](const Tensor &x) { return holds(valueAt(x, i)); }))
         return elementText(tensor, i);
   return std::nullopt;
+}
+
+/// The first element of a result that `holds` is true of, and of no operand that it may come from.
+Finding firstMade(const Sight &sight, bool (*holds)(Complex)) {
+  llvm::StringRef name = sight.op->name()->string_view();
+  bool isElementwise =
+      name.consume_front("ttir.") &&
+      std::ranges::count(eltwiseOps, std::string_view(name), &EltwiseInfo::ttirName);
+  std::vector<Tensor> aligned, others;
+  for (const Tensor &operand : sight.operands())
+    (isElementwise && operand.type.shape == sight.tensors[0].type.shape ? aligned : others)
+        .push_back(operand);
+  if (firstWhere(others, holds))
+    return std::nullopt;
+  return firstWhere(sight.results(), holds, aligned);
 }
 
 /// Floats depart by more than `tolerance` of the largest value, or than two steps of their type.
@@ -142,8 +160,7 @@ Finding firstNonFinite(const Options &options, const Program &plain, Tensors inp
   Finding finding;
   watch(recompile(options, plain, Observe::WithOperands), inputs, [&](const Sight &sight) {
     for (auto [what, holds] : {std::pair{"a NaN", &isNaN}, std::pair{"an infinity", &isInfinite}})
-      if (Finding found = firstWhere(sight.results(), holds);
-          found && !finding && !firstWhere(sight.operands(), holds))
+      if (Finding found = firstMade(sight, holds); found && !finding)
         finding = join("the first op to make ", what, " is ", describe(*sight.op, options), "\n  ",
                        *found);
     return !finding;

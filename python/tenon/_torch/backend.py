@@ -40,6 +40,10 @@ def to_tensor(array: NDArray[Any]) -> torch.Tensor:
     return torch.from_numpy(array)
 
 
+def _stamp(tensor: torch.Tensor) -> tuple[int, int]:
+    return tensor.data_ptr(), 0 if tensor.is_inference() else tensor._version
+
+
 class Specialised:
     """An ATen graph, compiled for the shapes and the plain numbers among one call's arguments."""
 
@@ -67,7 +71,7 @@ class Specialised:
         constants = {i: arguments[i] for i in frozen if i in labels and i not in self.updated}
         self.inputs = [i for i in positions if i not in constants]
         # Holding each tensor keeps its address from being reused.
-        self.stamps = [(i, x.detach(), x._version) for i, x in constants.items()]
+        self.stamps = [(i, x.detach(), _stamp(x)) for i, x in constants.items()]
         weights = {labels[i]: tensor for i, tensor in constants.items()}
         for index, tensor in enumerate(take_constants(graph), len(positions) + len(self.draws)):
             weights[f"arg{index}"] = tensor
@@ -79,10 +83,7 @@ class Specialised:
         )
 
     def is_current(self, arguments: Sequence[Any]) -> bool:
-        return all(
-            arguments[i]._version == version and arguments[i].data_ptr() == tensor.data_ptr()
-            for i, tensor, version in self.stamps
-        )
+        return all(_stamp(arguments[i]) == stamp for i, _, stamp in self.stamps)
 
     def __call__(self, arguments: Sequence[Any]) -> list[Any]:
         inputs = [arguments[i] for i in self.inputs] + [draw() for draw in self.draws]
@@ -165,7 +166,7 @@ def export(model: torch.nn.Module, inputs: Sequence[Any], options: Mapping[str, 
     # The model's inputs come first, so that they are arg0, arg1 and so on.
     graph = exported.graph_module.graph
     placeholders = graph.find_nodes(op="placeholder")
-    for node in placeholders[len(weights) :]:
+    for node in placeholders[len(weights) :] if weights else ():
         placeholders[0].prepend(node)
     arguments = [*leaves, *weights]
     frozen = range(len(leaves), len(arguments))

@@ -55,6 +55,24 @@ def _pair(x: Any, y: Any) -> Any:
     )
 
 
+def _widen(op: Any) -> None:
+    """PyTorch keeps a Python number, and a count, in f32, where torch-mlir rounds it to 16 bits."""
+
+    @replaces(op)
+    def widened(x: Any, *rest: Any, **options: Any) -> Any:
+        is_narrow = isinstance(x, Tensor) and x.dtype in (torch.float16, torch.bfloat16)
+        if not is_narrow or options.get("dtype") or any(isinstance(y, Tensor) for y in rest):
+            return NotImplemented
+        return op(x.float(), *rest, **options).to(x.dtype)
+
+
+for name in ("mul", "div"):
+    _widen(getattr(aten, name).Tensor)
+    _widen(getattr(aten, name).Scalar)
+_widen(aten.mean.default)
+_widen(aten.mean.dim)
+
+
 @replaces(aten.eq.Tensor)
 def equal(x: Tensor, y: Tensor) -> Any:
     """torch-mlir folds `x == x`, although it may be NaN."""

@@ -1,0 +1,96 @@
+"""Whole programs on the device, against the host."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+import torch
+from programs import BF16, F32, assert_matches, on_host, values
+
+import tenon
+from elements import ROOT
+
+
+def compiled(function, *inputs):
+    return tenon.compile(jax.jit(function).lower(*inputs).as_text(), target="ttnn")
+
+
+def test_mnist(on_device):
+    path = Path(os.environ.get("CORPUS", ""), "ttir/mnist.mlir")
+    if not path.exists():
+        pytest.skip("CORPUS does not hold ttir/mnist.mlir")
+    inputs = [
+        values(F32, *x.shape) / F32.type(16) for x in tenon.compile(path, target="ttnn").inputs
+    ]
+    weights = {f"arg{i}": x for i, x in enumerate(inputs) if i > 0}
+    program = tenon.compile(path, weights, target="ttnn")
+    assert not on_host(program)
+    there = on_device(program)
+    for image in inputs[0] * 16, inputs[0] * -8:
+        assert_matches(there(image), program(image))
+
+
+def test_a_convolution_block(on_device):
+    kernel, bias = values(BF16, 3, 3, 32, 32) / BF16.type(16), values(BF16, 32)
+
+    def block(x):
+        layout = "NHWC", "HWIO", "NHWC"
+        y = jax.lax.conv_general_dilated(x, kernel, (1, 1), "SAME", dimension_numbers=layout)
+        y = jnp.maximum(y + bias, 0) + x
+        return jax.lax.reduce_window(y, -jnp.inf, jax.lax.max, (1, 2, 2, 1), (1, 2, 2, 1), "VALID")
+
+    x = values(BF16, 1, 8, 8, 32)
+    program = compiled(block, x)
+    assert not on_host(program)
+    there = on_device(program)
+    for image in x, -x:
+        assert_matches(there(image), program(image))
+
+
+def test_an_attention_block(on_device):
+    weights = values(F32, 3, 32, 32) / F32.type(8)
+
+    def block(x):
+        q, k, v = ((x @ w).reshape(8, 2, 16).swapaxes(0, 1) for w in weights)
+        return x + (jax.nn.softmax(q @ k.mT / 4) @ v).swapaxes(0, 1).reshape(8, 32)
+
+    x = values(F32, 8, 32)
+    program = compiled(block, x)
+    assert not on_host(program)
+    assert_matches(on_device(program)(x), program(x))
+
+
+def test_host_ops_and_loops_between_device_ops(on_device):
+    def mixed(x):
+        y = jax.lax.fori_loop(0, 3, lambda i, y: jnp.sort(-y) + x, abs(x))
+        return y * y
+
+    x = values(F32, 3, 34)
+    program = compiled(mixed, x)
+    assert on_host(program)
+    assert_matches(on_device(program)(x), program(x))
+
+
+def test_the_script_runs_alone(tmp_path, no_program_holds_the_device):
+    def tool(name, *flags, text):
+        return subprocess.check_output([ROOT / "build/bin" / name, *flags], input=text, text=True)
+
+    x, w = values(F32, 2, 32), values(F32, 32, 2)
+    model = jax.jit(lambda x: abs(x @ w)).lower(x).as_text()
+    lowered = tool(
+        "tenon-opt", "--stablehlo-to-ttir-pipeline", "--ttir-to-ttnn-backend-pipeline", text=model
+    )
+    (tmp_path / "script.py").write_text(tool("tenon-translate", "--ttnn-to-python", text=lowered))
+    torch.save(torch.from_numpy(x), tmp_path / "x.pt")
+    python = os.environ.get("TENON_TTNN_PYTHON", "python3")
+    printed = subprocess.check_output(
+        [python, "-I", "script.py", "x.pt"], cwd=tmp_path, text=True, timeout=120
+    )
+    numbers = (
+        printed.split("tensor(")[1].split(")")[0].translate(str.maketrans("[],", "   ")).split()
+    )
+    assert_matches(np.array(numbers, F32).reshape(2, 2), abs(x @ w))
