@@ -48,6 +48,7 @@ public:
   }
 
   void finish(bool succeeded) override {
+    std::ranges::copy(std::exchange(forOneRun, {}), std::back_inserter(dead));
     std::map<std::byte *, Held> all = std::exchange(held, {});
     for (auto &[address, tensor] : all) {
       if (succeeded && tensor.isCallers)
@@ -161,10 +162,8 @@ private:
     // The caller may give two inputs that start at one address.
     if (auto found = held.find(address);
         found != held.end() && found->second.isOnHost &&
-        (found->second.type.element != type.element || found->second.type.size() != type.size())) {
-      dead.push_back(found->second.id);
-      held.erase(found);
-    }
+        (found->second.type.element != type.element || found->second.type.size() != type.size()))
+      return forOneRun.emplace_back(upload(address, type));
     if (!held.contains(address))
       held[address] = {upload(address, type), type, true, false};
     return held[address].id;
@@ -199,7 +198,7 @@ private:
   std::shared_ptr<Worker> worker;
   std::map<std::byte *, Held> held;
   std::map<std::pair<std::byte *, std::string>, int64_t> weights;
-  std::vector<int64_t> dead;
+  std::vector<int64_t> forOneRun, dead;
 };
 
 } // namespace

@@ -118,15 +118,7 @@ constexpr Workaround registry[] = {
     {"integer-clamp", "A clamp of integers returns floats, and loses their low bits.", "", "0.59",
      [](Call &call) { return toHost(call, call.is("clamp") && call.gives == I32); }},
     {"clamp-nan", "A clamp turns NaN into one of its bounds.", "", "0.59",
-     [](Call &call) {
-       if (!call.is("clamp") || call.gives == I32)
-         return false;
-       // The logarithm is NaN for a NaN, and otherwise 0.
-       call.before = "ttnn.add(";
-       call.after = ", ttnn.log(ttnn.sign(ttnn.add(ttnn.neg(ttnn.isnan(" + call.operands[0] +
-                    ")), 0.5, use_legacy=True))), use_legacy=True)";
-       return true;
-     }},
+     [](Call &call) { return toHost(call, call.is("clamp") && call.gives != I32); }},
     {"window-padding", "Convolution and pooling read other values where they should pad.", "",
      "0.59", padWindows},
 };

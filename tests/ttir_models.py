@@ -103,7 +103,8 @@ def by_pytorch(source, inputs):
         else torch.tensor(x)
         for i, x in enumerate(inputs)
     }
-    op = r'(?:(%\w+) = )?"ttir\.(\w+)"\(([^)]*)\)(?: <\{(.*?)\}>)?.* -> (?:tensor<((?:\d+x)*)(\w+)>)?'
+    op = r'(?:(%\w+) = )?"ttir\.(\w+)"\(([^)]*)\)(?: <\{(.*?)\}>)?'
+    op += r".* -> (?:tensor<((?:\d+x)*)(\w+)>)?"
     for result, name, operands, settings, shape, element in re.findall(op, source):
         if name == "constant":
             value = constant(settings, [int(size) for size in shape.split("x")[:-1]], element)
