@@ -7,7 +7,9 @@ import sys
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from tt_helpers import download, from_bytes, open_device, prepared, torch, ttnn, upload
+    import torch
+    import ttnn
+    from tt_helpers import download, from_bytes, open_device, prepared, upload
 
 
 def serve(request: dict[str, Any], payload: bytes, state: dict[Any, Any]) -> bytes:
