@@ -77,8 +77,8 @@ private:
 
   /// Backwards, so that `live` holds the tensors of the arena that are yet to be read.
   void plan(const fb::Block &block, const Disabled &disabled, Offsets &live, bool mayRepeat) {
-    for (auto at = block.commands()->rbegin(); at != block.commands()->rend(); ++at) {
-      const fb::Command &command = **at;
+    for (size_t left = block.commands()->size(); left > 0;) {
+      const fb::Command &command = *block.commands()->Get(--left);
       Call call(command, program, disabled);
       Step &step = steps[&command] = {call.function.empty() ? fb::EnumNameOp(command.op_type())
                                                             : call.function,

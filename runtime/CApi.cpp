@@ -1,7 +1,7 @@
 #include "runtime/Program.h"
 #include "runtime/ops/Elements.h"
 
-#include <cstring>
+#include <deque>
 #include <tenon.h>
 
 using namespace tenon;
@@ -12,11 +12,10 @@ struct tenon_program {
     auto add = [&](const auto &value, const std::string &label, bool donated) {
       const TensorType &type = value.type;
       tensors.push_back({names.emplace_back(value.name.empty() ? label : value.name).c_str(),
-                         info(type.element).numpy.data(), type.shape.data(), type.shape.size(),
-                         type.bytes(), donated});
+                         dtypes.emplace_back(info(type.element).numpy).c_str(), type.shape.data(),
+                         type.shape.size(), type.bytes(), donated});
       alignments.push_back(alignmentOf(type.element));
     };
-    names.reserve(program.inputs().size() + program.results().size());
     for (const Input &input : program.inputs())
       add(input, input.label, input.donated);
     for (size_t i = 0; i < program.results().size(); ++i)
@@ -25,7 +24,7 @@ struct tenon_program {
 
   Program program;
   // Of the inputs, then the results.
-  std::vector<std::string> names;
+  std::deque<std::string> names, dtypes;
   std::vector<tenon_tensor> tensors;
   std::vector<size_t> alignments;
 };

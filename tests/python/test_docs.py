@@ -29,7 +29,7 @@ def test_the_readme_snippets_run(tmp_path):
         return subprocess.check_output(["sh", "-ec", script], **options)
 
     (tmp_path / "train.py").write_text("import jax; print(jax.numpy.arange(4).sum().device)")
-    assert "Tenon" in shell(jax_line)
+    assert shell(jax_line) == "tenon:0\n"
 
     x, w = np.arange(6, dtype="f4").reshape(2, 3), np.ones((3, 4), "f4")
     names = {"torch": torch, "model": lambda x: x @ torch.from_numpy(w)}

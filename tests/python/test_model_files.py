@@ -79,10 +79,18 @@ def test_other_bytecode_is_refused_by_name(sample, producer, message):
 
 
 def test_truncated_files_are_refused(sample):
-    for model in sample[0].mlir_module_serialized, sample[0].serialize():
-        for length in range(0, len(model) - 100, 97):
-            with pytest.raises(tenon.Error, match="<bytes>"):
-                tenon.compile(model[:length])
+    exported, inputs, expected = sample
+    bytecode = exported.mlir_module_serialized
+    for model in bytecode, exported.serialize():
+        for length in range(0, len(model), 97):
+            try:
+                program = tenon.compile(model[:length])
+            except tenon.Error as error:
+                assert "<bytes>" in str(error)
+            else:
+                # An export ends with names and trees that are of use only to Python.
+                assert bytecode in model[:length]
+                assert_same(program(*inputs), expected)
 
 
 @pytest.mark.parametrize("form", ["mlir_module", "serialize"])

@@ -272,7 +272,9 @@ def test_its_command_lines(cli, tmp_path, pipeline):
 
 def test_names_stay_text_in_a_script(cli):
     lowered = cli("--ttir-to-ttnn-backend-pipeline", tool="tenon-opt", input=WRAPPED).stdout
-    script = ast.parse(cli("--ttnn-to-python", tool="tenon-translate", input=lowered).stdout)
+    given = {"tool": "tenon-translate", "input": lowered}
+    assert "runs on the host: A clamp" in cli("--ttnn-to-python", status=1, **given).stderr
+    script = ast.parse(cli("--ttnn-to-python", "--disable-workaround=clamp-nan", **given).stdout)
     assert 'a"\nimport os # \\' in [
         n.value for n in ast.walk(script) if isinstance(n, ast.Constant)
     ]
