@@ -97,6 +97,12 @@ private:
 } // namespace
 
 Buffer Buffer::allocate(size_t size) {
+#if __has_feature(address_sanitizer)
+  // Without slack, so that every byte beyond it is watched.
+  constexpr std::align_val_t line{64};
+  return {{new (line) std::byte[size], [](std::byte *data) { operator delete[](data, line); }},
+          size};
+#endif
   if (size >= smallestMapping) {
     Pages pages = mapPages(size);
     return {{pages.data(), [pages](std::byte *) { unmap(pages); }}, size};

@@ -5,6 +5,9 @@
 
 namespace tenon::runtime {
 
+/// Of a library op.
+constexpr size_t mostOutputs = 8;
+
 struct Executor::Step {
   const fb::Command *command;
   fb::Op op;
@@ -38,7 +41,7 @@ Executor::~Executor() {
 }
 
 Executor::Operand Executor::place(const fb::Tensor &tensor, const TensorType &type) const {
-  Operand operand{tensor.space(), tensor.index(), tensor.offset(), true};
+  Operand operand{tensor.space(), tensor.index(), tensor.offset(), type.bytes(), true};
   if (operand.space == fb::Space::Result) {
     require(operand.index < results.size(), "a tensor lies in a result that does not exist");
     if (int input = results[operand.index].inInput; input >= 0) {
@@ -73,6 +76,28 @@ Executor::Operand Executor::place(const fb::Tensor &tensor, const TensorType &ty
   return operand;
 }
 
+double Executor::workspaceBytes() const {
+  return mostWorkspace + (mostScratch ? double(mostScratch) * threadCount() : 0);
+}
+
+/// An op may trust what it has written, such as a pivot, only if nothing else can change it.
+void Executor::requireApart(const Step &step, const Signature &signature) const {
+  std::span own = std::span(operands).subspan(step.firstOperand);
+  const fb::DataMovementOp *movement = step.command->op_as_DataMovementOp();
+  if (step.op == fb::Op::ObserveOp || (movement && movement->params_as_CopyOpParams()))
+    return;
+  require(signature.outputs.size() <= mostOutputs, "it has too many outputs");
+  for (size_t written = signature.inputs.size(); written < own.size(); ++written)
+    for (size_t other = 0; other < written; ++other) {
+      const Operand &a = own[written], &b = own[other];
+      bool isInPlace = step.op == fb::Op::EltwiseOp && a.offset == b.offset && a.bytes == b.bytes;
+      require(a.space != b.space || (a.space != fb::Space::Arena && a.index != b.index) ||
+                  std::max(a.offset, b.offset) >= std::min(a.offset + a.bytes, b.offset + b.bytes) ||
+                  isInPlace,
+              "an output overlaps another operand");
+    }
+}
+
 Executor::Block Executor::plan(const fb::Block &block) {
   Block steps;
   for (const fb::Command *command : *block.commands())
@@ -88,6 +113,7 @@ Executor::Step Executor::plan(const fb::Command &command) {
   Signature signature;
   auto add = [&](uint32_t number, bool written) {
     require(number < program.tensors()->size(), "a tensor does not exist");
+    require(operands.size() < program.weights_offset(), "commands share their lists of tensors");
     const fb::Tensor &tensor = *program.tensors()->Get(number);
     TensorType type = readType(tensor);
     Operand operand = place(tensor, type);
@@ -117,6 +143,8 @@ Executor::Step Executor::plan(const fb::Command &command) {
       step.selector = signature.inputs[0].element;
     } else {
       step.routine = prepare(command, signature);
+      requireApart(step, signature);
+      mostWorkspace = std::max(mostWorkspace, signature.workspaceBytes);
     }
   } catch (const Error &error) {
     std::string location = flatbuffers::GetString(command.location());

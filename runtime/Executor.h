@@ -18,8 +18,8 @@ public:
            std::span<const Result> results);
   ~Executor();
 
-  /// For each thread.
-  size_t scratchBytes() const { return mostScratch; }
+  /// What a run needs beside the arena.
+  double workspaceBytes() const;
   /// Loads the kernels, if that has not been done.
   void link();
   void run(void *const *inputs, void *const *results, const Observer &observer, Device *device);
@@ -33,11 +33,12 @@ private:
   struct Operand {
     fb::Space space;
     uint32_t index;
-    uint64_t offset;
+    uint64_t offset, bytes;
     bool writable;
   };
 
   Operand place(const fb::Tensor &tensor, const TensorType &type) const;
+  void requireApart(const Step &step, const Signature &signature) const;
   Block plan(const fb::Block &block);
   Step plan(const fb::Command &command);
   void link(Block &block);
@@ -53,6 +54,7 @@ private:
   std::vector<uint32_t> external; // Those that are the caller's, and so change with each run.
   Block body;
   size_t mostScratch = 0;
+  double mostWorkspace = 0;
 
   std::mutex linking;
   std::atomic<bool> linked;

@@ -3,6 +3,7 @@
 #include "runtime/Descriptor.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 namespace tenon::runtime {
 
@@ -29,6 +30,8 @@ void writeFile(const std::filesystem::path &path,
         unnamed >= 0 ? unnamed : open(draft.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666),
         purpose);
     fill(file);
+    if (struct stat old{}; stat(target.c_str(), &old) == 0)
+      fchmod(file, old.st_mode & 0777);
     file.check(unnamed < 0 || linkat(AT_FDCWD, file.path().c_str(), AT_FDCWD, draft.c_str(),
                                      AT_SYMLINK_FOLLOW) == 0);
     file.check(rename(draft.c_str(), target.c_str()) == 0);

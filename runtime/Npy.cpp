@@ -44,11 +44,15 @@ Dims parseShape(std::string_view text) {
     require(error == std::errc(), "the header's shape is not a tuple of integers");
     at = end - text.data();
   }
+  requireRank(shape.size());
   return shape;
 }
 
-Tensor parse(const Buffer &file) {
+} // namespace
+
+Tensor parseNpy(const Buffer &file) {
   std::string_view text(reinterpret_cast<const char *>(file.data()), file.size());
+  require(!text.starts_with("PK"), "not a .npy file, but an archive such as .npz; unzip it");
   require(text.starts_with(magic) && text.size() >= 12, "not a .npy file");
   if (text[6] < 1 || text[6] > 3)
     fail("the .npy format version is ", int(text[6]), ", but Tenon reads versions 1 to 3");
@@ -84,11 +88,9 @@ Tensor parse(const Buffer &file) {
   return tensor;
 }
 
-} // namespace
-
 Tensor readNpy(const std::filesystem::path &path) {
   Buffer file = Buffer::map(path);
-  return naming(path.string(), [&] { return parse(file); });
+  return naming(path.string(), [&] { return parseNpy(file); });
 }
 
 void writeNpy(const std::filesystem::path &path, const Tensor &tensor) {

@@ -34,7 +34,7 @@ struct Program::Loaded {
   uint64_t memoryLimit = 0;
 
   void measureMemory(const fb::Program &program) {
-    memoryBytes = double(image.size()) + program.arena_bytes() + executor->scratchBytes();
+    memoryBytes = double(image.size()) + program.arena_bytes() + executor->workspaceBytes();
     for (const Input &input : allInputs)
       memoryBytes += input.type.bytes();
     for (const Result &result : allResults)

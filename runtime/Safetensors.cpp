@@ -3,6 +3,7 @@
 #include "runtime/ops/Elements.h"
 
 #include <algorithm>
+#include <map>
 #include <nlohmann/json.hpp>
 
 namespace tenon::runtime {
@@ -40,6 +41,7 @@ Tensor parseEntry(const json &entry, const Buffer &data) {
   if (dtype == std::end(dtypes))
     fail("Tenon does not read the dtype ", name);
   TensorType type{dtype->type, integers(entry, "shape")};
+  requireRank(type.rank());
   Dims range = integers(entry, "data_offsets");
   if (range.size() != 2 || range[0] < 0 || range[1] < range[0] ||
       size_t(range[1] - range[0]) != type.bytes())
@@ -54,7 +56,37 @@ Tensor parseEntry(const json &entry, const Buffer &data) {
   return aligned;
 }
 
-std::vector<NamedTensor> parse(const Buffer &file) {
+/// A .safetensors file begins with a length, whose high bytes are zero.
+bool isIndex(std::string_view text) {
+  return text.substr(0, 8).find('\0') == text.npos && text.find("\"weight_map\"") != text.npos;
+}
+
+std::vector<NamedTensor> readShards(std::string_view text, const std::filesystem::path &folder) {
+  json index = json::parse(text, nullptr, /*allow_exceptions=*/false);
+  require(index.contains("weight_map") && index["weight_map"].is_object(),
+          "the index is not valid JSON with a 'weight_map'");
+  std::map<std::string, std::map<std::string, Tensor>> shards;
+  std::vector<NamedTensor> tensors;
+  for (const auto &entry : index["weight_map"].items()) {
+    std::string name = entry.value().is_string() ? entry.value().get<std::string>() : "";
+    if (name.empty() || name.find('/') != name.npos)
+      fail("tensor ", entry.key(), ": its shard is not the name of a file beside the index");
+    auto [shard, isNew] = shards.try_emplace(name);
+    if (isNew) {
+      Buffer file = Buffer::map(folder / name);
+      for (NamedTensor &named : naming(name, [&] { return parseSafetensors(file); }))
+        shard->second.emplace(named.name, named.tensor);
+    }
+    if (!shard->second.contains(entry.key()))
+      fail("tensor ", entry.key(), " is not in its shard, ", name);
+    tensors.push_back({entry.key(), shard->second.at(entry.key())});
+  }
+  return tensors;
+}
+
+} // namespace
+
+std::vector<NamedTensor> parseSafetensors(const Buffer &file) {
   const char *text = reinterpret_cast<const char *>(file.data());
   uint64_t length = 0;
   require(file.size() > sizeof length && text[sizeof length] == '{', "not a .safetensors file");
@@ -74,11 +106,12 @@ std::vector<NamedTensor> parse(const Buffer &file) {
   return tensors;
 }
 
-} // namespace
-
 std::vector<NamedTensor> readSafetensors(const std::filesystem::path &path) {
   Buffer file = Buffer::map(path);
-  return naming(path.string(), [&] { return parse(file); });
+  std::string_view text(reinterpret_cast<const char *>(file.data()), file.size());
+  return naming(path.string(), [&] {
+    return isIndex(text) ? readShards(text, path.parent_path()) : parseSafetensors(file);
+  });
 }
 
 void writeSafetensors(const std::filesystem::path &path, std::span<const NamedTensor> tensors) {

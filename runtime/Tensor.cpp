@@ -4,6 +4,11 @@
 
 namespace tenon::runtime {
 
+void requireRank(size_t rank) {
+  if (rank > maxRank)
+    fail("a tensor has rank ", rank, ", but the limit is ", maxRank);
+}
+
 int64_t product(std::span<const int64_t> sizes) {
   // Leaves room to multiply by an element's size and to add an offset without overflow.
   constexpr int64_t limit = int64_t{1} << 56;

@@ -12,6 +12,7 @@ namespace tenon::runtime {
 using Dims = std::vector<int64_t>;
 
 inline constexpr size_t maxRank = 256;
+void requireRank(size_t rank);
 
 /// Throws if a size is negative or the product is beyond any memory.
 int64_t product(std::span<const int64_t> sizes);

@@ -13,6 +13,7 @@ Routine prepare(const fb::ConvolutionOp &op, const Signature &signature) {
   const Dims &filter = weights.shape, &shape = output.shape;
   ImageWindows windows(image, output, {filter[2], filter[3]}, readDims(op.stride(), 2),
                        readDims(op.dilation(), 2), readDims(op.padding(), 4), {});
+  signature.workspaceBytes = windows.paddedBytes;
   int64_t groups = op.groups(), inputs = filter[1];
   require(groups > 0 && filter[0] == shape[3] && filter[0] % groups == 0 &&
               product(std::array{groups, inputs}) == image.shape[3],

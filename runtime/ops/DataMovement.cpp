@@ -210,15 +210,16 @@ ImageWindows::ImageWindows(const TensorType &image, const TensorType &output, co
     tapStrides[axis] = stepped(strides[1 + axis], dilation[axis], kernel[axis]);
   }
   batchStride = strides[0];
-  bytes = type.bytes();
-  if (type != image)
+  if (type != image) {
+    paddedBytes = type.bytes();
     padRoutine = preparePad(image, counts, value);
+  }
 }
 
 Buffer ImageWindows::pad(void *image) const {
   if (!padRoutine)
-    return Buffer::borrow(image, bytes);
-  Buffer result = Buffer::allocate(bytes);
+    return Buffer::borrow(image, 0);
+  Buffer result = Buffer::allocate(paddedBytes);
   padRoutine(std::array<void *, 2>{image, result.data()}.data());
   return result;
 }

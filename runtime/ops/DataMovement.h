@@ -21,10 +21,10 @@ struct ImageWindows {
   // Strides in the padded image, for the height and then the width.
   std::array<int64_t, 2> positionStrides, tapStrides;
   int64_t batchStride;
+  size_t paddedBytes = 0; // None without padding.
 
 private:
   Routine padRoutine;
-  size_t bytes;
 };
 
 } // namespace tenon::runtime

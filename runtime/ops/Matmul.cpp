@@ -111,7 +111,9 @@ Routine prepareContraction(const Contraction &loops, ElementType lhs, ElementTyp
   auto *run = isIntegral(result)       ? contract<uint64_t>
               : info(result).isFloat() ? contract<double>
                                        : contract<Complex>;
-  return [=](void *const *buffers) { run(loops, {lhs, rhs, result}, buffers); };
+  Contraction shorter = loops;
+  shorter.depth = merged(loops.depth);
+  return [=](void *const *buffers) { run(shorter, {lhs, rhs, result}, buffers); };
 }
 
 Routine prepare(const fb::MatmulOp &op, const Signature &signature) {

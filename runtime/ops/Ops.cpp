@@ -21,6 +21,11 @@ const TensorType &Signature::output() const {
 Dims readDims(const flatbuffers::Vector<int64_t> *list, int64_t length) {
   if (length >= 0 && list->size() != length)
     fail("a list has ", list->size(), " entries instead of ", length);
+  // FlatBuffers' verifier checks only the alignment of the length.
+  require(list->size() == 0 || reinterpret_cast<uintptr_t>(list->data()) % alignof(int64_t) == 0,
+          "a list is misaligned");
+  if (list->size() > 2 * maxRank)
+    fail("a list has ", list->size(), " entries, but the limit on rank is ", maxRank);
   return {list->begin(), list->end()};
 }
 
@@ -34,6 +39,8 @@ Dims otherDims(int64_t rank, const Dims &dims) {
 }
 
 Routine prepare(const fb::Command &command, const Signature &signature) {
+  if (command.op_type() == fb::Op::NONE || command.op_type() > fb::Op::MAX)
+    fail("op ", int(command.op_type()), " is unknown to this Tenon");
   // This covers an ObserveOp, which has no outputs.
   if (std::ranges::all_of(signature.outputs, [](const TensorType &type) { return !type.size(); }))
     return [](void *const *) {};
@@ -53,7 +60,7 @@ Routine prepare(const fb::Command &command, const Signature &signature) {
   case fb::Op::LinearAlgebraOp:
     return prepare(*command.op_as_LinearAlgebraOp(), signature);
   default:
-    fail("op ", int(command.op_type()), " is unknown to this Tenon");
+    fail("it cannot have outputs");
   }
 }
 

@@ -14,6 +14,8 @@ using Routine = std::function<void(void *const *buffers)>;
 
 struct Signature {
   std::vector<TensorType> inputs, outputs;
+  /// Preparing the op sets this to about what its routine allocates, for the limit on memory.
+  mutable double workspaceBytes = 0;
 
   void expect(size_t inputCount, size_t outputCount = 1) const;
   /// Throws unless all inputs from `first` on have the element type of the output.
@@ -41,8 +43,7 @@ Dims readDims(const flatbuffers::Vector<int64_t> *list, int64_t length = -1);
 template <class Table>
 TensorType readType(const Table &table) {
   require(table.type() <= ElementType::MAX, "a tensor has an unknown element type");
-  if (table.shape()->size() > maxRank)
-    fail("a tensor has rank ", table.shape()->size(), ", but the limit is ", maxRank);
+  requireRank(table.shape()->size());
   TensorType type{table.type(), readDims(table.shape())};
   product(type.shape);
   return type;

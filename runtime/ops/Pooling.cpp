@@ -10,6 +10,7 @@ Routine prepare(const fb::PoolingOp &op, const Signature &signature) {
   Dims kernel = readDims(op.kernel(), 2);
   ImageWindows windows(image, output, kernel, readDims(op.stride(), 2), readDims(op.dilation(), 2),
                        readDims(op.padding(), 4), identityOf(op.combiner(), image.element));
+  signature.workspaceBytes = windows.paddedBytes;
   const Dims &shape = output.shape;
   require(shape[3] == image.shape[3], "the channels differ");
   Routine fold =

@@ -16,6 +16,8 @@ int64_t iterations(const Loops &loops) {
 Loops merged(const Loops &loops) {
   Loops result;
   for (const Loop &loop : loops) {
+    if (loop.size == 0)
+      return {{0}};
     if (loop.size == 1)
       continue;
     auto continues = [&](int64_t outer, int64_t inner) { return outer == inner * loop.size; };

@@ -131,6 +131,19 @@ void addRunFlags(CLI::App &command, Options &options) {
   addCompileFlags(command, options, true);
 }
 
+void resolveStandardInput(Options &options) {
+  std::vector paths = {&options.file};
+  for (auto *list : {&options.weightFiles, &options.npyFiles, &options.safetensorsFiles})
+    for (std::string &path : *list)
+      paths.push_back(&path);
+  bool isTaken = false;
+  for (std::string *path : paths)
+    if (*path == "-") {
+      tenon::runtime::require(!std::exchange(isTaken, true), "only one file can be standard input");
+      *path = "/dev/stdin";
+    }
+}
+
 int dispatch(int argc, char **argv) {
   Options options;
   CLI::App app("Compiles and runs machine-learning models.", "tenon");
@@ -200,8 +213,7 @@ int dispatch(int argc, char **argv) {
   } catch (const CLI::ParseError &error) {
     return app.exit(error) == 0 ? 0 : badUsage;
   }
-  if (options.file == "-")
-    options.file = "/dev/stdin";
+  resolveStandardInput(options);
   if (options.device != "cpu" && !app.get_subcommands().front()->count("--target"))
     options.compile.target = "ttnn";
   if (app.get_subcommands().size() == 1 && !check && !workarounds)

@@ -1,6 +1,8 @@
 #include "runtime/ops/Ops.h"
 #include "runtime/ops/linear_algebra/Problem.h"
 
+#include <numeric>
+
 namespace tenon::runtime {
 
 using namespace algebra;
@@ -27,6 +29,10 @@ Routine prepare(const fb::LinearAlgebraOp &op, const Signature &signature) {
   if (!std::ranges::equal(signatureOf(kind).inputs, signature.inputs, matches) ||
       !std::ranges::equal(signatureOf(kind).results, signature.outputs, matches))
     fail("the types do not fit ", fb::EnumNameLinearAlgebraOpType(kind));
+
+  // A solver keeps a few copies of its matrices, which may be complex where these are real.
+  constexpr double copies = 10;
+  signature.workspaceBytes = copies * std::accumulate(bytes.begin(), bytes.end(), 0.0);
 
   Solver solve = kind == LinearAlgebraOpType::Fft || kind == LinearAlgebraOpType::InverseFft
                      ? makeFft(shapes[0].rows, kind == LinearAlgebraOpType::InverseFft)

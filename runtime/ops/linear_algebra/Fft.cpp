@@ -3,6 +3,7 @@
 #include <bit>
 #include <kissfft/kissfft.hh>
 #include <memory>
+#include <mutex>
 #include <numbers>
 
 namespace tenon::runtime::algebra {
@@ -52,8 +53,14 @@ private:
 
 template <class Plan>
 Solver solverWith(Index length, bool inverse) {
-  return [=, plan = std::make_shared<Plan>(length, inverse)](Problem p) {
-    plan->transform(p[0].as<Complex>(), p[1].as<Complex>());
+  // Made by the first run, which has passed the limit on memory.
+  struct Lazy {
+    std::once_flag once;
+    std::optional<Plan> plan;
+  };
+  return [=, lazy = std::make_shared<Lazy>()](Problem p) {
+    std::call_once(lazy->once, [&] { lazy->plan.emplace(length, inverse); });
+    lazy->plan->transform(p[0].as<Complex>(), p[1].as<Complex>());
     for (Index i = 0; inverse && i < length; ++i)
       p[1].as<Complex>()[i] /= double(length);
   };

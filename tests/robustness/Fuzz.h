@@ -1,0 +1,25 @@
+// What the fuzz targets share. A `runtime::Error` is a refusal; anything else is a finding.
+#pragma once
+
+#include "format/Checksum.h"
+#include "runtime/Error.h"
+#include "runtime/Tensor.h"
+
+namespace tenon::runtime {
+
+template <class Body>
+int attempt(const uint8_t *data, size_t size, Body body) {
+  try {
+    body(Buffer::copyOf(std::as_bytes(std::span(data, size))));
+  } catch (const Error &) {
+    return 0;
+  }
+  return 0;
+}
+
+/// Reads every byte that the type promises, for AddressSanitizer to see.
+inline void touch(const Tensor &tensor) {
+  [[maybe_unused]] volatile uint64_t sum = checksumOf({tensor.data(), tensor.type.bytes()});
+}
+
+} // namespace tenon::runtime

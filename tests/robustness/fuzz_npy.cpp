@@ -1,0 +1,8 @@
+#include "runtime/Files.h"
+#include "tests/robustness/Fuzz.h"
+
+using namespace tenon::runtime;
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+  return attempt(data, size, [](const Buffer &file) { touch(parseNpy(file)); });
+}

@@ -1,0 +1,49 @@
+// Loads and runs programs as `--no-native` does. Each is given a valid checksum first, as a forger
+// would, so that the verifier behind it is what is tested.
+#include "format/program_generated.h"
+#include "runtime/Interrupt.h"
+#include "runtime/Program.h"
+#include "tests/robustness/Fuzz.h"
+
+using namespace tenon;
+using namespace tenon::runtime;
+
+namespace {
+
+void reseal(const Buffer &file) {
+  const auto *bytes = reinterpret_cast<const uint8_t *>(file.data());
+  flatbuffers::Verifier verifier(bytes, file.size());
+  const auto *root = reinterpret_cast<const flatbuffers::Table *>(bytes + verifier.VerifyOffset(0));
+  if (!root->VerifyTableStart(verifier) ||
+      !root->VerifyField<uint64_t>(verifier, fb::Program::VT_WEIGHTS_OFFSET, 8))
+    return;
+  auto head = root->GetField<uint64_t>(fb::Program::VT_WEIGHTS_OFFSET, 0);
+  if (head >= sealBytes && head <= file.size())
+    seal({file.data(), head});
+}
+
+void run(const Program &program, uint64_t seed) {
+  std::vector<Tensor> inputs;
+  for (const Input &input : program.inputs()) {
+    const Tensor &tensor = inputs.emplace_back(Tensor::allocate(input.type));
+    for (std::byte &byte : std::span(tensor.data(), tensor.type.bytes()))
+      byte = std::byte((seed = seed * 6364136223846793005 + 1) >> 56);
+  }
+  int commands = 0;
+  auto count = [&](const fb::Command &, void *const *) { require(++commands < 200, "enough"); };
+  for (const Tensor &result : program(inputs, count))
+    touch(result);
+}
+
+} // namespace
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+  // A valid program may loop for ever, and take a time cubic in its memory.
+  setInterruptCheck([] { return true; });
+  constexpr uint64_t maxMemory = 24 << 10;
+  return attempt(data, size, [](const Buffer &file) {
+    reseal(file);
+    run(Program(file, {.native = false, .maxMemory = file.size() + maxMemory}),
+        checksumOf(file.span()));
+  });
+}
