@@ -19,7 +19,7 @@ nb::object compileModel(const nb::bytes &model, const std::string &fileName,
                         const nb::dict &weights, std::string target, std::string cpu, bool exact,
                         std::string entry, std::vector<std::string> donate,
                         std::map<std::string, runtime::Dims> shapes, std::string tosaCast,
-                        std::string weightType) {
+                        std::string weightType, bool localShards) {
   CompileOptions options;
   options.target = std::move(target);
   options.cpu = std::move(cpu);
@@ -29,6 +29,7 @@ nb::object compileModel(const nb::bytes &model, const std::string &fileName,
   options.shapes = std::move(shapes);
   options.tosaCast = std::move(tosaCast);
   options.weightType = std::move(weightType);
+  options.localShards = localShards;
 
   std::vector<DenseArray> arrays;
   for (auto [key, value] : weights) {
@@ -61,7 +62,8 @@ nb::dict readWeights(const std::filesystem::path &path) {
 NB_MODULE(_compiler, module) {
   importNumPy();
   module.def("compile", compileModel, "model"_a, "file_name"_a, "weights"_a, "target"_a, "cpu"_a,
-             "exact"_a, "entry"_a, "donate"_a, "shapes"_a, "tosa_cast"_a, "weight_type"_a);
+             "exact"_a, "entry"_a, "donate"_a, "shapes"_a, "tosa_cast"_a, "weight_type"_a,
+             "local_shards"_a);
   module.def("read_weights", readWeights, "path"_a);
 }
 

@@ -3,12 +3,14 @@
 #include "python/Arrays.h"
 #include "runtime/Interrupt.h"
 #include "runtime/Program.h"
+#include "runtime/Ranks.h"
 
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
+#include <iostream>
 #include <unistd.h>
 
 namespace tenon::python {
@@ -140,6 +142,12 @@ Program load(const std::filesystem::path &path, bool native, bool verify, uint64
   return program;
 }
 
+/// A traceback does not say whose it is.
+void nameFailedRank(int status, void *) {
+  if (status != 0)
+    std::cerr << join("tenon: rank ", ownRank(), " failed with status ", status, '\n');
+}
+
 /// What inputs and results have in common.
 template <class Value>
 nb::class_<Value> defineValue(nb::module_ &module, const char *name) {
@@ -174,6 +182,7 @@ NB_MODULE(_runtime, module) {
       .def("call_into", callInto,
            "Runs the program and writes its results to the first argument's arrays.")
       .def("save", &Program::save, "path"_a, unlocked, "Writes a .tenon file.")
+      .def_prop_ro("ranks", &Program::ranks)
       .def_prop_ro("inputs", &Program::inputs)
       .def_prop_ro("results", &Program::results);
   module.def("load", load, "path"_a, nb::kw_only(), "native"_a = true, "verify"_a = false,
@@ -182,6 +191,10 @@ NB_MODULE(_runtime, module) {
   module.def("set_thread_count", setThreadCount, "count"_a, unlocked,
              "Sets the threads for all programs; 0 means as many as the process may use.");
   module.def("thread_count", threadCount);
+  module.def("rank", ownRank, "This process's rank under mpirun; otherwise 0.");
+  module.def("rank_count", rankCount, "How many ranks mpirun started; otherwise 1.");
+  if (rankCount() > 1)
+    on_exit(nameFailedRank, nullptr);
 }
 
 } // namespace tenon::python

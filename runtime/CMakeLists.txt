@@ -4,6 +4,7 @@ find_package(Threads REQUIRED)
 
 # Shared, so that a process has one pool of threads whichever way it runs programs.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX /mpi/Mpi.cpp$)
 add_library(tenon_runtime SHARED ${sources})
 add_library(Tenon::Runtime ALIAS tenon_runtime)
 set_target_properties(tenon_runtime PROPERTIES OUTPUT_NAME tenon EXPORT_NAME Runtime
@@ -15,6 +16,17 @@ target_include_directories(tenon_runtime PUBLIC $<BUILD_INTERFACE:${CMAKE_CURREN
                            $<INSTALL_INTERFACE:include>)
 target_link_libraries(tenon_runtime PUBLIC $<BUILD_INTERFACE:tenon_format>
                       PRIVATE Eigen3::Eigen nlohmann_json::nlohmann_json Threads::Threads)
+
+# The runtime loads this when a program first needs other ranks.
+if(NOT CMAKE_CROSSCOMPILING)
+  set(MPI_CXX_SKIP_MPICXX ON)
+  find_package(MPI COMPONENTS CXX)
+endif()
+if(MPI_FOUND)
+  add_library(tenon-mpi MODULE mpi/Mpi.cpp)
+  target_link_libraries(tenon-mpi PRIVATE MPI::MPI_CXX)
+  install(TARGETS tenon-mpi LIBRARY DESTINATION lib)
+endif()
 
 include(CMakePackageConfigHelpers)
 write_basic_package_version_file(TenonConfigVersion.cmake COMPATIBILITY AnyNewerVersion)

@@ -1,5 +1,6 @@
 #include "runtime/Executor.h"
 
+#include "format/Collectives.h"
 #include "runtime/Interrupt.h"
 #include "runtime/ops/Elements.h"
 
@@ -32,6 +33,7 @@ Executor::Executor(const fb::Program &program, std::byte *weights, std::span<con
                    std::span<const Result> results)
     : program(program), weights(weights), inputs(inputs), results(results) {
   require(program.arena_bytes() < mostBytes, "the arena is larger than any memory");
+  require(program.ranks() >= 1 && program.ranks() <= mostRanks, "the rank count is out of range");
   body = plan(*program.body());
 }
 
@@ -92,7 +94,8 @@ void Executor::requireApart(const Step &step, const Signature &signature) const 
       const Operand &a = own[written], &b = own[other];
       bool isInPlace = step.op == fb::Op::EltwiseOp && a.offset == b.offset && a.bytes == b.bytes;
       require(a.space != b.space || (a.space != fb::Space::Arena && a.index != b.index) ||
-                  std::max(a.offset, b.offset) >= std::min(a.offset + a.bytes, b.offset + b.bytes) ||
+                  std::max(a.offset, b.offset) >=
+                      std::min(a.offset + a.bytes, b.offset + b.bytes) ||
                   isInPlace,
               "an output overlaps another operand");
     }
@@ -111,6 +114,7 @@ Executor::Step Executor::plan(const fb::Command &command) {
   step.op = command.op_type();
   step.firstOperand = operands.size();
   Signature signature;
+  signature.ranks = int(program.ranks());
   auto add = [&](uint32_t number, bool written) {
     require(number < program.tensors()->size(), "a tensor does not exist");
     require(operands.size() < program.weights_offset(), "commands share their lists of tensors");

@@ -1,5 +1,7 @@
 #include "runtime/Machine.h"
 
+#include "runtime/Ranks.h"
+
 #include <algorithm>
 #include <cmath>
 #include <filesystem>
@@ -58,8 +60,10 @@ int usableCpus() {
   cpu_set_t allowed;
   // This fails if the machine has more than the set can hold.
   int cpus = sched_getaffinity(0, sizeof allowed, &allowed) ? CPU_SETSIZE : CPU_COUNT(&allowed);
+  // A rank that `mpirun` has bound sees only its part of the CPUs that the ranks share.
+  double shared = std::getenv("OMPI_MCA_orte_bound_at_launch") ? get_nprocs() : cpus;
   // Rounded down: workers spin, and a throttled one stalls the others.
-  return std::clamp<double>(tightest("cpu", cpuQuota), 1, cpus);
+  return std::clamp<double>(std::min(shared, tightest("cpu", cpuQuota)) / ranksOnHost(), 1, cpus);
 }
 
 uint64_t usableMemory() {

@@ -4,6 +4,7 @@
 #include "runtime/Files.h"
 #include "runtime/Image.h"
 #include "runtime/Machine.h"
+#include "runtime/Ranks.h"
 
 #include <cstring>
 #include <iomanip>
@@ -32,6 +33,14 @@ struct Program::Loaded {
   /// As a double, since a damaged file's sizes may add up to anything.
   double memoryBytes = 0;
   uint64_t memoryLimit = 0;
+
+  int ranks = 1;
+  uint64_t checksum = 0;
+
+  void execute(void *const *inputs, void *const *results, const Observer &observer) {
+    auto run = [&] { executor->run(inputs, results, observer, device.get()); };
+    ranks == 1 ? run() : runTogether(checksum, run);
+  }
 
   void measureMemory(const fb::Program &program) {
     memoryBytes = double(image.size()) + program.arena_bytes() + executor->workspaceBytes();
@@ -89,6 +98,8 @@ Program::Program(Buffer image, const LoadOptions &options) : loaded(std::make_sh
   } catch (const Error &error) {
     fail("the program is malformed: ", error.what());
   }
+  loaded->ranks = int(program.ranks());
+  std::memcpy(&loaded->checksum, weights().data() - sizeof(uint64_t), sizeof(uint64_t));
   loaded->measureMemory(program);
   loaded->memoryLimit = options.maxMemory ? options.maxMemory : usableMemory();
   if (options.maxMemory)
@@ -110,6 +121,7 @@ void Program::save(const std::filesystem::path &path) const {
 
 const std::vector<Input> &Program::inputs() const { return loaded->inputs; }
 const std::vector<Result> &Program::results() const { return loaded->results; }
+int Program::ranks() const { return loaded->ranks; }
 const fb::Program &Program::flatbuffer() const { return *fb::GetProgram(loaded->image.data()); }
 
 std::span<const std::byte> Program::weights() const {
@@ -119,6 +131,8 @@ std::span<const std::byte> Program::weights() const {
 void Program::use(std::unique_ptr<Device> device) const { loaded->device = std::move(device); }
 
 void Program::prepare() const {
+  if (loaded->ranks > 1)
+    requireRanks(loaded->ranks);
   loaded->requireMemory();
   loaded->executor->link();
 }
@@ -156,7 +170,7 @@ void Program::runInto(void *const *inputs, void *const *results) const {
 void Program::run(void *const *inputs, void *const *results, const Observer &observer) const {
   prepare();
   if (loaded->variables.empty() && !loaded->device)
-    return loaded->executor->run(inputs, results, observer, nullptr);
+    return loaded->execute(inputs, results, observer);
   std::lock_guard lock(loaded->updating);
   std::vector allInputs(inputs, inputs + loaded->inputs.size());
   std::vector allResults(results, results + loaded->results.size());
@@ -164,7 +178,7 @@ void Program::run(void *const *inputs, void *const *results, const Observer &obs
     allInputs.push_back(now.data());
     allResults.push_back(next.data());
   }
-  loaded->executor->run(allInputs.data(), allResults.data(), observer, loaded->device.get());
+  loaded->execute(allInputs.data(), allResults.data(), observer);
   size_t index = loaded->results.size();
   for (auto &[now, next] : loaded->variables) {
     if (int host = loaded->allResults[index++].inInput; host >= 0)

@@ -60,14 +60,16 @@ public:
 
   const std::vector<Input> &inputs() const;
   const std::vector<Result> &results() const;
+  /// How many processes must run it together.
+  int ranks() const;
   const fb::Program &flatbuffer() const;
   std::span<const std::byte> weights() const;
 
   /// Offers the commands of every later run to `device`. Runs then take turns.
   void use(std::unique_ptr<Device> device) const;
 
-  /// Throws if this machine lacks the memory or a CPU feature that the program needs, as the first
-  /// run would.
+  /// Throws if this machine lacks the memory, a CPU feature or the ranks that the program needs, as
+  /// the first run would.
   void prepare() const;
 
   /// Checks the inputs and allocates the results.

@@ -66,13 +66,14 @@ std::string keyOf(std::string_view model, const std::string &fileName,
                   const CompileOptions &options) {
   // Naming every member makes a new option an error here until it has a place in the key.
   const auto &[target, cpu, exact, weightType, tosaCast, entry, weights, donate, shapes,
-               hideConstants, observe, prepare, progress] = options;
+               localShards, hideConstants, observe, prepare, progress] = options;
   Key key;
   key.add(model);
   for (const std::string &part :
        {machineAndBuild, fileName, target, cpu, weightType, tosaCast, entry})
     key.add(part);
-  key.add(join(exact, hideConstants, int(observe), ' ', donate.size(), ' ', shapes.size()));
+  key.add(join(exact, localShards, hideConstants, int(observe), ' ', donate.size(), ' ',
+               shapes.size()));
   for (const std::string &name : donate)
     key.add(name);
   for (const auto &[name, shape] : shapes)

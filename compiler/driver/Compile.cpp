@@ -9,6 +9,8 @@
 #include "compiler/stablehlo/Passes.h"
 #include "compiler/tosa/Passes.h"
 
+#include <mutex>
+
 using namespace mlir;
 
 namespace tenon {
@@ -27,14 +29,9 @@ std::string render(const Diagnostic &diagnostic, const std::string &fileName) {
   return places[0] + ": " + message + (places.size() > 1 ? " (from " + places[1] + ")" : "");
 }
 
-} // namespace
-
-runtime::Buffer compile(std::string_view model, const std::string &fileName,
-                        const CompileOptions &options) {
-  DialectRegistry registry;
-  registerDialects(registry);
-  // Passes work on whole modules, and without threads a process may fork after a compile.
-  MLIRContext context(registry, MLIRContext::Threading::DISABLED);
+runtime::Buffer compileIn(MLIRContext &context, OwningOpRef<ModuleOp> &module,
+                          std::string_view model, const std::string &fileName,
+                          const CompileOptions &options) {
   // An op of an unknown dialect is then refused by its name, as unknown ops of known ones are.
   context.allowUnregisteredDialects();
   context.printOpOnDiagnostic(false);
@@ -54,7 +51,7 @@ runtime::Buffer compile(std::string_view model, const std::string &fileName,
   };
 
   begin("reading");
-  OwningOpRef<ModuleOp> module = readModel(model, fileName, context);
+  module = readModel(model, fileName, context);
   require(module && (!options.prepare || options.prepare(*module)));
   auto run = [&](const Stage &stage) {
     begin(stage.name);
@@ -85,6 +82,30 @@ runtime::Buffer compile(std::string_view model, const std::string &fileName,
   FailureOr<runtime::Buffer> image = serialize(entry());
   require(succeeded(image));
   return *image;
+}
+
+} // namespace
+
+runtime::Buffer compile(std::string_view model, const std::string &fileName,
+                        const CompileOptions &options) {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    llvm::install_bad_alloc_error_handler(
+        [](void *, const char *, bool) { throw std::bad_alloc(); });
+  });
+  DialectRegistry registry;
+  registerDialects(registry);
+  // Passes work on whole modules, and without threads a process may fork after a compile.
+  auto context = std::make_unique<MLIRContext>(registry, MLIRContext::Threading::DISABLED);
+  OwningOpRef<ModuleOp> module;
+  try {
+    return compileIn(*context, module, model, fileName, options);
+  } catch (const std::bad_alloc &) {
+    // MLIR runs no destructors as this passes through it, so what it leaves is not safe to free.
+    std::ignore = module.release();
+    std::ignore = context.release();
+    runtime::fail(fileName, ": out of memory");
+  }
 }
 
 } // namespace tenon

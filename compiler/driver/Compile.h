@@ -43,6 +43,8 @@ struct CompileOptions {
   std::vector<std::string> donate;
   /// Needed for each argument that has a `?` dimension and is not a weight.
   std::map<std::string, runtime::Dims> shapes;
+  /// The inputs and results of a `shard_map` are this rank's shards, not the whole tensors.
+  bool localShards = false;
   /// Keeps the optimiser from seeing the model's constants, so that kernels do all the work.
   bool hideConstants = false;
   Observe observe = Observe::Nothing;

@@ -1,6 +1,7 @@
 #include "compiler/driver/Entry.h"
 
 #include "compiler/serialize/Weights.h"
+#include "compiler/stablehlo/Passes.h"
 #include "compiler/ttir/Ops.h"
 #include "compiler/ttnn/Ops.h"
 
@@ -182,6 +183,8 @@ void specialize(func::FuncOp entry, const CompileOptions &options) {
   }
   if (!missing.empty())
     throw MissingShapes(missing, std::move(inputs));
+  if (options.localShards)
+    stablehlo::useLocalShards(entry, isWeight);
 }
 
 void bindArguments(func::FuncOp entry, const CompileOptions &options) {

@@ -4,7 +4,7 @@
 #include "compiler/serialize/Weights.h"
 #include "compiler/support/Constants.h"
 #include "compiler/support/Pass.h"
-#include "compiler/ttir/Ops.h"
+#include "compiler/ttir/Collectives.h"
 #include "compiler/ttnn/Ops.h"
 #include "compiler/ttnn/Passes.h"
 #include "runtime/Program.h"
@@ -23,6 +23,8 @@ namespace {
 constexpr int64_t maxGrowth = 4;
 /// On the way to it, a value may have this many elements, or this many times those constants'.
 constexpr int64_t maxScratch = 1 << 22, maxScratchGrowth = 64;
+/// A shape must be computed, and so past this many elements on the way to it is refused.
+constexpr int64_t maxEvaluated = 1 << 24;
 /// A larger product is left to the kernels, which are far faster than the library.
 constexpr double maxMultiplies = 1 << 28;
 /// One program folds values until they fill this. Many small folds then share its fixed cost, and
@@ -31,7 +33,7 @@ constexpr int64_t batchBytes = 16 << 20;
 
 bool runsInLibrary(Operation *op) {
   return isa_and_present<ttir::TTIRDialect>(op->getDialect()) && op->getNumRegions() == 0 &&
-         op->getNumResults() > 0;
+         op->getNumResults() > 0 && !isa<ttir::CollectiveOp>(op);
 }
 
 /// The ops that `values` come from, operands first; none if they come from more than constants.
@@ -92,7 +94,7 @@ FailureOr<SmallVector<runtime::Buffer>> compute(ValueRange values, ArrayRef<Oper
     runtime::Program(*image).run(addresses(inputs).data(), addresses(outputs).data());
     return outputs;
   } catch (const std::exception &error) { // It must not unwind through MLIR.
-    return emitError(location, "cannot fold constants: ") << error.what();
+    return emitError(location, "cannot fold constants: ") << runtime::messageOf(error);
   }
 }
 
@@ -113,6 +115,8 @@ bool isLongProduct(Operation *op) {
 SmallVector<Value> chooseFolds(ModuleOp module) {
   // For each op that can be computed, how many stored elements its results come from.
   llvm::MapVector<Operation *, int64_t> stored;
+  // A constant may be a source many times over, as in `concat(x, x)`, but is stored once.
+  int64_t allStored = 0;
   module.walk([&](Operation *op) {
     // The cpu stage marks the views that unpack a packed weight, so that folding stops there.
     if (!runsInLibrary(op) || isLongProduct(op) || ttir::inScalarBody(op) ||
@@ -120,7 +124,7 @@ SmallVector<Value> chooseFolds(ModuleOp module) {
       return;
     int64_t size = resultElements(op), sources = 0;
     if (auto constant = dyn_cast<ttir::ConstantOp>(op)) {
-      stored[op] = isSplat(constant.getValue()) ? 1 : size;
+      allStored += stored[op] = isSplat(constant.getValue()) ? 1 : size;
       return;
     }
     for (Value operand : op->getOperands()) {
@@ -128,7 +132,7 @@ SmallVector<Value> chooseFolds(ModuleOp module) {
         return;
       sources += stored[operand.getDefiningOp()];
     }
-    if (size > maxScratch && size / maxScratchGrowth > sources)
+    if (size > maxScratch && size / maxScratchGrowth > std::min(sources, allStored))
       return;
     // Packing pads a weight to whole panels, however narrow it is.
     bool padsStored = isa<ttir::PadOp>(op) && sources == sizeOf(op->getOperand(0));
@@ -214,6 +218,13 @@ ElementsAttr evaluate(Value tensor) {
   SetVector<Operation *> ops = sourcesOf(tensor);
   if (ops.empty())
     return {};
+  for (Operation *op : ops)
+    if (!isa<ttir::ConstantOp>(op) && (resultElements(op) > maxEvaluated || isLongProduct(op))) {
+      emitError(op->getLoc(), "a shape depends on a folded constant of more than ")
+          << maxEvaluated << " elements or " << int64_t(maxMultiplies)
+          << " products, which is the limit";
+      return {};
+    }
   FailureOr<SmallVector<runtime::Buffer>> buffers = compute(tensor, ops.getArrayRef());
   return succeeded(buffers) ? toAttribute(typeOf(tensor), "folded", buffers->front())
                             : ElementsAttr();

@@ -1,6 +1,7 @@
 #include "compiler/driver/Read.h"
 
 #include "compiler/driver/JaxExport.h"
+#include "compiler/driver/Limits.h"
 #include "compiler/stablehlo/portable/Portable.h"
 #include "compiler/support/Types.h"
 #include "compiler/tosa/Passes.h"
@@ -21,31 +22,6 @@ using namespace mlir;
 
 namespace tenon {
 namespace {
-
-/// MLIR's parser recurses at each bracket, and would run out of stack rather than report it.
-LogicalResult verifyNesting(StringRef text, StringAttr file) {
-  constexpr int maxDepth = 200;
-  int depth = 0;
-  for (size_t at = 0; at < text.size(); ++at) {
-    char c = text[at];
-    if (c == '"') {
-      do
-        at = text.find('"', at + 1);
-      while (at != StringRef::npos && (text.take_front(at).rtrim('\\').size() + at) % 2 == 1);
-    } else if (c == '/') {
-      at = text.find('\n', at);
-    } else if (c == ')' || c == ']' || c == '}' || (c == '>' && at > 0 && text[at - 1] != '-')) {
-      depth = std::max(depth - 1, 0);
-    } else if ((c == '(' || c == '[' || c == '{' || c == '<') && ++depth > maxDepth) {
-      StringRef before = text.take_front(at);
-      return emitError(FileLineColLoc::get(file, before.count('\n') + 1, at - before.rfind('\n')))
-             << "brackets are nested more than " << maxDepth << " deep";
-    }
-    if (at == StringRef::npos)
-      break;
-  }
-  return success();
-}
 
 /// The size of a tensor of bools whose type begins `text`, as in ` : tensor<2x3xi1>`; otherwise 0.
 size_t boolCount(StringRef text) {
@@ -89,7 +65,7 @@ LogicalResult readText(StringRef text, StringAttr file, Block &block) {
   if (text.contains('\0'))
     return emitError(FileLineColLoc::get(file, 0, 0),
                      "this is not MLIR text, StableHLO bytecode or a whole jax.export file");
-  if (failed(verifyNesting(text, file)))
+  if (failed(verifyTextLimits(text, file)))
     return failure();
 
   std::string source = text.str();
@@ -166,8 +142,9 @@ OwningOpRef<ModuleOp> readModel(StringRef model, StringRef fileName, MLIRContext
     return nullptr;
   OwningOpRef<ModuleOp> module =
       mlir::detail::constructContainerOpForParserIfNecessary<ModuleOp>(&block, &context, wholeFile);
-  if (!module || failed(verifyResources(*module)) || failed(ttmlir::import(*module)) ||
-      failed(verify(*module)) || (exported && failed(exported->restoreArguments(*module))))
+  if (!module || failed(verifyLimits(*module)) || failed(verifyResources(*module)) ||
+      failed(ttmlir::import(*module)) || failed(verify(*module)) ||
+      (exported && failed(exported->restoreArguments(*module))))
     return nullptr;
   return module;
 }

@@ -2,6 +2,7 @@
 
 #include "compiler/support/Constants.h"
 #include "compiler/ttnn/Ops.h"
+#include "format/Collectives.h"
 #include "format/LinearAlgebra.h"
 
 #include "llvm/ADT/TypeSwitch.h"
@@ -88,6 +89,10 @@ CommandOp writeOp(flatbuffers::FlatBufferBuilder &out, Operation *op) {
       })
       .Case([&](ttnn::LinearAlgebraOp op) {
         return fb::CreateLinearAlgebraOp(out, *findLinearAlgebraOp(op.getKind()));
+      })
+      .Case([&](ttnn::CollectiveOp op) {
+        return fb::CreateCollectiveOp(out, *findCollectiveOp(op.getKind()),
+                                      out.CreateVector(op.getGroups().vec()), op.getGroupSize());
       })
       .Case([&](ttnn::KernelOp op) {
         return fb::CreateKernelOp(

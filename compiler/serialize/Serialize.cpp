@@ -7,6 +7,7 @@
 #include "compiler/support/Pass.h"
 #include "compiler/ttnn/Ops.h"
 #include "format/Checksum.h"
+#include "format/Collectives.h"
 
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -24,6 +25,14 @@ LogicalResult verifyIsProgram(func::FuncOp entry) {
   for (Type type : llvm::concat<const Type>(entry.getArgumentTypes(), entry.getResultTypes()))
     if (!ttnn::isTensor(type))
       return entry.emitOpError("cannot take or return ") << type;
+  // Variables lie inside the FlatBuffer, which stops at 2 GB.
+  constexpr int64_t maxVariableBytes = 1 << 30;
+  int64_t variableBytes = 0;
+  for (BlockArgument argument : entry.getArguments())
+    if (entry.getArgAttr(argument.getArgNumber(), variableAttr) &&
+        (variableBytes += bytesOf(argument)) > maxVariableBytes)
+      return entry.emitOpError("has more than ")
+             << maxVariableBytes << " bytes of variables, which is the limit";
   WalkResult walk = entry.getBody().walk<WalkOrder::PreOrder>([](Operation *op) -> WalkResult {
     if (isa<func::ReturnOp>(op) || isa_and_present<ttnn::TTNNDialect>(op->getDialect()))
       return success();
@@ -52,6 +61,7 @@ public:
     auto tensorList = out.CreateVector(tensors);
     auto variables = out.CreateVector(writeVariables());
     auto target = writeString(module->getAttr(ttnn::targetAttr));
+    auto ranks = module->getAttrOfType<IntegerAttr>(ranksAttr);
 
     constexpr size_t roomForRoot = 256, page = 4096;
     size_t weightsOffset = llvm::alignTo(out.GetSize() + roomForRoot, page);
@@ -60,7 +70,8 @@ public:
     fb::FinishProgramBuffer(
         out, fb::CreateProgram(out, static_cast<uint32_t>(fb::Version::MAX), inputs, results,
                                tensorList, body, arenaBytes, weightsOffset, weights.size(), *native,
-                               target, variables, checksumOf(image.span().subspan(weightsOffset))));
+                               target, variables, checksumOf(image.span().subspan(weightsOffset)),
+                               ranks ? ranks.getValue().getLimitedValue(UINT32_MAX) : 1));
     std::memset(image.data(), 0, weightsOffset);
     std::memcpy(image.data(), out.GetBufferPointer(), out.GetSize());
     seal({image.data(), weightsOffset});

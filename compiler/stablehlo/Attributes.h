@@ -10,3 +10,17 @@
 #include "compiler/stablehlo/StableHLOAttrs.h.inc"
 #define GET_ATTRDEF_CLASSES
 #include "compiler/stablehlo/CHLOAttrs.h.inc"
+#define GET_ATTRDEF_CLASSES
+#include "compiler/stablehlo/SdyAttrs.h.inc"
+
+namespace tenon::sdy {
+
+/// Follows the name of an axis where a sharding uses only a part of it.
+inline constexpr char partOfAxis[] = ":part";
+
+mlir::ParseResult parseAxes(mlir::AsmParser &parser, mlir::ArrayAttr &axes);
+void printAxes(mlir::AsmPrinter &printer, mlir::Operation *, mlir::ArrayAttr axes);
+mlir::ParseResult parseShardings(mlir::AsmParser &parser, mlir::ArrayAttr &shardings);
+void printShardings(mlir::AsmPrinter &printer, mlir::Operation *, mlir::ArrayAttr shardings);
+
+} // namespace tenon::sdy

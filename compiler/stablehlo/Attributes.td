@@ -4,7 +4,7 @@
 include "mlir/IR/EnumAttr.td"
 
 // The dialects' classes are in Dialects.cpp. An attribute that is not defined here changes no
-// value (a sharding, a channel, an accuracy), and is kept as opaque text.
+// value (an accuracy, an alias), and is kept as opaque text.
 class Source_Dialect<string dialectName> : Dialect {
   let name = dialectName;
   let cppNamespace = "::tenon::" # dialectName;
@@ -13,6 +13,7 @@ class Source_Dialect<string dialectName> : Dialect {
 def StableHLO_Dialect : Source_Dialect<"stablehlo">;
 def CHLO_Dialect : Source_Dialect<"chlo">;
 def Check_Dialect : Source_Dialect<"check">;
+def Interpreter_Dialect : Source_Dialect<"interpreter">;
 def Sdy_Dialect : Source_Dialect<"sdy">;
 
 // I64Attr's getter is unsigned, which would hide a negative value from the verifiers.
@@ -84,6 +85,9 @@ def StableHLO_DotAlgorithm : Source_Record<StableHLO_Dialect, "DotAlgorithm", "d
          "int64_t":$rhs_component_count, "int64_t":$num_primitive_operations,
          "bool":$allow_imprecise_accumulation)>;
 
+def StableHLO_Channel : Source_Record<StableHLO_Dialect, "Channel", "channel_handle",
+                                      (ins Dim:$handle, Dim:$type)>;
+
 def StableHLO_ConvDims : Source_Record<StableHLO_Dialect, "ConvDims", "conv",
                                        (ins Dims:$input, Dims:$kernel, Dims:$output)> {
   let summary = "Where each tensor has its batch (kernel: `o`), spatial and feature (`i`) dims";
@@ -101,5 +105,24 @@ def CHLO_RaggedDotDims : Source_Record<CHLO_Dialect, "RaggedDotDims", "ragged_do
     (ins Dims:$lhs_batching_dimensions, Dims:$rhs_batching_dimensions,
          Dims:$lhs_contracting_dimensions, Dims:$rhs_contracting_dimensions,
          Dims:$lhs_ragged_dimensions, Dims:$rhs_group_dimensions)>;
+
+//===--- Shardy's; ShardingSyntax.cpp has their text ---===//
+
+def Sdy_Mesh : AttrDef<Sdy_Dialect, "Mesh"> {
+  let mnemonic = "mesh";
+  let parameters = (ins ArrayRefParameter<"::mlir::StringAttr">:$axes,
+                        ArrayRefParameter<"int64_t">:$sizes, ArrayRefParameter<"int64_t">:$devices);
+  let hasCustomAssemblyFormat = 1;
+  let genVerifyDecl = 1;
+  let extraClassDeclaration = "std::optional<int64_t> find(::mlir::Attribute axis) const;";
+}
+
+def Sdy_Sharding : AttrDef<Sdy_Dialect, "Sharding"> {
+  let summary = "A mesh or its name, and for each dimension the names of the axes that split it";
+  let mnemonic = "sharding";
+  let parameters = (ins "::mlir::Attribute":$mesh, ArrayRefParameter<"::mlir::ArrayAttr">:$dims,
+                        "::mlir::ArrayAttr":$unreduced);
+  let hasCustomAssemblyFormat = 1;
+}
 
 #endif

@@ -71,11 +71,6 @@ bool checkTokens(Checker &c, Operation *op) {
          c.types("", "the result", op->getResultTypes(), TokenType::get(op->getContext()));
 }
 
-bool checkProcessId(Checker &c, Value result) {
-  Type id = IntegerType::get(result.getContext(), 32, IntegerType::Unsigned);
-  return c.types("", "the result", result.getType(), tensorType({}, id));
-}
-
 } // namespace
 
 ParseResult WhileOp::parse(OpAsmParser &parser, OperationState &state) {
@@ -194,12 +189,6 @@ Lowered AfterAllOp::lower(Lowering &) { return Values(); }
 
 bool CreateTokenOp::check(Checker &c) { return checkTokens(c, *this); }
 Lowered CreateTokenOp::lower(Lowering &) { return Values(); }
-
-bool ReplicaIdOp::check(Checker &c) { return checkProcessId(c, getResult()); }
-Lowered ReplicaIdOp::lower(Lowering &b) { return b.zeros({}, elementOf(getResult())); }
-
-bool PartitionIdOp::check(Checker &c) { return checkProcessId(c, getResult()); }
-Lowered PartitionIdOp::lower(Lowering &b) { return b.zeros({}, elementOf(getResult())); }
 
 } // namespace tenon::stablehlo
 

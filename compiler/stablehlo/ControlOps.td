@@ -45,6 +45,3 @@ let results = (outs StableHLO_Value:$result) in {
   def StableHLO_AfterAllOp : StableHLO_PlainOp<"after_all", (ins Variadic<StableHLO_Value>:$inputs)>;
   def StableHLO_CreateTokenOp : StableHLO_PlainOp<"create_token", (ins)>;
 }
-
-def StableHLO_ReplicaIdOp : StableHLO_PlainOp<"replica_id", (ins)>;
-def StableHLO_PartitionIdOp : StableHLO_PlainOp<"partition_id", (ins)>;

@@ -18,6 +18,12 @@
 #include "compiler/stablehlo/CHLOAttrs.cpp.inc"
 #undef generatedAttributeParser
 #undef generatedAttributePrinter
+#define generatedAttributeParser parseSdyAttribute
+#define generatedAttributePrinter printSdyAttribute
+#define GET_ATTRDEF_CLASSES
+#include "compiler/stablehlo/SdyAttrs.cpp.inc"
+#undef generatedAttributeParser
+#undef generatedAttributePrinter
 
 using namespace mlir;
 
@@ -48,7 +54,8 @@ public:
   }
 
   void printAttribute(Attribute attribute, DialectAsmPrinter &printer) const override {
-    if (failed(generatedAttributePrinter(attribute, printer)))
+    if (failed(generatedAttributePrinter(attribute, printer)) &&
+        failed(printSdyAttribute(attribute, printer)))
       (void)printCHLOAttribute(attribute, printer);
   }
 
@@ -59,7 +66,18 @@ private:
       return generatedAttributeParser(parser, &mnemonic, type, result);
     if (getNamespace() == "chlo")
       return parseCHLOAttribute(parser, &mnemonic, type, result);
-    return std::nullopt;
+    if (getNamespace() != "sdy")
+      return std::nullopt;
+    OptionalParseResult known = parseSdyAttribute(parser, &mnemonic, type, result);
+    if (known.has_value() || (mnemonic != "manual_axes" && mnemonic != "sharding_per_value"))
+      return known;
+    ArrayAttr list;
+    bool fails =
+        mnemonic == "manual_axes"
+            ? failed(sdy::parseAxes(parser, list))
+            : parser.parseLess() || sdy::parseShardings(parser, list) || parser.parseGreater();
+    result = fails ? nullptr : list;
+    return failure(fails);
   }
 };
 
@@ -96,6 +114,16 @@ struct CHLODialect : SourceDialect {
   }
 };
 
+struct SdyDialect : SourceDialect {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(SdyDialect)
+  static StringRef getDialectNamespace() { return "sdy"; }
+
+  explicit SdyDialect(MLIRContext *context)
+      : SourceDialect(getDialectNamespace(), context, TypeID::get<SdyDialect>()) {
+    addAttributes<sdy::MeshAttr, sdy::ShardingAttr>();
+  }
+};
+
 /// A dialect of ops alone.
 template <const StringLiteral &Name>
 struct OpsDialect : SourceDialect {
@@ -106,13 +134,13 @@ struct OpsDialect : SourceDialect {
       : SourceDialect(Name, context, TypeID::get<OpsDialect>()) {}
 };
 
-constexpr StringLiteral checkName = "check", sdyName = "sdy";
+constexpr StringLiteral checkName = "check", interpreterName = "interpreter";
 
 } // namespace
 
 void registerDialects(DialectRegistry &registry) {
-  registry.insert<StableHLODialect, CHLODialect, OpsDialect<checkName>, OpsDialect<sdyName>,
-                  arith::ArithDialect, func::FuncDialect, quant::QuantDialect>();
+  registry.insert<StableHLODialect, CHLODialect, OpsDialect<checkName>, OpsDialect<interpreterName>,
+                  SdyDialect, arith::ArithDialect, func::FuncDialect, quant::QuantDialect>();
   // Some custom calls stand for CHLO ops, and a pass is too late to load a dialect.
   registry.addExtension(
       +[](MLIRContext *context, StableHLODialect *) { context->loadDialect<CHLODialect>(); });

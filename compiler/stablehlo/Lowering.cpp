@@ -19,9 +19,6 @@ StringRef reasonForRefusal(StringRef name) {
     return "";
   if (llvm::is_contained({"infeed", "outfeed", "send", "recv"}, name))
     return ": a program takes data only as arguments, and gives it only as results";
-  if (name.starts_with("all_") || name.starts_with("collective_") || name.starts_with("async_") ||
-      name == "reduce_scatter" || name == "cross-replica-sum")
-    return ": it is a collective, and a program runs as one process";
   return "";
 }
 
@@ -140,6 +137,10 @@ Values Lowering::orStop(const Lowered &lowered) {
 }
 
 std::optional<Shape> Lowering::evaluate(Value tensor) {
+  // No list that an op needs is longer, but a splat may claim to be.
+  constexpr int64_t maxLength = 1 << 16;
+  if (sizeOf(tensor) > maxLength)
+    return std::nullopt;
   ElementsAttr value;
   bool splat = false;
   if (sizeOf(tensor) > 0 && !matchPattern(tensor, m_Constant(&value))) {

@@ -2,6 +2,7 @@
 // visits its callee afresh. So inlining and the specialising of `?` need no passes of their own.
 #pragma once
 
+#include "compiler/stablehlo/Grid.h"
 #include "compiler/stablehlo/Passes.h"
 #include "compiler/stablehlo/Types.h"
 #include "compiler/ttir/Builder.h"
@@ -62,6 +63,7 @@ public:
 
   /// How many streams of random numbers the program has so far; each has its own key.
   int64_t randomStreams = 0;
+  Grid grid;
 
 private:
   Lowered lower(mlir::Operation *op);

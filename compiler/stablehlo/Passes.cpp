@@ -3,6 +3,7 @@
 #include "compiler/stablehlo/Lowering.h"
 #include "compiler/stablehlo/Quantization.h"
 #include "compiler/support/Pass.h"
+#include "format/Collectives.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
@@ -50,11 +51,15 @@ LogicalResult convertFunction(Lowering &b, func::FuncOp source) {
 }
 
 LogicalResult convertModule(ModuleOp module, const Evaluator &evaluate) {
-  if (failed(expandQuantizedTypes(module)))
+  std::optional<Grid> grid = Grid::of(module);
+  if (!grid || failed(expandQuantizedTypes(module)))
     return failure();
   SmallVector<Operation *> sources(llvm::make_pointer_range(*module.getBody()));
   auto builder = OpBuilder::atBlockEnd(module.getBody());
   Lowering lowering(builder, module, evaluate);
+  lowering.grid = *grid;
+  if (grid->ranks() > 1)
+    module->setAttr(ranksAttr, builder.getI64IntegerAttr(grid->ranks()));
   for (Operation *op : sources) {
     auto function = dyn_cast<func::FuncOp>(op);
     if (!function && op->getName().getStringRef() != "sdy.mesh")

@@ -20,4 +20,8 @@ using Evaluator = std::function<mlir::ElementsAttr(mlir::Value)>;
 /// the program computes, rather than writes as a constant, needs `evaluate`.
 void addToTTIRPasses(mlir::OpPassManager &passes, const Evaluator &evaluate = {});
 
+/// Makes a function take and give this rank's shards, wherever a tensor goes straight into or comes
+/// straight from a `shard_map`.
+void useLocalShards(mlir::Operation *function, const llvm::BitVector &staysWhole);
+
 } // namespace tenon::stablehlo

@@ -1,3 +1,4 @@
+#include "compiler/ttir/Collectives.h"
 #include "compiler/ttir/LinearAlgebraOp.h"
 #include "compiler/ttir/Ops.h"
 #include "compiler/ttir/Verify.h"
@@ -28,7 +29,7 @@ void TTIRDialect::initialize() {
 #define GET_OP_LIST
 #include "compiler/ttir/Ops.cpp.inc"
       >();
-  addOperations<LinearAlgebraOp>();
+  addOperations<CollectiveOp, LinearAlgebraOp>();
   addElementwiseOps();
   addInterfaces<Inliner>();
   // tt-mlir's further ops, until `ttir-import` rewrites them.

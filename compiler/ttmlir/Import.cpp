@@ -2,6 +2,7 @@
 
 #include "compiler/support/Pass.h"
 #include "compiler/ttmlir/Rule.h"
+#include "format/Collectives.h"
 
 #include "mlir/IR/DialectImplementation.h"
 #include "mlir/IR/Verifier.h"
@@ -12,7 +13,7 @@ using namespace mlir;
 namespace tenon::ttmlir {
 namespace {
 
-/// Wraps the program for a device. Its attributes say nothing that one device needs.
+/// Wraps the program for a device.
 struct DeviceModuleOp : Op<DeviceModuleOp, OpTrait::OneRegion, OpTrait::ZeroResults,
                            OpTrait::ZeroOperands, OpTrait::NoTerminator, OpTrait::SingleBlock> {
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(DeviceModuleOp)
@@ -49,6 +50,8 @@ void unwrap(ModuleOp module) {
         llvm::hasSingleElement(*wrapper.getBody()) ? &wrapper.getBody()->front() : nullptr);
     if (!inner || inner->getNumRegions() != 1 || !inner.getRegion().hasOneBlock())
       continue;
+    if (Attribute meshes = inner->getAttr(meshesAttr))
+      module->setAttr(meshesAttr, meshes);
     module.getBody()->getOperations().splice(wrapper->getIterator(),
                                              inner.getBody()->getOperations());
     wrapper.erase();
@@ -58,8 +61,8 @@ void unwrap(ModuleOp module) {
 const Rule *ruleFor(Operation *op) {
   static const auto byName = [] {
     llvm::StringMap<Rule> rules;
-    for (auto family :
-         {elementwiseRules, movementRules, reductionRules, windowRules, attentionRules})
+    for (auto family : {elementwiseRules, movementRules, reductionRules, windowRules,
+                        attentionRules, collectiveRules})
       for (const auto &[names, rule] : family())
         for (StringRef name : llvm::split(names, ' '))
           rules[name] = rule;
@@ -128,6 +131,8 @@ LogicalResult import(ModuleOp module) {
   if (module->getNumRegions() != 1 || !module.getRegion().hasOneBlock())
     return success();
   unwrap(module);
+  if (int64_t devices = llvm::product_of(meshOf(module)); devices > 1)
+    module->setAttr(ranksAttr, Builder(module).getI64IntegerAttr(devices));
   SmallVector<Operation *> ops;
   module.walk([&](Operation *op) {
     if (op->getName().getDialectNamespace() == "ttir" && !ttir::inScalarBody(op))

@@ -3,6 +3,8 @@
 
 #include "compiler/ttmlir/Array.h"
 
+#include "mlir/IR/BuiltinOps.h"
+
 namespace tenon::ttmlir {
 
 /// The op that is being read. Asking for what it lacks throws.
@@ -55,6 +57,11 @@ Rules movementRules();
 Rules reductionRules();
 Rules windowRules();
 Rules attentionRules();
+Rules collectiveRules();
+
+inline constexpr llvm::StringLiteral meshesAttr = "ttcore.meshes";
+/// Empty if the module states none that can be used.
+Shape meshOf(mlir::ModuleOp module);
 
 /// For an elementwise op of Tenon's whose element types differ.
 extern const Rule mixedTypesRule;

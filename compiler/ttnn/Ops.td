@@ -82,6 +82,11 @@ def TTNN_LinearAlgebraOp : TTNN_Op<"linear_algebra",
   let hasVerifier = 1;
 }
 
+def TTNN_CollectiveOp : TTNN_Op<"collective",
+    (ins Variadic<TTNN_Tensor>:$inputs, StrAttr:$kind, DenseI32ArrayAttr:$groups, I32Attr:$group_size)> {
+  let hasVerifier = 1;
+}
+
 //===--- Native code ---===//
 
 def TTNN_KernelOp : TTNN_Op<"kernel",

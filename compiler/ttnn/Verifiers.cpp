@@ -1,3 +1,4 @@
+#include "compiler/ttir/Collectives.h"
 #include "compiler/ttir/LinearAlgebraOp.h"
 #include "compiler/ttnn/Ops.h"
 
@@ -62,6 +63,7 @@ LogicalResult MatmulOp::verify() {
   return success();
 }
 
+LogicalResult CollectiveOp::verify() { return ttir::verifyCollective(*this, getKind()); }
 LogicalResult LinearAlgebraOp::verify() { return ttir::verifyLinearAlgebra(*this, getKind()); }
 
 LogicalResult KernelOp::verify() {

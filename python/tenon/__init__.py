@@ -3,7 +3,7 @@
 from tenon._compile import DynamicProgram, compile
 from tenon._export import export
 from tenon._jit import jit
-from tenon._runtime import Error, Program, load, set_thread_count, thread_count
+from tenon._runtime import Error, Program, load, rank, rank_count, set_thread_count, thread_count
 
 __all__ = [
     "DynamicProgram",
@@ -13,6 +13,8 @@ __all__ = [
     "export",
     "jit",
     "load",
+    "rank",
+    "rank_count",
     "set_thread_count",
     "thread_count",
 ]

@@ -57,6 +57,7 @@ def compile(
     shapes: Mapping[str, Sequence[int]] | None = None,
     tosa_cast: str = "spec",
     weight_type: str = "",
+    local_shards: bool = False,
 ) -> Program | DynamicProgram:
     """Compiles a model. Its arguments are named `argN`, or as the model names them.
 
@@ -71,6 +72,7 @@ def compile(
         shapes: The shapes of arguments with `?` dimensions. Any left open are taken from each call.
         tosa_cast: "spec", or "legacy" for the `tosa.cast` that MLIR's lowering had from 2021.
         weight_type: "bf16" or "int8" stores the f32 weights of products in that type.
+        local_shards: A `shard_map` takes and gives this rank's shards, not the whole tensors.
     """
     require_compiler()  # Loads LLVM.
     from tenon import _compiler
@@ -95,6 +97,7 @@ def compile(
             shapes,
             tosa_cast,
             weight_type,
+            local_shards,
         )
 
     result = run(fixed)

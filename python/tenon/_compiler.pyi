@@ -17,5 +17,6 @@ def compile(
     shapes: dict[str, Sequence[int]],
     tosa_cast: str,
     weight_type: str,
+    local_shards: bool,
 ) -> Image | list[tuple[str, str]]: ...
 def read_weights(path: str | PathLike[str]) -> dict[str, ArrayLike]: ...

@@ -59,6 +59,8 @@ Routine prepare(const fb::Command &command, const Signature &signature) {
     return prepare(*command.op_as_DataMovementOp(), signature);
   case fb::Op::LinearAlgebraOp:
     return prepare(*command.op_as_LinearAlgebraOp(), signature);
+  case fb::Op::CollectiveOp:
+    return prepare(*command.op_as_CollectiveOp(), signature);
   default:
     fail("it cannot have outputs");
   }

@@ -14,6 +14,7 @@ using Routine = std::function<void(void *const *buffers)>;
 
 struct Signature {
   std::vector<TensorType> inputs, outputs;
+  int ranks = 1; // Of the program.
   /// Preparing the op sets this to about what its routine allocates, for the limit on memory.
   mutable double workspaceBytes = 0;
 
@@ -33,6 +34,7 @@ Routine prepare(const fb::PoolingOp &op, const Signature &signature);
 Routine prepare(const fb::ReductionOp &op, const Signature &signature);
 Routine prepare(const fb::DataMovementOp &op, const Signature &signature);
 Routine prepare(const fb::LinearAlgebraOp &op, const Signature &signature);
+Routine prepare(const fb::CollectiveOp &op, const Signature &signature);
 
 inline constexpr uint64_t mostBytes = uint64_t{1} << 62;
 

@@ -12,6 +12,8 @@ inline constexpr int crashSignals[] = {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV,
 
 struct Options {
   std::string file, output;
+  /// Whether `output` named `{rank}`.
+  bool isOutputOfRank = false;
   /// Of `file`, which may be a pipe and so is read once.
   runtime::Buffer contents;
   std::string_view text() const {

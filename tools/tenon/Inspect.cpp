@@ -58,6 +58,9 @@ Json describe(const fb::Command &command, const fb::Program &program,
     json["kind"] = fb::EnumNameEltwiseOpType(pooling->combiner());
   } else if (const auto *algebra = command.op_as_LinearAlgebraOp()) {
     json["kind"] = fb::EnumNameLinearAlgebraOpType(algebra->type());
+  } else if (const auto *collective = command.op_as_CollectiveOp()) {
+    json["kind"] = fb::EnumNameCollectiveOpType(collective->type());
+    json["group_size"] = collective->group_size();
   } else if (const auto *kernel = command.op_as_KernelOp()) {
     json.update({{"symbol", kernel->symbol()->str()},
                  {"tasks", kernel->tasks()},
@@ -96,6 +99,7 @@ Json describe(const Program &loaded, const device::Disabled &disabled) {
   const fb::Program &program = loaded.flatbuffer();
   Json json{{"version", program.version()},
             {"target", flatbuffers::GetString(program.target())},
+            {"ranks", program.ranks()},
             {"arena_bytes", program.arena_bytes()},
             {"weights_bytes", program.weights_bytes()}};
   if (const fb::NativeLibrary *native = program.native()) {

@@ -2,6 +2,7 @@
 
 #include "compiler/driver/Cache.h"
 #include "runtime/Files.h"
+#include "runtime/Ranks.h"
 #include "tools/tenon/Commands.h"
 #include "tools/tenon/Progress.h"
 #include "tools/tenon/Values.h"
@@ -98,7 +99,10 @@ std::pair<Program, std::vector<Tensor>> prepareRun(const Options &options) {
   setThreadCount(options.threads);
   Given given(options);
   Program program = loadOrCompile(options, given);
-  naming(options.file, [&] { program.prepare(); });
+  naming(options.file, [&] {
+    requireRanks(program.ranks());
+    program.prepare();
+  });
   std::mt19937_64 generator(options.seed);
   std::vector<Tensor> inputs;
   for (const Tensor *tensor : given.match(program.inputs())) {

@@ -1,5 +1,6 @@
 // The `tenon` command: its arguments and its exit status.
 
+#include "runtime/Ranks.h"
 #include "tools/tenon/Commands.h"
 #include "tools/tenon/Values.h"
 
@@ -74,6 +75,7 @@ std::vector<CLI::Option *> addConfiguration(CLI::App &command, tenon::CompileOpt
 /// The second configuration of `diff`, for the entry and arguments of the first.
 void parseAgainst(const std::string &flags, Options &options) {
   options.against.entry = options.compile.entry;
+  options.against.localShards = options.compile.localShards;
   options.against.donate = options.compile.donate;
   options.against.shapes = options.compile.shapes;
   CLI::App against;
@@ -101,6 +103,8 @@ void addCompileFlags(CLI::App &command, Options &options, bool withArguments) {
                             "A .safetensors file of arguments to make constant"));
     flags.push_back(
         addList(command, "--donate", compile.donate, "An argument that the program may overwrite"));
+    flags.push_back(command.add_flag("--local-shards", compile.localShards,
+                                     "A shard_map takes and gives each rank's shards"));
     flags.push_back(command.add_option("--shape", "An argument's shape, as in arg0=8x128")
                         ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
                         ->each([&](const std::string &text) { addShape(compile, text); }));
@@ -131,14 +135,23 @@ void addRunFlags(CLI::App &command, Options &options) {
   addCompileFlags(command, options, true);
 }
 
-void resolveStandardInput(Options &options) {
+/// Replaces `{rank}` and `-` in the paths.
+void resolvePaths(Options &options) {
+  auto setRank = [](std::string &path) {
+    constexpr std::string_view field = "{rank}";
+    std::string before = path;
+    for (size_t at = 0; (at = path.find(field)) != std::string::npos;)
+      path.replace(at, field.size(), std::to_string(tenon::runtime::ownRank()));
+    return path != before;
+  };
+  options.isOutputOfRank = setRank(options.output);
   std::vector paths = {&options.file};
   for (auto *list : {&options.weightFiles, &options.npyFiles, &options.safetensorsFiles})
     for (std::string &path : *list)
       paths.push_back(&path);
   bool isTaken = false;
   for (std::string *path : paths)
-    if (*path == "-") {
+    if (setRank(*path); *path == "-") {
       tenon::runtime::require(!std::exchange(isTaken, true), "only one file can be standard input");
       *path = "/dev/stdin";
     }
@@ -213,7 +226,7 @@ int dispatch(int argc, char **argv) {
   } catch (const CLI::ParseError &error) {
     return app.exit(error) == 0 ? 0 : badUsage;
   }
-  resolveStandardInput(options);
+  resolvePaths(options);
   if (options.device != "cpu" && !app.get_subcommands().front()->count("--target"))
     options.compile.target = "ttnn";
   if (app.get_subcommands().size() == 1 && !check && !workarounds)
@@ -244,13 +257,15 @@ int dispatch(int argc, char **argv) {
 } // namespace
 
 int main(int argc, char **argv) {
+  using namespace tenon::runtime;
   reportSignals();
   try {
     int status = dispatch(argc, argv);
-    tenon::runtime::require(std::cout.flush().good(), "cannot write to standard output");
+    require(std::cout.flush().good(), "cannot write to standard output");
     return status;
   } catch (const std::exception &error) {
-    std::cerr << "tenon: error: " << printable(tenon::runtime::messageOf(error)) << '\n';
+    std::cerr << join("tenon: error: ", rankCount() > 1 ? join("rank ", ownRank(), ": ") : "",
+                      printable(messageOf(error)), '\n');
   }
   return badInput;
 }

@@ -1,6 +1,7 @@
 // `tenon profile`: where a run spends its time, as a table and as a trace.
 
 #include "runtime/Files.h"
+#include "runtime/Ranks.h"
 #include "runtime/ops/Ops.h"
 #include "tools/tenon/Commands.h"
 #include "tools/tenon/Progress.h"
@@ -105,8 +106,10 @@ void profileCommand(const Options &options) {
   std::ranges::sort(runs, {}, [](const auto &run) { return run.first; });
   const auto &[seconds, events] = runs[runs.size() / 2];
 
-  if (!options.output.empty())
+  if (!options.output.empty() && (options.isOutputOfRank || ownRank() == 0))
     writeTrace(options.output, events);
+  if (ownRank() != 0)
+    return;
   Json rows = summarize(events, program.flatbuffer());
   if (options.json) {
     std::cout << dump(rows);

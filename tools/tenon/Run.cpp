@@ -1,7 +1,9 @@
 // `tenon run` and `bench`.
 
+#include "format/Checksum.h"
 #include "runtime/Files.h"
 #include "runtime/Program.h"
+#include "runtime/Ranks.h"
 #include "tools/tenon/Commands.h"
 #include "tools/tenon/Progress.h"
 #include "tools/tenon/Values.h"
@@ -26,6 +28,16 @@ double peakMegabytes() {
   return kibibytes * 1024 / 1e6;
 }
 
+bool isSameOnAllRanks(std::span<const NamedTensor> results) {
+  if (rankCount() == 1)
+    return true;
+  std::vector<uint64_t> sums;
+  for (const NamedTensor &result : results)
+    sums.push_back(checksumOf({result.tensor.data(), result.tensor.type.bytes()}));
+  std::vector<uint64_t> all = shareWithRanks(checksumOf(std::as_bytes(std::span(sums))));
+  return std::ranges::count(all, all[0]) == std::ssize(all);
+}
+
 } // namespace
 
 void repeat(const Options &options, std::span<const Tensor> inputs, std::span<const Tensor> results,
@@ -40,7 +52,9 @@ void repeat(const Options &options, std::span<const Tensor> inputs, std::span<co
                ? runs == options.runs
                : runs == mostRuns || (runs >= fewestRuns && secondsSince(begin) >= options.seconds);
   };
-  for (int64_t runs = 0; !isEnough(runs); ++runs)
+  // Each rank has its own clock, so rank 0 decides.
+  for (int64_t runs = 0; rankCount() == 1 ? !isEnough(runs) : !shareWithRanks(isEnough(runs))[0];
+       ++runs)
     run(data.data(), data.data() + inputs.size());
 }
 
@@ -54,15 +68,25 @@ void runCommand(const Options &options) {
   for (const Tensor &tensor : program(inputs))
     results.push_back({join("result", results.size()), tensor});
 
+  // This also holds every output back until all ranks have succeeded.
+  bool isShared = isSameOnAllRanks(results) && !options.isOutputOfRank;
+  require(isShared || options.isOutputOfRank || options.output.empty(),
+          "the ranks' results differ, so the output's path must name {rank}");
+  if (isShared && ownRank() != 0)
+    return;
   if (npy)
     return writeNpy(options.output, results[0].tensor);
   if (!options.output.empty())
     return writeSafetensors(options.output, results);
+  // In one piece, so that those of several ranks do not mix.
+  std::ostringstream text;
   for (const auto &[name, tensor] : results) {
-    std::cout << name << ": " << tensor.type.str() << '\n';
-    print(std::cout, tensor);
-    std::cout << '\n';
+    text << name << (isShared ? "" : join(" of rank ", ownRank())) << ": " << tensor.type.str()
+         << '\n';
+    print(text, tensor);
+    text << '\n';
   }
+  std::cout << text.str();
 }
 
 void benchCommand(const Options &options) {
@@ -79,6 +103,8 @@ void benchCommand(const Options &options) {
     program.run(from, to);
     times.push_back(secondsSince(start) * 1e3);
   });
+  if (ownRank() != 0)
+    return;
   std::ranges::sort(times);
 
   nlohmann::ordered_json report{{"median_ms", times[times.size() / 2]},

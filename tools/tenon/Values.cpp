@@ -91,6 +91,8 @@ std::string opsOf(const fb::Command &command) {
     return fb::EnumNameEltwiseOpType(reduction->combiner());
   if (const auto *pooling = command.op_as_PoolingOp())
     return fb::EnumNameEltwiseOpType(pooling->combiner());
+  if (const auto *collective = command.op_as_CollectiveOp())
+    return fb::EnumNameCollectiveOpType(collective->type());
   const auto *algebra = command.op_as_LinearAlgebraOp();
   return algebra ? fb::EnumNameLinearAlgebraOpType(algebra->type()) : "";
 }

@@ -1,5 +1,7 @@
 #include "compiler/stablehlo/portable/Portable.h"
 
+#include "compiler/stablehlo/Attributes.h"
+
 #include "mlir/AsmParser/AsmParser.h"
 #include "mlir/Bytecode/BytecodeImplementation.h"
 #include "mlir/Dialect/Quant/IR/Quant.h"
@@ -71,6 +73,19 @@ enum AttributeCode : uint8_t {
   TypeValue = 17,
 };
 
+enum ShardyCode : uint8_t {
+  ManualAxes = 0,
+  MeshAxis = 1,
+  Mesh = 2,
+  Axis = 4,
+  DimensionSharding = 5,
+  Sharding = 6,
+  Shardings = 7,
+  UnreducedSharding = 15,
+  UnreducedShardings = 16,
+  OtherwiseUnreducedSharding = 17,
+};
+
 /// The attributes that are one number, with the case that each number stands for.
 constexpr std::tuple<uint64_t, StringLiteral, StringLiteral> enumerations[] = {
     {3, "comparison_direction", "EQ NE GE GT LE LT"},
@@ -138,11 +153,8 @@ public:
     case Float:
     case Integer:
       return decodeScalar();
-    case String: {
-      StringRef text;
-      ok = ok && succeeded(reader.readString(text));
-      return StringAttr::get(context, text);
-    }
+    case String:
+      return string();
     case Tensor:
       return decodeTensor();
     case TypeValue:
@@ -152,6 +164,43 @@ public:
         if (code == known)
           return decodeEnumeration(name, cases);
       return skip(); // Accuracies, aliases, bounds and meshes change no value here.
+    }
+  }
+
+  /// An axis is its name, and the axes of a dimension are a list. Each may end with more than that.
+  Attribute decodeShardy() {
+    auto attributes = [&] { return ArrayAttr::get(context, list([&] { return attribute(); })); };
+    auto ending = [&](Attribute value) { return skip(), value; };
+    switch (uint64_t code = number()) {
+    case ManualAxes:
+    case DimensionSharding:
+    case Shardings:
+    case UnreducedShardings:
+      return ending(attributes());
+    case MeshAxis:
+      return ArrayAttr::get(context,
+                            {string(), IntegerAttr::get(IntegerType::get(context, 64), integer())});
+    case Mesh:
+      return decodeMesh(attributes());
+    case Axis: {
+      StringAttr name = string();
+      Attribute part;
+      ok = ok && succeeded(reader.readOptionalAttribute(part));
+      return part ? StringAttr::get(context, name.getValue() + sdy::partOfAxis) : name;
+    }
+    case Sharding:
+    case UnreducedSharding:
+    case OtherwiseUnreducedSharding: {
+      Attribute mesh = attribute();
+      auto dims = llvm::map_to_vector(attributes(), llvm::DynCastTo<ArrayAttr>);
+      attributes(); // The axes that are said to be replicated.
+      ArrayAttr unreduced = code == Sharding ? ArrayAttr::get(context, {}) : attributes();
+      return llvm::is_contained(dims, nullptr)
+                 ? malformed("sharding")
+                 : ending(sdy::ShardingAttr::get(context, mesh, dims, unreduced));
+    }
+    default:
+      return skip();
     }
   }
 
@@ -182,6 +231,11 @@ private:
       value = reader.readAPFloatWithKnownSemantics(format);
     ok = succeeded(value);
     return value.value_or(APFloat::getLargest(format));
+  }
+  StringAttr string() {
+    StringRef text;
+    ok = ok && succeeded(reader.readString(text));
+    return StringAttr::get(context, text);
   }
   Type type() {
     Type value;
@@ -226,6 +280,20 @@ private:
     return ok ? quant::UniformQuantizedPerAxisType::getChecked(invalid, flags, storage, expressed,
                                                                scales, zeroPoints, axis, min, max)
               : Type();
+  }
+
+  Attribute decodeMesh(ArrayAttr axes) {
+    SmallVector<StringAttr> names;
+    SmallVector<int64_t> sizes, devices = list([&] { return integer(); });
+    for (Attribute axis : axes) {
+      auto pair = dyn_cast<ArrayAttr>(axis);
+      if (!pair || pair.size() != 2 || !isa<StringAttr>(pair[0]) || !isa<IntegerAttr>(pair[1]))
+        return malformed("mesh");
+      names.push_back(cast<StringAttr>(pair[0]));
+      sizes.push_back(cast<IntegerAttr>(pair[1]).getValue().getLimitedValue());
+    }
+    return sdy::MeshAttr::getChecked([&] { return reader.emitError(); }, context, ArrayRef(names),
+                                     ArrayRef(sizes), ArrayRef(devices));
   }
 
   Attribute decodeDictionary() {
@@ -297,15 +365,15 @@ void addPortableDecoders(BytecodeReaderConfig &config) {
     entry = decoder.ok ? type : Type();
     return success(entry != nullptr);
   });
-  config.attachAttributeCallback(
-      [](DialectBytecodeReader &reader, StringRef dialect, Attribute &entry) {
-        if (dialect != "vhlo" && dialect != "sdy")
-          return success();
-        Decoder decoder(reader);
-        Attribute attribute = dialect == "vhlo" ? decoder.decodeAttribute() : decoder.skip();
-        entry = decoder.ok ? attribute : Attribute();
-        return success(entry != nullptr);
-      });
+  config.attachAttributeCallback([](DialectBytecodeReader &reader, StringRef dialect,
+                                    Attribute &entry) {
+    if (dialect != "vhlo" && dialect != "sdy")
+      return success();
+    Decoder decoder(reader);
+    Attribute attribute = dialect == "vhlo" ? decoder.decodeAttribute() : decoder.decodeShardy();
+    entry = decoder.ok ? attribute : Attribute();
+    return success(entry != nullptr);
+  });
 }
 
 } // namespace tenon::stablehlo

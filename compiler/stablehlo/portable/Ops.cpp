@@ -69,6 +69,11 @@ constexpr StringLiteral customCall = "call_target_name has_side_effect backend_c
                                      "called_computations operand_layouts result_layouts";
 
 constexpr Row rows[] = {
+    {"all_gather_v1 all_gather_v2",
+     "all_gather_dim replica_groups channel_id use_global_device_ids"},
+    {"all_reduce_v1 all_reduce_v2", "replica_groups channel_id use_global_device_ids"},
+    {"all_to_all_v1 all_to_all_v2",
+     "split_dimension concat_dimension split_count replica_groups channel_id"},
     {"batch_norm_grad_v1 batch_norm_inference_v1 batch_norm_training_v1", "epsilon feature_index"},
     {"broadcast_in_dim_v1", "broadcast_dimensions"},
     {"broadcast_v1", "broadcast_sizes"},
@@ -77,6 +82,10 @@ constexpr Row rows[] = {
      "rsqrt_v2 sine_v2 sqrt_v2 tan_v2 tanh_v2",
      "", "result_accuracy"},
     {"cholesky_v1", "lower"},
+    {"collective_broadcast_v1", "replica_groups channel_id"},
+    {"collective_broadcast_v2", "replica_groups channel_id has_dynamic_root"},
+    {"collective_permute_v1", "source_target_pairs channel_id"},
+    {"collective_reduce_v1", "replica_groups channel_id use_global_device_ids has_dynamic_root"},
     {"compare_v1", "comparison_direction compare_type"},
     {"composite_v1 composite_v2", "name composite_attributes decomposition version"},
     {"concatenate_v1 get_dimension_size_v1 set_dimension_size_v1", "dimension"},
@@ -108,6 +117,7 @@ constexpr Row rows[] = {
     {"map_v1 reduce_v1 reverse_v1", "dimensions"},
     {"pad_v1", "edge_padding_low edge_padding_high interior_padding"},
     {"reduce_precision_v1", "exponent_bits mantissa_bits"},
+    {"reduce_scatter_v1", "scatter_dimension replica_groups channel_id use_global_device_ids"},
     {"reduce_window_v1",
      "window_dimensions window_strides base_dilations window_dilations padding"},
     {"rng_bit_generator_v1", "rng_algorithm"},
@@ -178,6 +188,9 @@ Attribute convertAttribute(StringRef name, Attribute value) {
   auto array = dyn_cast<ArrayAttr>(value);
   if ((array && array.empty()) || (string && string.empty() && name == "sym_visibility"))
     return {};
+  if (auto flag = dyn_cast<BoolAttr>(value);
+      flag && (name == "use_global_device_ids" || name == "has_dynamic_root"))
+    return flag.getValue() ? UnitAttr::get(context) : nullptr;
   if (string && (name == "callee" || name == "decomposition" || name == "called_computations"))
     return FlatSymbolRefAttr::get(string);
   if (array && name == "called_computations")
@@ -238,6 +251,9 @@ LogicalResult toStableHLO(Operation *op, RewriterBase &rewriter) {
             state.attributes.set(name, converted);
     for (StringRef name : words(row->dropped))
       state.attributes.erase(name);
+    if (auto channel = dyn_cast_if_present<IntegerAttr>(state.attributes.erase("channel_id")))
+      state.attributes.set("channel_handle",
+                           ChannelAttr::get(context, channel.getValue().getSExtValue(), 0));
     if (!row->fields.empty()) {
       Attribute group = gatherFields(*row, state.attributes, context);
       if (!group)
@@ -276,7 +292,7 @@ LogicalResult readPortable(StringRef bytecode, Location file, Block &block) {
     return failure();
   MLIRContext *context = file.getContext();
   context->loadDialect<VHLODialect>();
-  for (StringRef dialect : {"func", "stablehlo"})
+  for (StringRef dialect : {"func", "sdy", "stablehlo"})
     context->getOrLoadDialect(dialect);
   for (const Row &row : rows)
     for (StringRef name : words(row.ops))

@@ -3,6 +3,7 @@
 #include "runtime/Program.h"
 #include "tools/tenon/Values.h"
 #include "tools/tenon/check/Expectation.h"
+#include "tools/tenon/check/Launch.h"
 
 #include "mlir/IR/BuiltinOps.h"
 #include "llvm/ADT/StringExtras.h"
@@ -46,16 +47,12 @@ size_t checkProgram(const std::string &text, const std::string &name, CompileOpt
     return expectations.has_value();
   };
   Program program(compile(text, name, options));
-  std::mt19937_64 generator; // NOLINT(bugprone-random-generator-seed): runs must repeat.
-  std::vector<Tensor> inputs;
-  for (const Input &input : program.inputs())
-    inputs.push_back(randomTensor(input.type, generator));
-  std::vector<Tensor> results = program(inputs);
-
-  size_t next = 0;
-  for (const Expectation &expectation : *expectations) {
-    const Tensor &actual = results.at(next++);
-    expectation.verify(actual, expectation.constant ? *expectation.constant : results.at(next++));
+  for (const std::vector<Tensor> &results : runOnRandomInputs(program)) {
+    size_t next = 0;
+    for (const Expectation &expectation : *expectations) {
+      const Tensor &actual = results.at(next++);
+      expectation.verify(actual, expectation.constant ? *expectation.constant : results.at(next++));
+    }
   }
   return expectations->size();
 }

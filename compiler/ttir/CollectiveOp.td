@@ -1,0 +1,12 @@
+include "compiler/ttir/Base.td"
+
+// Pure, since every rank has the same program: what one drops or merges, all do.
+def TTIR_CollectiveOp : TTIR_Op<"collective"> {
+  let summary = "Moves tensors between ranks; every collective is made of this and ordinary ops";
+  let description = [{
+    `kind`, the operands and the groups are those of `CollectiveOp` in format/program.fbs. The
+    module's `tenon.ranks` says how many ranks there are.
+  }];
+  let arguments = (ins Variadic<TTIR_Tensor>:$inputs, StrAttr:$kind, DenseI32ArrayAttr:$groups,
+                       I32Attr:$group_size);
+}

@@ -1,0 +1,119 @@
+#include "runtime/Ranks.h"
+
+#include "format/Collectives.h"
+#include "runtime/Error.h"
+
+#include <algorithm>
+#include <charconv>
+#include <dlfcn.h>
+#include <filesystem>
+#include <iostream>
+#include <mutex>
+#include <numeric>
+#include <unistd.h>
+
+namespace tenon::runtime {
+namespace {
+
+int fromLauncher(const char *variable, int least) {
+  int value = least;
+  if (const char *given = std::getenv(variable))
+    std::from_chars(given, given + std::string_view(given).size(), value);
+  return std::clamp(value, least, mostRanks);
+}
+
+/// Whatever a rank does next with the others, it first tells them. So one that runs something else,
+/// or leaves, is found out rather than waited for.
+struct Intent {
+  enum : uint64_t { Run, Share, Leave } kind; // NOLINT(performance-enum-size): it has no padding.
+  uint64_t word;
+};
+
+std::mutex turn;
+Transport *opened = nullptr;
+pid_t opener = 0;
+
+std::vector<Intent> announce(Intent own) {
+  std::vector<int> everyone(rankCount());
+  std::iota(everyone.begin(), everyone.end(), 0);
+  std::vector<Intent> all(everyone.size());
+  opened->allGather(everyone, &own, all.data(), sizeof own);
+  return all;
+}
+
+/// After a failure MPI stays open, which makes `mpirun` end the others.
+void leave(int status, void *) {
+  if (status != 0 || getpid() != opener || !turn.try_lock() || !opened->isOpen())
+    return;
+  auto isLeaving = [](Intent intent) { return intent.kind == Intent::Leave; };
+  while (!std::ranges::all_of(announce({Intent::Leave, 0}), isLeaving)) {
+  }
+  opened->close();
+}
+
+void open() {
+  Dl_info self{};
+  dladdr(&turn, &self);
+  auto path = std::filesystem::path(self.dli_fname).replace_filename("libtenon-mpi.so");
+  // Open MPI's own plug-ins need its symbols.
+  void *library = dlopen(path.c_str(), RTLD_NOW | RTLD_GLOBAL);
+  if (!library)
+    fail("several ranks need a Tenon that was built with Open MPI (libopenmpi-dev): ", dlerror());
+  opened = reinterpret_cast<decltype(&tenonOpenTransport)>(dlsym(library, "tenonOpenTransport"))();
+  opener = getpid();
+  on_exit(leave, nullptr);
+}
+
+std::vector<Intent> agree(Intent own) {
+  if (!opened)
+    open();
+  require(getpid() == opener, "a process that a rank forked cannot take the rank's place");
+  require(opened->isOpen(), "MPI has been finalized");
+  std::vector<Intent> all = announce(own);
+  for (size_t rank = 0; rank < all.size(); ++rank) {
+    if (all[rank].kind == Intent::Leave)
+      fail("rank ", rank, " has ended, but rank ", ownRank(), " still needs it");
+    if (all[rank].kind != own.kind || (own.kind == Intent::Run && all[rank].word != own.word))
+      fail("rank ", rank, " has another program than rank ", ownRank(),
+           "; all must run the same .tenon file");
+  }
+  return all;
+}
+
+} // namespace
+
+int ownRank() { return fromLauncher("OMPI_COMM_WORLD_RANK", 0); }
+int rankCount() { return fromLauncher("OMPI_COMM_WORLD_SIZE", 1); }
+int ranksOnHost() { return fromLauncher("OMPI_COMM_WORLD_LOCAL_SIZE", 1); }
+
+void requireRanks(int64_t count) {
+  if (count != rankCount())
+    fail("the program is for ", count, count == 1 ? " rank" : " ranks", ", but has ", rankCount(),
+         count == 1 ? "; start it without mpirun"
+                    : join("; start it with `mpirun -n ", count, '`'));
+}
+
+void runTogether(uint64_t checksum, const std::function<void()> &run) {
+  std::lock_guard lock(turn);
+  agree({Intent::Run, checksum});
+  try {
+    run();
+  } catch (const std::exception &error) {
+    std::cerr << join("tenon: error: rank ", ownRank(), ": ", messageOf(error), '\n');
+    opened->abort();
+  }
+}
+
+Transport &transport() { return *opened; }
+
+std::vector<uint64_t> shareWithRanks(uint64_t word) {
+  if (rankCount() == 1)
+    return {word};
+  std::lock_guard lock(turn);
+  std::vector<uint64_t> words;
+  for (Intent intent : agree({Intent::Share, word}))
+    words.push_back(intent.word);
+  return words;
+}
+
+} // namespace tenon::runtime

@@ -1,0 +1,29 @@
+// The processes that `mpirun` started, which run one program together.
+#pragma once
+
+#include "runtime/Transport.h"
+
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+namespace tenon::runtime {
+
+/// These read what `mpirun` left in the environment, and start nothing. Without it there is one.
+int ownRank();
+int rankCount();
+int ranksOnHost();
+
+/// Throws unless as many were started.
+void requireRanks(int64_t count);
+
+/// Calls `run` once every rank has come with the same `checksum`. Threads take turns. If `run`
+/// throws, the others would wait for ever, and so all are ended.
+void runTogether(uint64_t checksum, const std::function<void()> &run);
+/// Only for the `run` of `runTogether`.
+Transport &transport();
+
+/// Every rank's `word`. All must call this at the same point.
+std::vector<uint64_t> shareWithRanks(uint64_t word);
+
+} // namespace tenon::runtime

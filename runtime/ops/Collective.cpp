@@ -1,0 +1,104 @@
+// Collectives only move bytes. What a reduction computes is in the commands around them.
+#include "runtime/Ranks.h"
+#include "runtime/ops/Elements.h"
+#include "runtime/ops/Ops.h"
+
+#include <set>
+
+namespace tenon::runtime {
+namespace {
+
+using Ranks = std::vector<int>;
+using enum fb::CollectiveOpType;
+
+/// Verifies all the groups. Each of `columns` ranks in a row is taken apart, if that is above 1.
+std::vector<Ranks> readGroups(const fb::CollectiveOp &op, int ranks, size_t columns) {
+  const auto &listed = *op.groups();
+  size_t size = op.group_size();
+  require(size > 0 && size <= size_t(ranks) * columns && listed.size() % size == 0,
+          "the groups are not of their stated size");
+  std::vector<Ranks> groups(listed.size() / size);
+  std::set<std::pair<int, size_t>> seen;
+  for (size_t i = 0; i < listed.size(); ++i) {
+    if (listed[i] == Transport::nobody && columns == 1)
+      continue;
+    if (listed[i] < 0 || listed[i] >= ranks || !seen.insert({listed[i], i % columns}).second)
+      fail("rank ", listed[i], " is listed twice, or is not among the program's ", ranks);
+    groups[i / size].push_back(listed[i]);
+  }
+  return groups;
+}
+
+Routine preparePermute(const fb::CollectiveOp &op, int ranks, int self, size_t bytes) {
+  require(op.group_size() == 2, "the groups must be pairs");
+  int target = Transport::nobody, source = Transport::nobody;
+  for (const Ranks &pair : readGroups(op, ranks, 2)) {
+    target = pair[0] == self ? pair[1] : target;
+    source = pair[1] == self ? pair[0] : source;
+  }
+  return [=](void *const *buffers) {
+    if (source == self)
+      return void(std::memcpy(buffers[1], buffers[0], bytes));
+    if (source == Transport::nobody)
+      std::memset(buffers[1], 0, bytes);
+    if (source != target || source != Transport::nobody)
+      transport().sendAndReceive(target, buffers[0], source, buffers[1], bytes);
+  };
+}
+
+Routine prepareBroadcast(const Ranks &group, int self, size_t bytes) {
+  return [=](void *const *buffers) {
+    if (group.empty())
+      return void(std::memset(buffers[2], 0, bytes));
+    auto root = load<int64_t>(ElementType::I32, buffers[1]);
+    if (root < 0 || root >= std::ssize(group))
+      fail("the root of a broadcast is ", root, ", but its group has ", group.size(), " ranks");
+    if (group[root] == self)
+      std::memcpy(buffers[2], buffers[0], bytes);
+    if (group.size() > 1)
+      transport().broadcast(group, int(root), buffers[2], bytes);
+  };
+}
+
+} // namespace
+
+Routine prepare(const fb::CollectiveOp &op, const Signature &signature) {
+  fb::CollectiveOpType kind = op.type();
+  require(kind <= MAX, "the kind of collective is unknown to this Tenon");
+  signature.expect(kind == Rank ? 0 : kind == Broadcast ? 2 : 1);
+  const TensorType &output = signature.output();
+  int self = signature.ranks > 1 ? ownRank() : 0;
+  if (kind == Rank) {
+    require(output == TensorType{ElementType::I64, {}}, "a rank is one i64");
+    return [=](void *const *buffers) { *static_cast<int64_t *>(buffers[0]) = self; };
+  }
+
+  TensorType expected = signature.inputs[0];
+  if (kind == AllGather)
+    expected.shape.insert(expected.shape.begin(), op.group_size());
+  require(output == expected, "the output's type does not fit the input's");
+  if (kind == Permute)
+    return preparePermute(op, signature.ranks, self, output.bytes());
+
+  Ranks group;
+  for (const Ranks &each : readGroups(op, signature.ranks, 1))
+    if (std::ranges::count(each, self))
+      group = each;
+  if (kind == Broadcast) {
+    require(signature.inputs[1] == TensorType{ElementType::I32, {}}, "the root is one i32");
+    return prepareBroadcast(group, self, output.bytes());
+  }
+  require(output.rank() > 0 && output.shape[0] == op.group_size(),
+          "the first dimension is not the size of a group");
+  size_t all = output.bytes(), part = all / op.group_size(), filled = part * group.size();
+  auto exchange = kind == AllGather ? &Transport::allGather : &Transport::allToAll;
+  return [=](void *const *buffers) {
+    if (group.size() > 1)
+      (transport().*exchange)(group, buffers[0], buffers[1], part);
+    else
+      std::memcpy(buffers[1], buffers[0], filled);
+    std::memset(static_cast<std::byte *>(buffers[1]) + filled, 0, all - filled);
+  };
+}
+
+} // namespace tenon::runtime
