@@ -7,6 +7,17 @@ ENGINES ?= xla tenon
 BUILD_PACKAGES := $(shell cat packages.txt)
 AARCH64_PACKAGES := libstdc++-12-dev-arm64-cross qemu-user
 LINT_PACKAGES := clang-format-22 clang-tidy-22
+MPI_PACKAGES := libopenmpi-dev openmpi-bin
+SANITIZER_PACKAGES := libclang-rt-22-dev
+ASAN := address,undefined,fuzzer-no-link
+
+# How long the searches for faults go on. `make test` runs each of them briefly.
+FUZZERS ?= tenon vhlo npy safetensors
+FUZZ_LIMIT ?= -max_total_time=900
+GRAPHS ?= 20000
+DAMAGED ?= 10000
+CALLS ?= 100000
+LOADS ?= 1000
 
 VENV := .venv/bin
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
@@ -14,6 +25,9 @@ CONFIGURE := cmake -S . -G Ninja -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
   -DPython_EXECUTABLE="$(CURDIR)/$(VENV)/python"
 CXX_FILES = $(shell find benchmarks compiler device examples format pjrt python runtime tests tools \
   -name '*.cpp' -o -name '*.h' -o -name '*.c')
+MPIRUN := mpirun --oversubscribe --allow-run-as-root
+ROBUSTNESS := PATH="$(CURDIR)/build/bin:$$PATH" PYTHONPATH=tests/python TENON_CACHE_MB=0 \
+  JAX_PLATFORMS=cpu $(VENV)/python tests/robustness
 
 # Benchmarks time the compiler, not its cache.
 bench: export TENON_CACHE_MB := 0
@@ -33,8 +47,9 @@ if [ -n "$$missing" ]; then \
 fi
 endef
 
-.PHONY: all packages demo example example-pretrained example-int8 test test-casts test-aarch64 \
-  test-device conformance conformance-ttir lint docs bench bench-ops clean
+.PHONY: all packages mpi demo example example-pretrained example-int8 example-distributed test \
+  test-casts test-large test-aarch64 test-device fuzz graphs damage load sanitizers conformance \
+  conformance-ttir lint docs bench bench-ops bench-distributed clean
 .NOTPARALLEL:
 
 all: build/build.ninja
@@ -56,6 +71,12 @@ $(VENV)/pip: | packages
 build/build.ninja: | packages .venv/installed/requirements.txt
 	$(CONFIGURE) -B build
 
+# CMake looks for MPI when it configures, which may have been before MPI was installed.
+mpi: | build/build.ninja
+	$(call apt_install,$(MPI_PACKAGES))
+	@test -e build/lib/libtenon-mpi.so || $(CONFIGURE) -B build
+	cmake --build build --parallel $$(nproc)
+
 demo: all
 	$(VENV)/python benchmarks/demo.py
 
@@ -67,6 +88,10 @@ example-pretrained: all .venv/installed/examples/frameworks.txt
 	$(VENV)/python examples/pretrained/images.py google/vit-base-patch16-224
 	$(VENV)/python examples/pretrained/sentences.py
 	$(VENV)/python examples/pretrained/text.py
+
+example-distributed: mpi
+	$(MPIRUN) -n 2 $(VENV)/python examples/distributed/classifier.py
+	$(MPIRUN) -n 2 $(VENV)/python examples/distributed/mlp.py
 
 # Arm's reference model. Only its programs are used, so its pins on NumPy need not be met.
 .venv/tosa/installed: tests/requirements.txt | $(VENV)/pip
@@ -82,13 +107,18 @@ build/int8/mobilenet_v2.mlirbc: examples/int8/convert.py examples/int8/requireme
 example-int8: all build/int8/mobilenet_v2.mlirbc .venv/tosa/installed .venv/installed/examples/requirements.txt
 	$(VENV)/python benchmarks/int8.py
 
-test: all .venv/tosa/installed .venv/installed/examples/frameworks.txt
+test: mpi .venv/tosa/installed .venv/installed/examples/frameworks.txt
 	$(call apt_install,graphviz)
 	/usr/lib/llvm-22/bin/lit -sv tests/lit
 	CORPUS="$(CORPUS)" $(VENV)/python -m pytest -q
+	$(MAKE) graphs damage load sanitizers fuzz GRAPHS=100 DAMAGED=200 CALLS=10000 LOADS=100 \
+	  FUZZ_LIMIT=-runs=20000
 
 test-casts: all .venv/tosa/installed
 	TENON_EXHAUSTIVE=1 $(VENV)/python -m pytest -q tests/python/test_tosa.py -k 'casts_from_f32 and cpu'
+
+test-large: all
+	TENON_EXHAUSTIVE=1 $(VENV)/python -m pytest -q tests/python/test_limits.py
 
 test-device: all .venv/installed/examples/frameworks.txt
 	CORPUS="$(CORPUS)" $(VENV)/python -m pytest -v -rs tests/device
@@ -101,13 +131,50 @@ test-aarch64: all
 	cmake --build build/aarch64 --parallel $$(nproc)
 	$(VENV)/python -m pytest -q tests/python/test_other_cpus.py
 
-conformance: all
+graphs: all
+	$(ROBUSTNESS)/graphs.py $(GRAPHS)
+
+damage: all
+	$(ROBUSTNESS)/damage.py $(DAMAGED)
+
+build/served: tests/robustness/seeds.py | all
+	rm -rf $@
+	$(ROBUSTNESS)/seeds.py served $@
+
+load: all build/served
+	build/bin/tenon-load $(CALLS) $(LOADS) build/served/*
+	build/bin/tenon-guarded build/served/*
+
+# $(call build_sanitized,FOLDER,SANITIZERS)
+define build_sanitized
+$(call apt_install,$(SANITIZER_PACKAGES))
+@test -e $(1)/build.ninja || $(CONFIGURE) -B $(1) -DTENON_COMPILER=OFF -DTENON_SANITIZE=$(2)
+cmake --build $(1) --parallel $$(nproc)
+endef
+
+sanitizers: all build/served
+	$(call build_sanitized,build/asan,$(ASAN))
+	build/asan/bin/tenon-load $(CALLS) $(LOADS) build/served/*
+	$(call build_sanitized,build/tsan,thread)
+	build/tsan/bin/tenon-load $(CALLS) $(LOADS) build/served/*
+
+fuzz: all
+	$(call build_sanitized,build/asan,$(ASAN))
+	cmake --build build --parallel $$(nproc) --target fuzz-vhlo
+	$(ROBUSTNESS)/seeds.py corpus build/corpus
+	mkdir -p build/findings
+	set -e; for name in $(FUZZERS); do \
+	  PATH="build/asan/bin:build/bin:$$PATH" fuzz-$$name -seed=1 -timeout=10 -verbosity=0 \
+	    -print_final_stats=1 -artifact_prefix=build/findings/ $(FUZZ_LIMIT) build/corpus/$$name; \
+	done
+
+conformance: mpi
 	build/bin/tenon check "$(CORPUS)"
 
 conformance-ttir: all .venv/installed/examples/frameworks.txt
 	$(VENV)/python tests/ttir_models.py "$(CORPUS)"/ttir/*.mlir
 
-lint: all
+lint: mpi
 	$(call apt_install,$(LINT_PACKAGES))
 	@clang-format-22 --dry-run --Werror $(CXX_FILES)
 	$(VENV)/ruff check
@@ -130,6 +197,9 @@ bench: all $(if $(filter torch% onnx% openvino iree,$(ENGINES)),.venv/installed/
 
 bench-ops: all
 	$(VENV)/python benchmarks/ops.py
+
+bench-distributed: mpi
+	$(VENV)/python benchmarks/distributed.py
 
 clean:
 	rm -rf build .venv

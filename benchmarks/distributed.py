@@ -38,7 +38,10 @@ def all_reduce() -> dict[str, float]:
     ]
     buffers = [ctypes.c_void_p(array.ctypes.data) for array in (x, expected)]
     # Tenon's comes first, and starts MPI.
-    ways = {"tenon": lambda: program(x), "mpi": lambda: mpi.MPI_Allreduce(*buffers, x.size, *handles)}
+    ways = {
+        "tenon": lambda: program(x),
+        "mpi": lambda: mpi.MPI_Allreduce(*buffers, x.size, *handles),
+    }
     rounds = [{name: milliseconds(way) for name, way in ways.items()} for _ in range(ROUNDS)]
     np.testing.assert_allclose(program(x), expected, rtol=1e-6)
     return {name: statistics.median(times[name] for times in rounds) for name in ways}

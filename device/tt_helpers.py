@@ -6,6 +6,7 @@ from typing import Any
 
 try:
     import torch
+
     import ttnn
 except ImportError as error:
     sys.exit(

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     import torch
-    import ttnn
     from tt_helpers import download, from_bytes, open_device, prepared, upload
+
+    import ttnn
 
 
 def serve(request: dict[str, Any], payload: bytes, state: dict[Any, Any]) -> bytes:

@@ -191,7 +191,13 @@ NB_MODULE(_runtime, module) {
   module.def("set_thread_count", setThreadCount, "count"_a, unlocked,
              "Sets the threads for all programs; 0 means as many as the process may use.");
   module.def("thread_count", threadCount);
-  module.def("rank", ownRank, "This process's rank under mpirun; otherwise 0.");
+  module.def(
+      "rank",
+      [] {
+        joinRanks();
+        return ownRank();
+      },
+      nb::call_guard<nb::gil_scoped_release>(), "This process's rank under mpirun; otherwise 0.");
   module.def("rank_count", rankCount, "How many ranks mpirun started; otherwise 1.");
   if (rankCount() > 1)
     on_exit(nameFailedRank, nullptr);

@@ -9,7 +9,10 @@ add_library(tenon_runtime SHARED ${sources})
 add_library(Tenon::Runtime ALIAS tenon_runtime)
 set_target_properties(tenon_runtime PROPERTIES OUTPUT_NAME tenon EXPORT_NAME Runtime
                       PUBLIC_HEADER include/tenon.h VISIBILITY_INLINES_HIDDEN ON)
-target_compile_options(tenon_runtime PRIVATE $<IF:$<BOOL:${TENON_SANITIZE}>,-O1,-O2> -fno-strict-aliasing -fno-math-errno)
+target_compile_options(tenon_runtime PRIVATE -O2 -fno-strict-aliasing -fno-math-errno)
+if(TENON_SANITIZE)
+  target_compile_options(tenon_runtime PRIVATE -O1)
+endif()
 # Idle workers sleep in its code.
 target_link_options(tenon_runtime PRIVATE LINKER:-z,nodelete)
 target_include_directories(tenon_runtime PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>

@@ -86,6 +86,14 @@ int ownRank() { return fromLauncher("OMPI_COMM_WORLD_RANK", 0); }
 int rankCount() { return fromLauncher("OMPI_COMM_WORLD_SIZE", 1); }
 int ranksOnHost() { return fromLauncher("OMPI_COMM_WORLD_LOCAL_SIZE", 1); }
 
+void joinRanks() {
+  if (rankCount() == 1)
+    return;
+  std::lock_guard lock(turn);
+  if (!opened)
+    open();
+}
+
 void requireRanks(int64_t count) {
   if (count != rankCount())
     fail("the program is for ", count, count == 1 ? " rank" : " ranks", ", but has ", rankCount(),

@@ -14,6 +14,10 @@ int ownRank();
 int rankCount();
 int ranksOnHost();
 
+/// Starts MPI, if there are other ranks, so that they are told if this one ends early. Otherwise
+/// the first run does.
+void joinRanks();
+
 /// Throws unless as many were started.
 void requireRanks(int64_t count);
 

@@ -78,8 +78,9 @@ std::optional<Grid> Grid::of(ModuleOp module) {
                                " devices, but the rest of the model for ", count);
   };
   WalkResult walk = module.walk([&](Operation *op) -> WalkResult {
-    isPartitioned |= isCollective(op) ||
-                     isa<PartitionIdOp, sdy::ManualComputationOp, interpreter::RunParallelOp>(op);
+    isPartitioned |=
+        isCollective(op) ||
+        isa<PartitionIdOp, ReplicaIdOp, sdy::ManualComputationOp, interpreter::RunParallelOp>(op);
     if (auto run = dyn_cast<interpreter::RunParallelOp>(op)) {
       Checker c(op);
       return success(run.check(c) && settle(op, grid.replicas, run.getPrograms().size()) &&

@@ -9,10 +9,10 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 import torch
-from programs import BF16, F32, assert_matches, on_host, values
 
 import tenon
 from elements import ROOT
+from programs import BF16, F32, assert_matches, on_host, values
 
 
 def compiled(function, *inputs):

@@ -5,9 +5,9 @@ import tomllib
 
 import numpy as np
 import pytest
-from programs import BF16, F32, I32, assert_matches, on_host, one_op, values
 
 from elements import CLASS, NAMES, ROOT
+from programs import BF16, F32, I32, assert_matches, on_host, one_op, values
 
 BOOL = np.dtype(bool)
 ROWS = tomllib.loads((ROOT / "format/elementwise.toml").read_text())

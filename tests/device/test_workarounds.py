@@ -4,10 +4,10 @@ import subprocess
 
 import numpy as np
 import pytest
-from programs import BF16, F32, I32, assert_matches, one_op, values
 
 import tenon
 from elements import ROOT
+from programs import BF16, F32, I32, assert_matches, one_op, values
 
 X, ROWS = values(F32, 3, 34), values(F32, 3, 1)
 BOUNDS = "min = -1.0, max = 1.0"

@@ -23,7 +23,9 @@ for number, inputs in enumerate(pickle.loads((folder / "inputs").read_bytes())):
 
 def mpirun(count, *command, fails=False):
     words = [*MPIRUN, "-n", str(count), *map(str, command)]
-    process = subprocess.run(words, capture_output=True, text=True, check=False, stdin=subprocess.DEVNULL)
+    process = subprocess.run(
+        words, capture_output=True, text=True, check=False, stdin=subprocess.DEVNULL
+    )
     assert (process.returncode != 0) == fails, process.stdout + process.stderr
     assert "time limit" not in process.stderr
     return process

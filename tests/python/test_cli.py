@@ -131,6 +131,34 @@ def test_a_failed_write_leaves_the_old_file(files):
     assert (files / "m.tenon").read_text() == "old"
 
 
+@pytest.mark.parametrize("fault", [None, "is not in its shard", "cannot read", "beside the index"])
+def test_sharded_safetensors(cli, files, fault):
+    save_file({"arg0": X}, "x 1 of 2.safetensors")
+    shard = {
+        None: "w.safetensors",
+        "is not in its shard": "x 1 of 2.safetensors",
+        "cannot read": "gone",
+    }
+    index = {
+        "weight_map": {"arg0": "x 1 of 2.safetensors", "w": shard.get(fault, "../w.safetensors")}
+    }
+    (files / "index.json").write_text(json.dumps({"metadata": {"total_size": 72}, **index}))
+    flags = "--weights", files / "index.json", "--output", files / "y.safetensors"
+    errors = cli("run", files / "m.mlir", *flags, cwd="/", status=int(bool(fault))).stderr
+    if fault:
+        assert fault in errors
+    else:
+        np.testing.assert_array_equal(load_file("y.safetensors")["result0"], X @ W)
+
+
+@pytest.mark.parametrize("name", ["m.tenon", "x.npy", "w.safetensors"])
+def test_each_file_through_a_pipe(cli, name):
+    cli("compile", "m.mlir", "-o", "m.tenon")
+    command = "tenon run m.tenon --input x.npy --inputs w.safetensors -o y.safetensors"
+    subprocess.run(["sh", "-c", f"cat {name} | {command.replace(name, '-')}"], check=True)
+    np.testing.assert_array_equal(load_file("y.safetensors")["result0"], X @ W)
+
+
 def test_inspect_and_bench(cli):
     cli("compile", "m.mlir", "--weights", "w.safetensors", "--target=ttnn", "-o", "m.tenon")
     description = json.loads(cli("inspect", "m.tenon", "--json").stdout)

@@ -4,6 +4,7 @@ import functools
 import re
 
 import jax
+import jax.extend.mlir.ir
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -30,7 +31,10 @@ def one_op(name, operands, result, attributes, body="", module=""):
         body = f"({{ ^bb0(%a: S, %b: S): {body} stablehlo.return %r : S }})"
         body = re.sub(r"\bS\b", f"tensor<{NAMES[result.dtype]}>", body)
     arguments = ", ".join(f"%x{i}: {tensor(x)}" for i, x in enumerate(operands))
-    names, types = ", ".join(f"%x{i}" for i in range(len(operands))), ", ".join(map(tensor, operands))
+    names, types = (
+        ", ".join(f"%x{i}" for i in range(len(operands))),
+        ", ".join(map(tensor, operands)),
+    )
     return f"""module attributes {{{module}}} {{
       func.func @main({arguments}) -> {tensor(result)} {{
         %y = "{name}"({names}) {body} {{{attributes}}} : ({types}) -> {tensor(result)}
@@ -42,7 +46,9 @@ def check(cases, target="cpu", compare=None):
     calls = []
     for name, operands, expected, *rest in cases:
         operands = [x if isinstance(x, tuple) else (x,) for x in operands]
-        calls.append((tenon.compile(one_op(name, operands[0], expected[0], *rest), target=target), operands))
+        calls.append(
+            (tenon.compile(one_op(name, operands[0], expected[0], *rest), target=target), operands)
+        )
     for case, results in zip(cases, call_all(calls), strict=True):
         for actual, wanted in zip(results, case[2], strict=True):
             assert tensor(actual) == tensor(wanted)
@@ -62,10 +68,20 @@ def test_every_type_moves_bit_for_bit(rng, target):
         swap = f"{order}, split_dimension = 1, concat_dimension = 0, split_count = 3"
         zero[...] = np.zeros(1, f"V{dtype.itemsize}").view(dtype)
         cases += [
-            ("stablehlo.all_gather", x, [np.hstack([x[2], x[0], x[1]])] * 3, f"{order}, all_gather_dim = 1"),
+            (
+                "stablehlo.all_gather",
+                x,
+                [np.hstack([x[2], x[0], x[1]])] * 3,
+                f"{order}, all_gather_dim = 1",
+            ),
             ("stablehlo.all_to_all", x, [swapped[r] for r in range(3)], swap),
             ("stablehlo.collective_broadcast", x, [x[2], zero, x[2]], groups([[2, 0]])),
-            ("stablehlo.collective_permute", x, [zero, x[0], x[2]], groups([[0, 1], [2, 2]], "source_target_pairs")),
+            (
+                "stablehlo.collective_permute",
+                x,
+                [zero, x[0], x[2]],
+                groups([[0, 1], [2, 2]], "source_target_pairs"),
+            ),
         ]
     check(cases, target)
 
@@ -79,8 +95,20 @@ def test_reductions_fold_in_the_order_of_the_group(rng, target, size):
         cases += [
             ("stablehlo.all_reduce", x, [total] * 3, order, ADD),
             ("stablehlo.all_reduce", [y[0] for y in x], [total[0]] * 3, order, ADD),
-            ("stablehlo.all_reduce", x, [x[2] + x[0], x[1], x[2] + x[0]], groups([[2, 0], [1, -1]]), ADD),
-            ("stablehlo.reduce_scatter", x, [total[[i]] for i in (2, 0, 1)], f"{order}, scatter_dimension = 0", ADD),
+            (
+                "stablehlo.all_reduce",
+                x,
+                [x[2] + x[0], x[1], x[2] + x[0]],
+                groups([[2, 0], [1, -1]]),
+                ADD,
+            ),
+            (
+                "stablehlo.reduce_scatter",
+                x,
+                [total[[i]] for i in (2, 0, 1)],
+                f"{order}, scatter_dimension = 0",
+                ADD,
+            ),
             ("stablehlo.collective_reduce", x, [zero, total, zero], order, ADD),
         ]
     check(cases, target)
@@ -102,7 +130,13 @@ def test_any_region_and_a_root_that_is_computed(rng):
         [
             ("stablehlo.all_reduce", x, [functools.reduce(np.gcd, x)] * 3, every, euclid),
             ("stablehlo.all_reduce", x, [wide] * 3, every, ADD),
-            ("stablehlo.collective_reduce", rooted, [0 * wide, 0 * wide, wide], f"{every}, has_dynamic_root", ADD),
+            (
+                "stablehlo.collective_reduce",
+                rooted,
+                [0 * wide, 0 * wide, wide],
+                f"{every}, has_dynamic_root",
+                ADD,
+            ),
             ("stablehlo.collective_broadcast", rooted, [x[2]] * 3, f"{every}, has_dynamic_root"),
         ]
     )
@@ -114,7 +148,11 @@ def test_the_grid_of_replicas_and_partitions():
     cases = [
         ("all_gather", [[0, 2], [1, 3]] * 2, gather + groups([[0, 1]])),
         ("all_gather", [[2, 0, 3, 1]] * 4, f"{gather}{groups([[1, 0]])}, {CHANNEL}"),
-        ("all_gather", [[3, 0], [1, 2], [1, 2], [3, 0]], f"{gather}{groups([[3, 0], [1, 2]])}, {CHANNEL}, use_global_device_ids"),
+        (
+            "all_gather",
+            [[3, 0], [1, 2], [1, 2], [3, 0]],
+            f"{gather}{groups([[3, 0], [1, 2]])}, {CHANNEL}, use_global_device_ids",
+        ),
         ("collective_broadcast", [[1], [1], [3], [3]], f"{groups([[1, 0]])}, {CHANNEL}"),
     ]
     cases = [(f"stablehlo.{op}", x, np.int32(y), text, "", grid) for op, y, text in cases]
@@ -158,7 +196,10 @@ def shards(x, w):
 
 
 MAPPED = jax.shard_map(
-    shards, mesh=MESH, in_specs=(P("a", "b"), P("b")), out_specs=(P("a"), P(("b", "a")), P("a", "b"), P())
+    shards,
+    mesh=MESH,
+    in_specs=(P("a", "b"), P("b")),
+    out_specs=(P("a"), P(("b", "a")), P("a", "b"), P()),
 )
 
 
@@ -205,10 +246,14 @@ def test_a_gradient_through_shard_map(operands, axis):
     def loss(w, x):
         return jnp.sin(x @ w / 99).sum()
 
-    mapped = jax.shard_map(lambda *a: jax.lax.psum(loss(*a), "a"), mesh=mesh, in_specs=(P(), P("a")), out_specs=P())
+    mapped = jax.shard_map(
+        lambda *a: jax.lax.psum(loss(*a), "a"), mesh=mesh, in_specs=(P(), P("a")), out_specs=P()
+    )
     x, w = operands
     with jax.sharding.use_abstract_mesh(mesh):
-        exported = jax.export.export(jax.jit(jax.grad(mapped)))(sharded(w, P(), mesh), sharded(x, P("a"), mesh))
+        exported = jax.export.export(jax.jit(jax.grad(mapped)))(
+            sharded(w, P(), mesh), sharded(x, P("a"), mesh)
+        )
     for result in call(tenon.compile(exported.serialize()), [(w, x)] * 2):
         assert_allclose(result, jax.grad(loss)(w, x), atol=1e-6)
 
@@ -218,7 +263,9 @@ def test_a_gradient_through_shard_map(operands, axis):
     [
         jnp.matmul,
         lambda x, w: MAPPED(jnp.sin(x), w),
-        jax.shard_map(jnp.matmul, mesh=MESH, in_specs=(P("a"), P()), out_specs=P("a"), axis_names={"a"}),
+        jax.shard_map(
+            jnp.matmul, mesh=MESH, in_specs=(P("a"), P()), out_specs=P("a"), axis_names={"a"}
+        ),
     ],
 )
 def test_automatic_partitioning_is_refused(operands, function):
@@ -234,16 +281,45 @@ def test_tt_mlirs_ops(rng, target):
     weight, residual = rng.standard_normal((4, 6), np.float32), x[::-1]
     row, column = [[0, 1], [0, 1], [2, 3], [2, 3]], [[0, 2], [1, 3]] * 2
     added = x + residual
-    normed = [added[r] / np.sqrt((added[row[r]] ** 2).mean((0, 2))[:, None] + 0.25) * weight[r] for r in range(4)]
+    normed = [
+        added[r] / np.sqrt((added[row[r]] ** 2).mean((0, 2))[:, None] + 0.25) * weight[r]
+        for r in range(4)
+    ]
     along, down = "cluster_axis = 1 : ui32", "cluster_axis = 0 : ui32"
     cases = [
         ("all_gather", x, [np.hstack(x[g]) for g in column], f"{down}, all_gather_dim = -1 : si32"),
-        ("mesh_partition", x, [np.hsplit(x[r], 2)[r % 2] for r in range(4)], f"{along}, dim = 1 : si32"),
-        ("reduce_scatter", x, [x[row[r]].sum(0)[[r % 2]] for r in range(4)], f"{along}, scatter_dim = 0 : si32, reduce_type = #ttcore.reduce_type<sum>"),
-        ("all_to_all", x, [np.hstack(x[row[r], r % 2])[None] for r in range(4)], f"{groups(row[::2])}, split_dim = 0 : si32, concat_dim = 1 : si32, split_count = 2 : si32"),
-        ("collective_permute", x, [x[3], 0 * x[1], 0 * x[2], x[1]], groups([[3, 0], [1, 3]], "source_target_pairs")),
+        (
+            "mesh_partition",
+            x,
+            [np.hsplit(x[r], 2)[r % 2] for r in range(4)],
+            f"{along}, dim = 1 : si32",
+        ),
+        (
+            "reduce_scatter",
+            x,
+            [x[row[r]].sum(0)[[r % 2]] for r in range(4)],
+            f"{along}, scatter_dim = 0 : si32, reduce_type = #ttcore.reduce_type<sum>",
+        ),
+        (
+            "all_to_all",
+            x,
+            [np.hstack(x[row[r], r % 2])[None] for r in range(4)],
+            f"{groups(row[::2])}, split_dim = 0 : si32, concat_dim = 1 : si32, "
+            "split_count = 2 : si32",
+        ),
+        (
+            "collective_permute",
+            x,
+            [x[3], 0 * x[1], 0 * x[2], x[1]],
+            groups([[3, 0], [1, 3]], "source_target_pairs"),
+        ),
         ("collective_broadcast", x, x[[2, 1, 2, 1]], groups([[2, 0], [1, 3]])),
-        ("distributed_rms_norm", zip(x, weight, residual, strict=True), normed, f"{along}, epsilon = 0.25 : f32, operandSegmentSizes = array<i32: 1, 1, 1>"),
+        (
+            "distributed_rms_norm",
+            zip(x, weight, residual, strict=True),
+            normed,
+            f"{along}, epsilon = 0.25 : f32, operandSegmentSizes = array<i32: 1, 1, 1>",
+        ),
     ]
     for name in "sum", "mean", "max", "min", "prod":
         text = f"{along}, reduce_type = #ttcore.reduce_type<{name}>"

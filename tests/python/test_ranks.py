@@ -56,7 +56,10 @@ def test_results_that_differ_need_a_path_each():
 
 def test_the_wrong_number_of_ranks(cli):
     assert "for 2 ranks, but has 1" in cli("run", "sum.tenon", "--random", status=1).stderr
-    assert "for 2 ranks, but has 3" in mpirun(3, "tenon", "run", "sum.tenon", "--random", fails=True).stderr
+    assert (
+        "for 2 ranks, but has 3"
+        in mpirun(3, "tenon", "run", "sum.tenon", "--random", fails=True).stderr
+    )
     tenon.compile("func.func @main() { return }").save("one.tenon")
     assert "for 1 rank, but has 2" in mpirun(2, "tenon", "run", "one.tenon", fails=True).stderr
     with pytest.raises(tenon.Error, match="mpirun -n 2"):
@@ -112,20 +115,35 @@ def test_a_failure_inside_a_run_ends_all_even_if_caught():
 
 
 def test_ranks_share_the_cpus_and_end_a_benchmark_together():
-    flags = "--bind-to", "none", "tenon", "bench", "sum.tenon", "--random", "--seconds=0.1", "--json"
+    flags = (
+        "--bind-to",
+        "none",
+        "tenon",
+        "bench",
+        "sum.tenon",
+        "--random",
+        "--seconds=0.1",
+        "--json",
+    )
     assert json.loads(mpirun(2, *flags).stdout)["threads"] == max(tenon.thread_count() // 2, 1)
 
 
 def test_without_the_mpi_library_the_rest_runs(tmp_path):
-    shutil.copytree(ROOT / "build/lib", "lib", ignore=shutil.ignore_patterns("*mpi*", "*comp*", "*.a"))
+    shutil.copytree(
+        ROOT / "build/lib", "lib", ignore=shutil.ignore_patterns("*mpi*", "*comp*", "*.a")
+    )
     environment = f"LD_LIBRARY_PATH={tmp_path}/lib"
-    errors = mpirun(2, "-x", environment, "tenon", "run", "sum.tenon", "--random", fails=True).stderr
+    errors = mpirun(
+        2, "-x", environment, "tenon", "run", "sum.tenon", "--random", fails=True
+    ).stderr
     assert "built with Open MPI" in errors
     assert "libmpi" not in subprocess.check_output(["ldd", shutil.which("tenon")], text=True)
 
 
 def test_check_runs_parallel_programs(cli):
-    text = MODEL.replace("@main", "@sum") + """
+    text = (
+        MODEL.replace("@main", "@sum")
+        + """
     func.func @main() {
       %a = stablehlo.constant dense<[1, 2]> : tensor<2xi32>
       %b = stablehlo.constant dense<[3, 5]> : tensor<2xi32>
@@ -134,6 +152,7 @@ def test_check_runs_parallel_programs(cli):
       check.expect_eq_const %r#1, dense<[4, 7]> : tensor<2xi32>
       return
     }"""
+    )
     Path("right.mlir").write_text(text)
     Path("wrong.mlir").write_text(text.replace("[4, 7]", "[4, 8]"))
     output = cli("check", "right.mlir", "wrong.mlir", status=1).stdout

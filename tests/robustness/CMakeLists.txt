@@ -24,8 +24,8 @@ endforeach()
 
 if(TENON_COMPILER)
   # Only the readers are instrumented: they take the place of the compiler's own copies.
-  set(readers driver/Read.cpp driver/JaxExport.cpp stablehlo/portable/Encoding.cpp
-              stablehlo/portable/Ops.cpp)
+  set(readers driver/Read.cpp driver/JaxExport.cpp driver/Limits.cpp
+              stablehlo/portable/Encoding.cpp stablehlo/portable/Ops.cpp)
   list(TRANSFORM readers PREPEND ${PROJECT_SOURCE_DIR}/compiler/)
   tenon_fuzzer(vhlo ON ${readers})
   set_target_properties(fuzz-vhlo PROPERTIES EXCLUDE_FROM_ALL ON)

@@ -10,16 +10,26 @@ using namespace tenon::runtime;
 
 namespace {
 
-void reseal(const Buffer &file) {
-  const auto *bytes = reinterpret_cast<const uint8_t *>(file.data());
-  flatbuffers::Verifier verifier(bytes, file.size());
+/// The file that `start` is the FlatBuffer of, so that no mutation is spent on its padding.
+Buffer complete(const Buffer &start) {
+  constexpr uint64_t largest = 1 << 16;
+  const auto *bytes = reinterpret_cast<const uint8_t *>(start.data());
+  flatbuffers::Verifier verifier(bytes, start.size());
   const auto *root = reinterpret_cast<const flatbuffers::Table *>(bytes + verifier.VerifyOffset(0));
-  if (!root->VerifyTableStart(verifier) ||
-      !root->VerifyField<uint64_t>(verifier, fb::Program::VT_WEIGHTS_OFFSET, 8))
-    return;
-  auto head = root->GetField<uint64_t>(fb::Program::VT_WEIGHTS_OFFSET, 0);
-  if (head >= sealBytes && head <= file.size())
-    seal({file.data(), head});
+  auto field = [&](flatbuffers::voffset_t which) {
+    return root->VerifyField<uint64_t>(verifier, which, 8) ? root->GetField<uint64_t>(which, 0)
+                                                           : largest;
+  };
+  if (!root->VerifyTableStart(verifier))
+    return start;
+  uint64_t head = field(fb::Program::VT_WEIGHTS_OFFSET),
+           weights = field(fb::Program::VT_WEIGHTS_BYTES);
+  if (head < sealBytes || head >= largest || weights >= largest)
+    return start;
+  std::vector file(start.span().begin(), start.span().end());
+  file.resize(head + weights);
+  seal({file.data(), head});
+  return Buffer::copyOf(file);
 }
 
 void run(const Program &program, uint64_t seed) {
@@ -41,8 +51,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   // A valid program may loop for ever, and take a time cubic in its memory.
   setInterruptCheck([] { return true; });
   constexpr uint64_t maxMemory = 24 << 10;
-  return attempt(data, size, [](const Buffer &file) {
-    reseal(file);
+  return attempt(data, size, [](const Buffer &start) {
+    Buffer file = complete(start);
     run(Program(file, {.native = false, .maxMemory = file.size() + maxMemory}),
         checksumOf(file.span()));
   });

@@ -92,7 +92,9 @@ int main(int argc, char **argv) try {
   setThreadCount(3);
   std::vector<Served> all(argv + 3, argv + argc);
   auto call = [&](int64_t i) { all[i % all.size()].call(all[i % all.size()].program); };
-  auto reload = [&](int64_t i) { all[i % all.size()].call(Program::load(all[i % all.size()].path)); };
+  auto reload = [&](int64_t i) {
+    all[i % all.size()].call(Program::load(all[i % all.size()].path));
+  };
 
   std::ranges::for_each(all, saturate);
   share(calls / 10, call);

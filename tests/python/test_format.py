@@ -1,0 +1,114 @@
+"""The `.tenon` format: stored files still run, the schema only grows, and damage is named."""
+
+import json
+import platform
+import re
+import struct
+
+import numpy as np
+import pytest
+from safetensors.numpy import load_file
+
+import stored
+import tenon
+from elements import ROOT
+from ranks import call, needs_mpi
+
+FOLDER = ROOT / "tests/format"
+STORED = [
+    pytest.param(
+        path, id=f"{path.parent.name}/{path.stem}", marks=[needs_mpi] * ("collect" in path.stem)
+    )
+    for path in sorted(FOLDER.glob("v*/*.tenon"))
+]
+
+
+@pytest.mark.parametrize("path", STORED)
+def test_a_stored_file_runs(path, cli):
+    if (
+        "cpu" in json.loads(cli("inspect", "--json", path).stdout)
+        and platform.machine() != "x86_64"
+    ):
+        pytest.skip("its kernels are for x86-64")
+    program, values = tenon.load(path, verify=True), load_file(path.with_suffix(".safetensors"))
+    inputs = [values.pop(x.label) for x in program.inputs]
+    results = program(*inputs) if program.ranks == 1 else call(program, [inputs] * program.ranks)[0]
+    results = results if isinstance(results, tuple) else [results]
+    assert len(results) == len(values)
+    for number, result in enumerate(results):
+        expected = values[f"result{number}"]
+        assert (result.dtype, result.shape) == (expected.dtype, expected.shape)
+        np.testing.assert_allclose(result.astype("f8"), expected.astype("f8"), rtol=1e-5, atol=1e-5)
+
+
+def test_every_version_has_stored_files():
+    versions = re.findall(r"V(\d+)", re.search(r"enum Version.*?}", stored.schema(), re.DOTALL)[0])
+    assert {f"v{n}" for n in versions} == {path.parent.name for path in FOLDER.glob("v*/*.tenon")}
+
+
+def test_the_schema_only_grows():
+    kept = (FOLDER / "schema.fbs").read_text()
+    assert stored.has_only_grown(kept, stored.schema())
+    assert kept == stored.schema(), "keep what it has gained: run tests/format/stored.py"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_growth"),
+    [
+        ("  ranks: uint = 1;\n", "  ranks: uint = 1;\n  more: int;\n", True),
+        ("  ranks: uint = 1;\n", "  more: int;\n  ranks: uint = 1;\n", False),
+        ("  ranks: uint = 1;\n", "", False),
+        ("Arena, Weights", "Arena, Stack, Weights", False),
+    ],
+)
+def test_what_counts_as_growth(old, new, is_growth):
+    assert stored.has_only_grown(stored.schema(), stored.schema().replace(old, new)) == is_growth
+
+
+def load(image, folder, **options):
+    (folder / "m.tenon").write_bytes(image)
+    return tenon.load(folder / "m.tenon", **options)
+
+
+@pytest.fixture
+def image():
+    return bytearray((FOLDER / "v1/kernels.tenon").read_bytes())
+
+
+def test_a_later_version_is_refused_by_name(image, tmp_path):
+    (root,) = struct.unpack_from("<I", image)
+    fields = root - struct.unpack_from("<i", image, root)[0] + 4
+    image[root + struct.unpack_from("<H", image, fields)[0]] = 77
+    with pytest.raises(tenon.Error, match="format version 77, but this Tenon reads versions 1 to"):
+        load(image, tmp_path)
+
+
+def test_damage_is_named(image, tmp_path):
+    with pytest.raises(
+        tenon.Error, match=f"has {len(image) - 1} bytes, but should have {len(image)}"
+    ):
+        load(image[:-1], tmp_path)
+    with pytest.raises(tenon.Error, match="checksum of its program and kernels"):
+        load(image.replace(b"\x7fELF", b"\x7fELG"), tmp_path)
+    image[-1] ^= 1
+    load(image, tmp_path)
+    with pytest.raises(tenon.Error, match="checksum of its weights"):
+        load(image, tmp_path, verify=True)
+
+
+def test_native_code_is_refused_on_request(cli):
+    assert (
+        "native code"
+        in cli("run", FOLDER / "v1/kernels.tenon", "--random", "--no-native", status=1).stderr
+    )
+    with pytest.raises(tenon.Error, match="native code"):
+        tenon.load(FOLDER / "v1/kernels.tenon", native=False)
+    assert tenon.load(FOLDER / "v1/variable.tenon", native=False)(np.ones((4, 4), "f4"))[0, 0] == 3
+
+
+@pytest.mark.parametrize("function", [stored.contractions, stored.control_flow, stored.kernels])
+def test_compiling_twice_gives_the_same_bytes(function, target, cli, tmp_path):
+    (tmp_path / "m.mlir").write_text(stored.from_jax(function)[0])
+    for name in "ab":
+        cli("compile", "m.mlir", "--target", target, "-o", name, cwd=tmp_path)
+    assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
