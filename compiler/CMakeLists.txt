@@ -49,6 +49,7 @@ function(tenon_ops stage name)
 endfunction()
 
 add_subdirectory(support)
+add_subdirectory(bytecode)
 add_subdirectory(ttir)
 add_subdirectory(stablehlo)
 add_subdirectory(tosa)

@@ -1,8 +1,8 @@
 #include "compiler/driver/Read.h"
 
 #include "compiler/driver/JaxExport.h"
-#include "compiler/driver/Limits.h"
 #include "compiler/stablehlo/portable/Portable.h"
+#include "compiler/support/Limits.h"
 #include "compiler/support/Types.h"
 #include "compiler/tosa/Passes.h"
 #include "compiler/ttmlir/Import.h"
@@ -93,8 +93,7 @@ LogicalResult readBytecode(StringRef bytecode, Location file, Block &block) {
   // The names of the producer and of the dialects are stored as they are.
   if (bytecode.substr(5).starts_with("StableHLO") || !bytecode.contains(StringRef("tosa\0", 5)))
     return stablehlo::readPortable(bytecode, file, block);
-  return readBytecodeFile(llvm::MemoryBufferRef(bytecode, ""), &block,
-                          ParserConfig(file.getContext(), /*verifyAfterParse=*/false));
+  return tenon::bytecode::read(bytecode, file, {}, block);
 }
 
 /// A resource may be elided, or of any length, and MLIR accepts it.

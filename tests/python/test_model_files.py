@@ -93,6 +93,16 @@ def test_truncated_files_are_refused(sample):
                 assert_same(program(*inputs), expected)
 
 
+def test_a_vast_count_anywhere_in_bytecode_is_an_error():
+    bytecode = export.export(jax.jit(jnp.sort))(X).mlir_module_serialized
+    messages = set()
+    for at in range(len(bytecode)):
+        with pytest.raises(tenon.Error) as error:
+            tenon.compile(bytecode[:at] + b"\0" + b"\x7f" * 8 + bytecode[at + 9 :], entry="none")
+        messages.add(str(error.value).rpartition(": ")[2])
+    assert {"an index is out of range", "a list is longer than the bytes that hold it"} <= messages
+
+
 @pytest.mark.parametrize("form", ["mlir_module", "serialize"])
 def test_constants_of_each_kind(rng, form):
     constants = [

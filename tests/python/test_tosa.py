@@ -109,6 +109,24 @@ func.func @main(%x: tensor<?x2x3xf32>) -> tensor<?x1xf32> {
 }"""
 
 
+@pytest.mark.parametrize("version", range(7))
+def test_each_version_of_bytecode(version):
+    """With a resource, a region, and uses whose order the file records."""
+    t = "tensor<2xi32>"
+    source = f"""func.func @main(%x: {t} loc("x"), %p: tensor<i1>) -> {t} {{
+      %w = "tosa.const"() <{{values = dense_resource<w> : {t}}}> : () -> {t}
+      %a = tosa.sub %x, %w : ({t}, {t}) -> {t}
+      %y = tosa.cond_if %p : tensor<i1> -> {t} {{
+        %b = tosa.add %a, %x : ({t}, {t}) -> {t}
+        tosa.yield %b : {t}
+      }} else {{ tosa.yield %a : {t} }}
+      return %y : {t}
+    }} {{-# dialect_resources: {{ builtin: {{ w: "0x400000000100000002000000" }} }} #-}}"""
+    flags = "--emit-bytecode", f"--emit-bytecode-version={version}"
+    program = tenon.compile(output_of(["/usr/lib/llvm-22/bin/mlir-opt", *flags], source.encode()))
+    assert program(np.int32([10, 20]), np.True_).tolist() == [19, 38]
+
+
 @pytest.mark.parametrize("form", ["text", "bytecode"])
 def test_dynamic_batch(form, rng):
     source = BATCHED.encode()

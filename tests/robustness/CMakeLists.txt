@@ -24,7 +24,8 @@ endforeach()
 
 if(TENON_COMPILER)
   # Only the readers are instrumented: they take the place of the compiler's own copies.
-  set(readers driver/Read.cpp driver/JaxExport.cpp driver/Limits.cpp
+  set(readers driver/Read.cpp driver/JaxExport.cpp support/Limits.cpp
+              bytecode/Builtin.cpp bytecode/Cursor.cpp bytecode/Read.cpp
               stablehlo/portable/Encoding.cpp stablehlo/portable/Ops.cpp)
   list(TRANSFORM readers PREPEND ${PROJECT_SOURCE_DIR}/compiler/)
   tenon_fuzzer(vhlo ON ${readers})

@@ -96,6 +96,7 @@ class Generator:
         # Only large tensors are cut into tasks.
         self.most = 150_000 if rng.random() < 0.12 else 3000
 
+    @np.errstate(all="ignore")
     def graph(self):
         steps = [getattr(self, name) for name in dir(self) if name.startswith("add_")]
         steps += [self.add_unary, self.add_binary] * 4

@@ -15,7 +15,6 @@ from stablehlo_graphs import StableHLO
 from tosa_graphs import Tosa
 
 
-@np.errstate(all="ignore")
 def generate(seed):
     return (Tosa if seed % 3 == 2 else StableHLO)(np.random.default_rng(seed)).graph()
 

@@ -46,7 +46,8 @@ FUNCTIONS = [
 def exports():
     for function in FUNCTIONS:
         unchecked = [jax.export.DisabledSafetyCheck.custom_call("lapack_sgees_ffi")]
-        yield jax.export.export(jax.jit(function), disabled_checks=unchecked)(np.eye(4, dtype="f4"))
+        flat = jax.jit(lambda x, function=function: jax.tree.leaves(function(x)))
+        yield jax.export.export(flat, disabled_checks=unchecked)(np.eye(4, dtype="f4"))
 
 
 def graphs(count, whole=True):
@@ -91,7 +92,10 @@ def library_programs(count):
 
 
 def bytecode():
-    return [bytes(x) for e in exports() for x in (e.mlir_module_serialized, e.serialize())]
+    portable = [bytes(x) for e in exports() for x in (e.mlir_module_serialized, e.serialize())]
+    command = ["/usr/lib/llvm-22/bin/mlir-opt", "--emit-bytecode"]
+    tosa = [text.encode() for text in graphs(24) if "tosa." in text]
+    return portable + [subprocess.check_output(command, input=text) for text in tosa]
 
 
 def models(count):

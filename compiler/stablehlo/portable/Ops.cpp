@@ -5,11 +5,9 @@
 #include "mlir/AsmParser/AsmParser.h"
 #include "mlir/Bytecode/BytecodeImplementation.h"
 #include "mlir/Bytecode/BytecodeOpInterface.h"
-#include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/PatternMatch.h"
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/MemoryBufferRef.h"
 #include "llvm/Support/VersionTuple.h"
 
 using namespace mlir;
@@ -298,9 +296,7 @@ LogicalResult readPortable(StringRef bytecode, Location file, Block &block) {
     for (StringRef name : words(row.ops))
       OperationName(("vhlo." + name).str(), context).attachInterface<AttributeReader>();
 
-  ParserConfig config(context, /*verifyAfterParse=*/false);
-  addPortableDecoders(config.getBytecodeReaderConfig());
-  if (failed(readBytecodeFile(llvm::MemoryBufferRef(bytecode, ""), &block, config)))
+  if (failed(tenon::bytecode::read(bytecode, file, portableEncodings, block)))
     return failure();
 
   IRRewriter rewriter(context);

@@ -1,4 +1,4 @@
-#include "compiler/driver/Limits.h"
+#include "compiler/support/Limits.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "llvm/ADT/StringExtras.h"
@@ -8,11 +8,8 @@ using namespace mlir;
 namespace tenon {
 namespace {
 
-constexpr int64_t maxRank = 64, maxDepth = 200, maxInlinedOps = 10'000'000;
-/// A location holds a whole traceback.
-constexpr int64_t maxAttributeDepth = 4000, maxAttributeParts = 1 << 22, maxResults = 1 << 20;
-/// With this bound, no sum of sizes or count of bytes overflows.
-constexpr int maxElementsLog2 = 56;
+constexpr int64_t maxRank = 64, maxInlinedOps = 10'000'000, maxAttributeParts = 1 << 22,
+                  maxResults = 1 << 20;
 
 /// Of a tree whose shared parts count each time that they occur.
 struct Extent {
@@ -87,12 +84,9 @@ private:
     auto shaped = dyn_cast<ShapedType>(type);
     if (!shaped || !shaped.hasRank())
       return;
-    uint64_t count = 1;
-    for (int64_t size : shaped.getShape())
-      count = llvm::SaturatingMultiply<uint64_t>(count, std::max<int64_t>(size, 1));
     require(shaped.getRank() <= maxRank, "a tensor's rank, ", shaped.getRank(), ", is above ",
             maxRank);
-    require(count >> maxElementsLog2 == 0, "a tensor's size reaches 2^", maxElementsLog2,
+    require(hasCountableSize(shaped.getShape()), "a tensor's size reaches 2^", maxElementsLog2,
             " elements");
   }
 
@@ -124,6 +118,13 @@ private:
 };
 
 } // namespace
+
+bool hasCountableSize(ArrayRef<int64_t> shape) {
+  uint64_t count = 1;
+  for (int64_t size : shape)
+    count = llvm::SaturatingMultiply<uint64_t>(count, std::max<int64_t>(size, 1));
+  return count >> maxElementsLog2 == 0;
+}
 
 LogicalResult verifyTextLimits(StringRef text, StringAttr file) {
   int64_t depth = 0;

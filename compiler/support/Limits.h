@@ -6,6 +6,13 @@
 
 namespace tenon {
 
+/// Of brackets, regions and calls; and of attributes, among which a location holds a whole
+/// traceback.
+inline constexpr int64_t maxDepth = 200, maxAttributeDepth = 4000;
+/// With this bound, no sum of sizes or count of bytes overflows.
+inline constexpr int maxElementsLog2 = 56;
+bool hasCountableSize(llvm::ArrayRef<int64_t> shape);
+
 /// What MLIR's parser would not survive.
 mlir::LogicalResult verifyTextLimits(llvm::StringRef text, mlir::StringAttr file);
 /// Needs no more of the module than that it was parsed.
