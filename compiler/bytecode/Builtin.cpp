@@ -96,7 +96,8 @@ Type decodeType(Cursor &in, uint64_t code) {
   switch (code) {
   case Integer: {
     uint64_t packed = in.number(), width = packed >> 2, signedness = packed & 3;
-    if (width > 64 || signedness > IntegerType::Unsigned)
+    if (!in.require(width <= 64, "an integer has more than 64 bits") ||
+        signedness > IntegerType::Unsigned)
       return {};
     return IntegerType::get(in.context, width, IntegerType::SignednessSemantics(signedness));
   }
@@ -119,6 +120,7 @@ Type decodeType(Cursor &in, uint64_t code) {
     for (auto [known, name] : plain)
       if (code == known)
         return parseType(name, in.context);
+    in.emitError("it has a vector, a memref, or a float of more than 64 bits");
     return {};
   }
 }
@@ -200,7 +202,10 @@ Attribute decodeAttribute(Cursor &in, uint64_t code) {
   case Dense:
     return in.tensor();
   default:
-    return {};
+    // No op that Tenon knows takes one of the rest, so one that matters is refused where it is
+    // used.
+    in.takeRest();
+    return UnitAttr::get(context);
   }
 }
 

@@ -184,7 +184,9 @@ void specialize(func::FuncOp entry, const CompileOptions &options) {
   if (!missing.empty())
     throw MissingShapes(missing, std::move(inputs));
   if (options.localShards)
-    stablehlo::useLocalShards(entry, isWeight);
+    runtime::require(stablehlo::useLocalShards(entry, isWeight),
+                     "local shards are asked for, but no input goes straight into a shard_map, and "
+                     "no result comes straight from one");
 }
 
 void bindArguments(func::FuncOp entry, const CompileOptions &options) {

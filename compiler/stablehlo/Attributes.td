@@ -63,7 +63,7 @@ def Dims : ArrayRefParameter<"int64_t"> {
   let parser = "::tenon::stablehlo::parseInts($_parser)";
   let printer = "::tenon::stablehlo::printInts($_printer, $_self)";
   let defaultValue = "::llvm::SmallVector<int64_t>()";
-  let comparator = "$_lhs.empty()";
+  let comparator = "::llvm::equal($_lhs, $_rhs)";
 }
 
 def StableHLO_GatherDims : Source_Record<StableHLO_Dialect, "GatherDims", "gather",

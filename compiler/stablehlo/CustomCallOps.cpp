@@ -23,6 +23,13 @@ Lowered lowerMhloCall(Lowering &b, CustomCallOp op) {
 
 Lowered lowerAnnotation(Lowering &, CustomCallOp op) { return leaves(op.getInputs()); }
 
+Lowered lowerOlderShardMap(Lowering &b, CustomCallOp op) {
+  if (b.grid.partitions == 1 && op.getOperandTypes() == op.getResultTypes())
+    return leaves(op.getInputs());
+  return b.error() << "is a shard_map in GSPMD's form; export it with jax_use_shardy_partitioner "
+                      "on, as it is by default";
+}
+
 /// The exact answer is the best approximation: sort, and keep the first k.
 Lowered lowerApproxTopK(Lowering &b, CustomCallOp op) {
   Checker c(op);
@@ -86,8 +93,8 @@ struct Target {
 };
 
 constexpr Target targets[] = {
-    {"Sharding|SPMDFullToShardShape|SPMDShardToFullShape|xla\\.sdy\\.FuncResultSharding",
-     lowerAnnotation},
+    {"Sharding|xla\\.sdy\\.FuncResultSharding", lowerAnnotation},
+    {"SPMDFullToShardShape|SPMDShardToFullShape", lowerOlderShardMap},
     {"annotate_device_placement|LayoutConstraint", lowerAnnotation},
     {"ApproxTopK", lowerApproxTopK},
     {"stablehlo\\.dynamic_(approx_)?top_k", lowerDynamicTopK},

@@ -21,7 +21,7 @@ using Evaluator = std::function<mlir::ElementsAttr(mlir::Value)>;
 void addToTTIRPasses(mlir::OpPassManager &passes, const Evaluator &evaluate = {});
 
 /// Makes a function take and give this rank's shards, wherever a tensor goes straight into or comes
-/// straight from a `shard_map`.
-void useLocalShards(mlir::Operation *function, const llvm::BitVector &staysWhole);
+/// straight from a `shard_map`. False if none does.
+bool useLocalShards(mlir::Operation *function, const llvm::BitVector &staysWhole);
 
 } // namespace tenon::stablehlo

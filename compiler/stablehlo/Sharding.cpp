@@ -1,6 +1,7 @@
 #include "compiler/stablehlo/Sharding.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/IRMapping.h"
 #include "llvm/ADT/StringSet.h"
 
 using namespace mlir;
@@ -43,7 +44,32 @@ ArrayAttr unsplit(ArrayAttr shardings, unsigned index) {
   return ArrayAttr::get(old.getContext(), all);
 }
 
-void takeShard(BlockArgument argument) {
+/// A `jax.jit` around a `shard_map` is a call. A callee is entered in one round only, which ends
+/// any recursion.
+void inlineCalls(func::FuncOp entry) {
+  SymbolTable symbols(entry->getParentOp());
+  DenseMap<Operation *, int> roundOf{{entry, -1}};
+  for (int round = 0, inlined = 1; std::exchange(inlined, 0) > 0; ++round)
+    for (func::CallOp call : llvm::to_vector(entry.getOps<func::CallOp>())) {
+      auto callee = symbols.lookup<func::FuncOp>(call.getCallee());
+      if (!callee || !callee.getBody().hasOneBlock() ||
+          !isa<func::ReturnOp>(callee.front().back()) ||
+          roundOf.try_emplace(callee, round).first->second != round)
+        continue;
+      OpBuilder builder(call);
+      IRMapping copies;
+      copies.map(callee.getArguments(), call.getOperands());
+      for (Operation &op : callee.front())
+        builder.clone(op, copies);
+      Operation *exit = call->getPrevNode();
+      call.replaceAllUsesWith(exit->getOperands());
+      exit->erase();
+      call.erase();
+      ++inlined;
+    }
+}
+
+bool takeShard(BlockArgument argument) {
   auto viewOf = [](OpOperand &use) -> std::pair<Attribute, Type> {
     auto manual = dyn_cast<ManualComputationOp>(use.getOwner());
     if (!manual)
@@ -53,21 +79,23 @@ void takeShard(BlockArgument argument) {
   };
   auto views = llvm::map_to_vector(argument.getUses(), viewOf);
   if (views.empty() || !views[0].first || !llvm::all_equal(views))
-    return;
+    return false;
   argument.setType(views[0].second);
   for (OpOperand &use : argument.getUses()) {
     auto manual = cast<ManualComputationOp>(use.getOwner());
     manual.setInShardingsAttr(unsplit(manual.getInShardings(), use.getOperandNumber()));
   }
+  return true;
 }
 
-void giveShard(Value value) {
+bool giveShard(Value value) {
   auto manual = value.getDefiningOp<ManualComputationOp>();
   if (!manual || !llvm::all_of(value.getUsers(), llvm::IsaPred<func::ReturnOp>))
-    return;
+    return false;
   unsigned index = cast<OpResult>(value).getResultNumber();
   value.setType(manual.getBody().front().back().getOperand(index).getType());
   manual.setOutShardingsAttr(unsplit(manual.getOutShardings(), index));
+  return true;
 }
 
 } // namespace
@@ -134,18 +162,21 @@ LogicalResult refuseAutomaticPartitioning(ModuleOp module, bool isPartitioned) {
 
 } // namespace tenon::sdy
 
-void tenon::stablehlo::useLocalShards(Operation *function, const BitVector &staysWhole) {
+bool tenon::stablehlo::useLocalShards(Operation *function, const BitVector &staysWhole) {
   using namespace sdy;
   auto entry = cast<func::FuncOp>(function);
+  inlineCalls(entry);
   for (Operation &op : llvm::make_early_inc_range(llvm::reverse(entry.front())))
     if (isa<ShardingConstraintOp, ReshardOp>(op) && llvm::none_of(op.getUsers(), computes)) {
       op.replaceAllUsesWith(op.getOperands());
       op.erase();
     }
+  bool isAny = false;
   for (BlockArgument argument : entry.getArguments())
-    if (!staysWhole[argument.getArgNumber()])
-      takeShard(argument);
-  llvm::for_each(entry.front().back().getOperands(), giveShard);
+    isAny |= !staysWhole[argument.getArgNumber()] && takeShard(argument);
+  for (Value result : entry.front().back().getOperands())
+    isAny |= giveShard(result);
   entry.setType(FunctionType::get(entry.getContext(), entry.front().getArgumentTypes(),
                                   entry.front().back().getOperandTypes()));
+  return isAny;
 }

@@ -1,7 +1,7 @@
 include "compiler/ttir/Base.td"
 
-// Pure, since every rank has the same program: what one drops or merges, all do.
-def TTIR_CollectiveOp : TTIR_Op<"collective"> {
+def TTIR_CollectiveOp
+    : Op<TTIR_Dialect, "collective", [DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
   let summary = "Moves tensors between ranks; every collective is made of this and ordinary ops";
   let description = [{
     `kind`, the operands and the groups are those of `CollectiveOp` in format/program.fbs. The
@@ -9,4 +9,6 @@ def TTIR_CollectiveOp : TTIR_Op<"collective"> {
   }];
   let arguments = (ins Variadic<TTIR_Tensor>:$inputs, StrAttr:$kind, DenseI32ArrayAttr:$groups,
                        I32Attr:$group_size);
+  let results = (outs TTIR_Tensor:$result);
+  let hasVerifier = 1;
 }

@@ -25,6 +25,13 @@ LogicalResult verifyCollective(Operation *op, StringRef kind) {
 
 LogicalResult CollectiveOp::verify() { return verifyCollective(*this, getKind()); }
 
+/// What every rank reaches, every rank drops or merges alike. In a branch or a loop, an exchange
+/// may be the partner of another op on another rank.
+void CollectiveOp::getEffects(SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
+  if (!getInputs().empty() && isa_and_present<WhileOp, CaseOp>((*this)->getParentOp()))
+    effects.emplace_back(MemoryEffects::Write::get());
+}
+
 Groups groupsAlong(Ints mesh, Ints axes) {
   Shape order = join({otherDims(mesh.size(), axes), axes});
   int64_t size = llvm::product_of(pick(mesh, axes));
@@ -105,12 +112,15 @@ Value Collectives::fold(Value parts, Combiner combine) {
   };
   Value total = part(0);
   for (int64_t i = 1; i < count; ++i) {
-    Term next(b, combine(total, part(i)));
-    if (llvm::any_of(groups, [&](const Shape &group) { return std::ssize(group) <= i; })) {
-      Term members(b, lookUp([](const Shape &group, int64_t) { return std::ssize(group); }));
-      next = next.unless(members < double(i + 1), Term(b, total));
+    if (llvm::all_of(groups, [&](const Shape &group) { return std::ssize(group) > i; })) {
+      total = combine(total, part(i));
+      continue;
     }
-    total = next;
+    // The model's function is never given the padding of a short group.
+    Term members(b, lookUp([](const Shape &group, int64_t) { return std::ssize(group); }));
+    Term isPadding = members < double(i + 1);
+    Term next(b, combine(total, Term(b, part(i)).unless(isPadding, Term(b, part(0)))));
+    total = next.unless(isPadding, Term(b, total));
   }
   return total;
 }

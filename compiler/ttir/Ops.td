@@ -175,14 +175,19 @@ def TTIR_SortOp : TTIR_ScalarBodyOp<"sort_by"> {
 
 //===--- Control flow; the regions hold any ops and may use values from above ---===//
 
-def TTIR_WhileOp : TTIR_Op<"while"> {
+// Pure, unless they hold a collective.
+class TTIR_ControlOp<string mnemonic> : Op<TTIR_Dialect, mnemonic, [RecursiveMemoryEffects]> {
+  let hasVerifier = 1;
+}
+
+def TTIR_WhileOp : TTIR_ControlOp<"while"> {
   let summary = "Replaces the loop's values by what `body` yields for as long as `cond` yields true";
   let arguments = (ins Variadic<TTIR_Tensor>:$inits);
   let results = (outs Variadic<TTIR_Tensor>:$results);
   let regions = (region SizedRegion<1>:$cond, SizedRegion<1>:$body);
 }
 
-def TTIR_CaseOp : TTIR_Op<"case"> {
+def TTIR_CaseOp : TTIR_ControlOp<"case"> {
   let summary = "Runs the branch that `index`, one i32, names; the last if it names none";
   let arguments = (ins TTIR_Tensor:$index);
   let results = (outs Variadic<TTIR_Tensor>:$results);

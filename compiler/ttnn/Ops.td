@@ -82,8 +82,11 @@ def TTNN_LinearAlgebraOp : TTNN_Op<"linear_algebra",
   let hasVerifier = 1;
 }
 
-def TTNN_CollectiveOp : TTNN_Op<"collective",
-    (ins Variadic<TTNN_Tensor>:$inputs, StrAttr:$kind, DenseI32ArrayAttr:$groups, I32Attr:$group_size)> {
+// Not pure: another rank may need it, even if this one does not.
+def TTNN_CollectiveOp : Op<TTNN_Dialect, "collective"> {
+  let arguments = (ins Variadic<TTNN_Tensor>:$inputs, StrAttr:$kind, DenseI32ArrayAttr:$groups,
+                       I32Attr:$group_size);
+  let results = (outs TTNN_Tensor:$result);
   let hasVerifier = 1;
 }
 

@@ -6,6 +6,8 @@
 #include <climits>
 #include <map>
 #include <mpi.h>
+#include <stdexcept>
+#include <string>
 #include <vector>
 
 namespace tenon::runtime {
@@ -35,6 +37,20 @@ struct Bytes {
   MPI_Datatype type = MPI_BYTE;
 };
 
+/// Ranks in different branches may be at exchanges that do not match, and Open MPI writes all that
+/// was sent before it finds that there was no room. So they compare these first.
+struct Exchange {
+  uint64_t kind, bytes;
+
+  void requireSame(Exchange other, int rank) const {
+    if (kind != other.kind || bytes != other.bytes)
+      throw std::runtime_error("rank " + std::to_string(rank) +
+                               " is at a collective of another kind, size or root");
+  }
+};
+/// A broadcast adds its root.
+constexpr uint64_t AllGather = 0, AllToAll = 1, Permute = 2, Broadcast = 3;
+
 class Mpi final : public Transport {
 public:
   Mpi() {
@@ -48,22 +64,28 @@ public:
 
   void allGather(Group group, const void *input, void *output, size_t bytes) override {
     Bytes part(bytes);
-    MPI_Allgather(input, part.count, part.type, output, part.count, part.type, of(group));
+    MPI_Allgather(input, part.count, part.type, output, part.count, part.type,
+                  agreed(group, {AllGather, bytes}));
   }
 
   void allToAll(Group group, const void *input, void *output, size_t bytes) override {
     Bytes part(bytes);
-    MPI_Alltoall(input, part.count, part.type, output, part.count, part.type, of(group));
+    MPI_Alltoall(input, part.count, part.type, output, part.count, part.type,
+                 agreed(group, {AllToAll, bytes}));
   }
 
   void broadcast(Group group, int root, void *data, size_t bytes) override {
     Bytes all(bytes);
-    MPI_Bcast(data, all.count, all.type, root, of(group));
+    MPI_Bcast(data, all.count, all.type, root, agreed(group, {Broadcast + uint64_t(root), bytes}));
   }
 
   void sendAndReceive(int target, const void *input, int source, void *output,
                       size_t bytes) override {
     auto peer = [](int rank) { return rank == nobody ? MPI_PROC_NULL : rank; };
+    Exchange own{Permute, bytes}, other = own;
+    MPI_Sendrecv(&own, sizeof own, MPI_BYTE, peer(target), 0, &other, sizeof other, MPI_BYTE,
+                 peer(source), 0, world, MPI_STATUS_IGNORE);
+    own.requireSame(other, source);
     Bytes all(bytes);
     MPI_Sendrecv(input, all.count, all.type, peer(target), 0, output, all.count, all.type,
                  peer(source), 0, world, MPI_STATUS_IGNORE);
@@ -83,6 +105,15 @@ public:
   void abort() override { MPI_Abort(world, 1); }
 
 private:
+  MPI_Comm agreed(Group group, Exchange own) {
+    MPI_Comm members = of(group);
+    std::vector<Exchange> all(group.size());
+    MPI_Allgather(&own, sizeof own, MPI_BYTE, all.data(), sizeof own, MPI_BYTE, members);
+    for (size_t i = 0; i < all.size(); ++i)
+      own.requireSame(all[i], group[i]);
+    return members;
+  }
+
   /// Only the members take part in making it, since the others may be in another branch.
   MPI_Comm of(Group group) {
     auto [known, isNew] = communicators.try_emplace({group.begin(), group.end()});

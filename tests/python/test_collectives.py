@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import tenon
 from elements import NAMES, TYPES, random_bits, random_values, tensor
-from ranks import call, call_all, needs_mpi
+from ranks import call, call_all, mpirun, needs_mpi
 
 pytestmark = needs_mpi
 
@@ -329,3 +329,77 @@ def test_tt_mlirs_ops(rng, target):
     check([(f"ttir.{name}", *rest, "", mesh) for name, *rest in cases], target, close)
     with pytest.raises(tenon.Error, match=r"needs `ttcore\.meshes`"):
         tenon.compile(one_op("ttir.all_reduce", [X], X, along))
+
+
+def branches(*bodies, before=""):
+    """Rank N runs the Nth body, which gives `%r`. `SEND(v)` passes `v` from rank 0 to rank 1."""
+    regions = ", ".join(f"{{ {body} stablehlo.return %r : T }}" for body in bodies)
+    text = f"""func.func @main(%x: T, %y: T, %z: tensor<4000000xf32>) -> T {{
+      %id = stablehlo.replica_id : tensor<ui32>
+      %i = stablehlo.convert %id : (tensor<ui32>) -> tensor<i32>
+      {before} %result = "stablehlo.case"(%i) ({regions}) : (tensor<i32>) -> T
+      return %result : T }}"""
+    pairs = groups([[0, 1]], "source_target_pairs")
+    send = rf'"stablehlo.collective_permute"(\1) {{{pairs}}} : (T) -> T'
+    return re.sub(r"\bT\b", "tensor<2xf32>", re.sub(r"SEND\((%\w+)\)", send, text))
+
+
+def test_an_exchange_that_only_another_rank_needs_is_kept(target):
+    inner = '%c = "stablehlo.case"(%i) ({ %s = SEND(%y) stablehlo.return %s : T }, '
+    inner += "{ stablehlo.return %x : T }) : (tensor<i32>) -> T"
+    own = "%r = stablehlo.negate %x : T"
+    models = [
+        branches("%r = SEND(%x) %q = SEND(%y)", "%p = SEND(%x) %r = SEND(%y)"),
+        branches(f"{inner} {own}", "%r = SEND(%y)"),
+        branches(
+            "%r = SEND(%y)",
+            "%p = SEND(%x) %r = stablehlo.maximum %p, %o : T",
+            before="%o = SEND(%y)",
+        ),
+    ]
+    inputs = np.float32([1, 2]), np.float32([3, 4]), np.zeros(4000000, "f4")
+    for _, received in call_all([(tenon.compile(x, target=target), [inputs] * 2) for x in models]):
+        assert received.tolist() == [3, 4]
+
+
+@pytest.mark.parametrize("op", ["collective_permute", "collective_broadcast"])
+def test_exchanges_of_different_sizes_are_an_error(op, tmp_path):
+    long = "tensor<4000000xf32>"
+    send = f"%p = SEND(%z) %r = stablehlo.slice %p [0:2] : ({long}) -> T"
+    model = branches(send, "%r = SEND(%x)").replace(
+        "(tensor<2xf32>) -> tensor<2xf32>", f"({long}) -> {long}", 1
+    )
+    if op == "collective_broadcast":
+        model = model.replace("collective_permute", op).replace(
+            "source_target_pairs", "replica_groups"
+        )
+    tenon.compile(model, target="ttnn").save(tmp_path / "m")
+    errors = mpirun(2, "tenon", "run", tmp_path / "m", "--random", fails=True).stderr
+    assert "is at a collective of another kind, size or root" in errors
+
+
+def test_a_reduction_is_not_given_the_padding_of_a_short_group():
+    euclid = """%r, %_ = stablehlo.while(%p = %a, %q = %b) : S, S
+      cond { %c = stablehlo.compare NE, %p, %q : (S, S) -> tensor<i1> stablehlo.return %c : tensor<i1> }
+      do { %high = stablehlo.maximum %p, %q : S  %low = stablehlo.minimum %p, %q : S
+           %rest = stablehlo.subtract %high, %low : S  stablehlo.return %low, %rest : S, S }"""  # noqa: E501
+    given, expected = np.int32([12, 18, 7]), np.int32([6, 6, 7])
+    check([("stablehlo.all_reduce", given, expected, groups([[0, 1], [2, -1]]), euclid)])
+
+
+def test_local_shards_inside_a_jit_or_nowhere(operands):
+    def compiled(function):
+        source = jax.export.export(jax.jit(function))(*operands).serialize()
+        return tenon.compile(source, local_shards=True)
+
+    program = compiled(lambda x, w: jax.jit(MAPPED)(x, w))
+    assert [x.shape for x in program.inputs] == [(2, 3), (3, 5)]
+    with pytest.raises(tenon.Error, match="no input goes straight into a shard_map"):
+        compiled(lambda x, w: MAPPED(x + 1, w + 1)[0] + 1)
+
+
+def test_the_older_form_of_shard_map_is_named(operands):
+    with jax._src.config.use_shardy_partitioner(False):
+        source = jax.export.export(jax.jit(MAPPED))(*operands).serialize()
+    with pytest.raises(tenon.Error, match="jax_use_shardy_partitioner"):
+        tenon.compile(source)

@@ -298,3 +298,11 @@ def suite(make):
 )
 def test_general_form(make, target):
     suite(make).check(target)
+
+
+def test_dimension_numbers_without_dimensions_equal_no_others(cli):
+    """Many of them, since only those whose hashes meet are compared."""
+    others = [f"#stablehlo.dot<lhs_batching_dimensions = [{i}]>" for i in range(2000)]
+    listed = ", ".join(["#stablehlo.dot<>", *others])
+    module = f"module attributes {{a.b = [{listed}]}} {{}}"
+    assert listed in cli("-", tool="tenon-opt", input=module).stdout

@@ -2,6 +2,10 @@
 
 import multiprocessing
 import signal
+import warnings
+
+# JAX warns of any fork, but no child uses it.
+warnings.filterwarnings("ignore", r"os\.fork\(\) was called")
 
 
 def isolated(function, *arguments, seconds=60):
