@@ -164,7 +164,7 @@ fuzz: all
 	$(ROBUSTNESS)/seeds.py corpus build/corpus
 	mkdir -p build/findings
 	set -e; for name in $(FUZZERS); do \
-	  PATH="build/asan/bin:build/bin:$$PATH" fuzz-$$name -seed=1 -timeout=10 -verbosity=0 \
+	  PATH="build/asan/bin:build/bin:$$PATH" fuzz-$$name -seed=1 -timeout=10 -verbosity=0 -print_funcs=0 \
 	    -print_final_stats=1 -artifact_prefix=build/findings/ $(FUZZ_LIMIT) build/corpus/$$name; \
 	done
 

@@ -8,6 +8,7 @@
 #include <iostream>
 #include <latch>
 #include <malloc.h>
+#include <sys/prctl.h>
 #include <thread>
 
 using namespace tenon::runtime;
@@ -16,7 +17,11 @@ namespace {
 
 constexpr int threads = 16;
 // Sanitizers hold freed memory back, and find leaks themselves.
-constexpr bool isSanitized = __has_feature(address_sanitizer) || __has_feature(thread_sanitizer);
+#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
+constexpr bool isSanitized = true;
+#else
+constexpr bool isSanitized = false;
+#endif
 
 struct Served {
   explicit Served(const char *path)
@@ -35,8 +40,10 @@ struct Served {
 
 struct Usage {
   Usage() {
-    std::ifstream("/proc/self/statm") >> residentBytes >> residentBytes;
-    residentBytes *= 4096;
+    // Pages of files, such as code that first runs late, show among the mappings if they leak.
+    int64_t pages = 0, ofFiles = 0;
+    std::ifstream("/proc/self/statm") >> pages >> pages >> ofFiles;
+    residentBytes = (pages - ofFiles) * 4096;
     std::ifstream maps("/proc/self/maps");
     mappings = std::count(std::istreambuf_iterator(maps), {}, '\n');
     descriptors = std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {});
@@ -89,6 +96,8 @@ double processSeconds() { return double(std::clock()) / CLOCKS_PER_SEC; }
 int main(int argc, char **argv) try {
   require(argc > 3, "expected the number of calls, the number of loads, and .tenon files");
   int64_t calls = std::stoll(argv[1]), loads = std::stoll(argv[2]);
+  // Otherwise the kernel may make megabytes resident at any time.
+  prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
   setThreadCount(3);
   std::vector<Served> all(argv + 3, argv + argc);
   auto call = [&](int64_t i) { all[i % all.size()].call(all[i % all.size()].program); };
@@ -103,7 +112,8 @@ int main(int argc, char **argv) try {
   report(join(calls, " calls from ", threads, " threads"), warm, 1 << 20, threads);
 
   share(loads / 10, reload);
-  for (size_t i = 0; i < all.size(); ++i)
+  // The heap takes a few rounds to settle.
+  for (size_t i = 0; i < 4 * all.size(); ++i)
     reload(i);
   warm = {};
   for (int64_t i = 0; i < loads; ++i)
