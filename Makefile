@@ -74,7 +74,7 @@ build/build.ninja: | packages .venv/installed/requirements.txt
 # CMake looks for MPI when it configures, which may have been before MPI was installed.
 mpi: | build/build.ninja
 	$(call apt_install,$(MPI_PACKAGES))
-	@test -e build/lib/libtenon-mpi.so || $(CONFIGURE) -B build
+	@test -e build/lib/libtenon-mpi.so || $(CONFIGURE) -B build -U 'MPI*'
 	cmake --build build --parallel $$(nproc)
 
 demo: all
