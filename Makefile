@@ -89,7 +89,7 @@ example-pretrained: all .venv/installed/examples/frameworks.txt
 	$(VENV)/python examples/pretrained/sentences.py
 	$(VENV)/python examples/pretrained/text.py
 
-example-distributed: mpi
+example-distributed: mpi .venv/installed/examples/frameworks.txt
 	$(MPIRUN) -n 2 $(VENV)/python examples/distributed/classifier.py
 	$(MPIRUN) -n 2 $(VENV)/python examples/distributed/mlp.py
 
@@ -175,7 +175,7 @@ conformance-ttir: all .venv/installed/examples/frameworks.txt
 	$(VENV)/python tests/ttir_models.py "$(CORPUS)"/ttir/*.mlir
 
 lint: mpi
-	$(call apt_install,$(LINT_PACKAGES))
+	$(call apt_install,$(LINT_PACKAGES) $(SANITIZER_PACKAGES))
 	@clang-format-22 --dry-run --Werror $(CXX_FILES)
 	$(VENV)/ruff check
 	$(VENV)/ruff format --check
