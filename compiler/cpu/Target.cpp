@@ -37,7 +37,9 @@ std::pair<const llvm::Target *, llvm::Triple> findBackend(StringRef cpu) {
       initialize();
     // The emitters share address registers themselves. Strength reduction gives each access of an
     // unrolled loop its own, and spills them. LLVM has no switch for it but this global one.
-    llvm::cl::getRegisteredOptions()["disable-lsr"]->addOccurrence(0, "", "true");
+    // It must become the default, since each link resets all options.
+    static_cast<llvm::cl::opt<bool> *>(llvm::cl::getRegisteredOptions()["disable-lsr"])
+        ->setInitialValue(true);
   });
   for (const std::string &name : {llvm::sys::getProcessTriple(), std::string("x86_64-linux-gnu"),
                                   std::string("aarch64-linux-gnu")}) {

@@ -109,6 +109,8 @@ def test_native_code_is_refused_on_request(cli):
 @pytest.mark.parametrize("function", [stored.contractions, stored.control_flow, stored.kernels])
 def test_compiling_twice_gives_the_same_bytes(function, target, cli, tmp_path):
     (tmp_path / "m.mlir").write_text(stored.from_jax(function)[0])
-    for name in "ab":
-        cli("compile", "m.mlir", "--target", target, "-o", name, cwd=tmp_path)
-    assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
+    cli("compile", tmp_path / "m.mlir", "--target", target, "-o", tmp_path / "first")
+    # Nothing that a process has compiled before may leave a trace.
+    for _ in range(2):
+        tenon.compile(tmp_path / "m.mlir", target=target).save(tmp_path / "later")
+        assert (tmp_path / "later").read_bytes() == (tmp_path / "first").read_bytes()
