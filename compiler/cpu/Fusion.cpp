@@ -14,6 +14,8 @@ namespace {
 constexpr int maxDepth = 64;
 constexpr int maxEpilogueCost = 64;
 constexpr size_t maxNests = 24;
+/// LLVM's register allocation is quadratic in a function's size.
+constexpr int maxKernelCost = 2048;
 
 /// Where in a nest an op would be computed.
 struct Place {
@@ -168,6 +170,7 @@ public:
       mostParts = ownParts(nest);
     }
     cycles += nest.cycles;
+    cost += nest.cost;
     bytes += bytesOf(nest.root->getResult(0));
     members.insert(nest.root->getResult(0));
     groups.back().nests.push_back(std::move(nest));
@@ -177,7 +180,7 @@ public:
 
   void close() {
     members.clear();
-    cycles = bytes = 0;
+    cycles = cost = bytes = 0;
   }
 
   std::vector<Group> groups;
@@ -248,7 +251,7 @@ private:
   }
 
   bool join(const Nest &nest) {
-    if (members.empty() || members.size() >= maxNests)
+    if (members.empty() || members.size() >= maxNests || cost + nest.cost > maxKernelCost)
       return false;
     int64_t between = partsBetween(nest), total = cycles + nest.cycles;
     int64_t most = std::gcd(std::gcd(mostParts, ownParts(nest)), between);
@@ -265,7 +268,7 @@ private:
   int64_t cacheBytes;
   // Of the last group, while it is open.
   DenseSet<Value> members;
-  int64_t mostParts = 0, cycles = 0, bytes = 0;
+  int64_t mostParts = 0, cycles = 0, cost = 0, bytes = 0;
 };
 
 } // namespace

@@ -83,6 +83,7 @@ Nest::Nest(Operation *root, function_ref<bool(Operation *)> isInlined) : root(ro
     ops.insert(op);
     bits = std::max(bits, info(elementOf(op->getResult(0))).bits);
     cycles += cyclesOf(op);
+    cost += costOf(op);
     if (roleOf(op) == Role::Anchor || roleOf(op) == Role::Alone)
       anchor = op;
   };

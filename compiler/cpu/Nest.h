@@ -53,6 +53,8 @@ struct Nest {
   int bits = 0;
   /// A rough figure, for sharing out the work.
   int64_t cycles = 0;
+  /// The sum of `costOf` its ops.
+  int cost = 0;
 };
 
 /// Roughly the instructions for one vector of a View's or Computed op's result.
