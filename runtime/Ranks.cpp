@@ -33,11 +33,15 @@ std::mutex turn;
 Transport *opened = nullptr;
 pid_t opener = 0;
 
-std::vector<Intent> announce(Intent own) {
+void gatherFromAll(const void *own, void *all, size_t bytes) {
   std::vector<int> everyone(rankCount());
   std::iota(everyone.begin(), everyone.end(), 0);
-  std::vector<Intent> all(everyone.size());
-  opened->allGather(everyone, &own, all.data(), sizeof own);
+  opened->allGather(everyone, own, all, bytes);
+}
+
+std::vector<Intent> announce(Intent own) {
+  std::vector<Intent> all(rankCount());
+  gatherFromAll(&own, all.data(), sizeof own);
   return all;
 }
 
@@ -122,6 +126,15 @@ std::vector<uint64_t> shareWithRanks(uint64_t word) {
   for (Intent intent : agree({Intent::Share, word}))
     words.push_back(intent.word);
   return words;
+}
+
+std::string concatenateRanks(std::string text) {
+  std::lock_guard lock(turn);
+  text.resize(std::ranges::max(agree({Intent::Share, text.size()}), {}, &Intent::word).word);
+  std::string all(text.size() * rankCount(), '\0');
+  gatherFromAll(text.data(), all.data(), text.size());
+  std::erase(all, '\0');
+  return all;
 }
 
 } // namespace tenon::runtime

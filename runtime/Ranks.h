@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <string>
 #include <vector>
 
 namespace tenon::runtime {
@@ -29,5 +30,7 @@ Transport &transport();
 
 /// Every rank's `word`. All must call this at the same point.
 std::vector<uint64_t> shareWithRanks(uint64_t word);
+/// The same for texts, which it joins in the order of the ranks.
+std::string concatenateRanks(std::string text);
 
 } // namespace tenon::runtime

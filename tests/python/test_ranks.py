@@ -48,7 +48,9 @@ def test_equal_results_are_given_once():
 
 
 def test_results_that_differ_need_a_path_each():
-    assert "result0 of rank 1: tensor<2xi32>\n[10, 20]\n" in run("own.mlir").stdout
+    assert run("own.mlir").stdout == (
+        "result0 of rank 0: tensor<2xi32>\n[1, 2]\nresult0 of rank 1: tensor<2xi32>\n[10, 20]\n"
+    )
     assert "must name {rank}" in run("own.mlir", "--output", "y.npy", fails=True).stderr
     run("own.mlir", "--output", "y{rank}.npy")
     assert [np.load(path).tolist() for path in sorted(Path().glob("y*"))] == [[1, 2], [10, 20]]

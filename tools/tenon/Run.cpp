@@ -78,7 +78,6 @@ void runCommand(const Options &options) {
     return writeNpy(options.output, results[0].tensor);
   if (!options.output.empty())
     return writeSafetensors(options.output, results);
-  // In one piece, so that those of several ranks do not mix.
   std::ostringstream text;
   for (const auto &[name, tensor] : results) {
     text << name << (isShared ? "" : join(" of rank ", ownRank())) << ": " << tensor.type.str()
@@ -86,7 +85,10 @@ void runCommand(const Options &options) {
     print(text, tensor);
     text << '\n';
   }
-  std::cout << text.str();
+  // `mpirun` would mix the lines of several writers.
+  std::string all = isShared ? text.str() : concatenateRanks(text.str());
+  if (ownRank() == 0)
+    std::cout << all;
 }
 
 void benchCommand(const Options &options) {
