@@ -124,7 +124,7 @@ void Job::finish(const Piece &piece, Expr anchorValue) {
 
 int Job::interleaving() const {
   auto isLong = [](Operation *op) { return costOf(op) >= 32; };
-  return llvm::any_of(nest.ops, isLong) ? code.target.vectorRegisters / 8 : 1;
+  return llvm::any_of(nest.ops, isLong) ? 4 : 1;
 }
 
 void Job::finishRun(const Index &start, int64_t count, Exprs anchorValues) {

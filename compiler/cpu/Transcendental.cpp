@@ -18,8 +18,12 @@ namespace {
 
 // Each polynomial is a minimax fit on the stated interval, highest power first.
 Expr polynomial(Expr x, ArrayRef<double> coefficients) {
-  Expr sum = x.like(coefficients.front());
-  for (double coefficient : coefficients.drop_front())
+  Expr sum = x.like(coefficients.consume_front());
+  // Two terms at a step halve the latency of a long one. The last step's rounding counts most.
+  if (coefficients.size() >= 8)
+    for (Expr square = x * x; coefficients.size() > 2; coefficients = coefficients.drop_front(2))
+      sum = sum.fma(square, x.like(coefficients[0]).fma(x, coefficients[1]));
+  for (double coefficient : coefficients)
     sum = sum.fma(x, coefficient);
   return sum;
 }
