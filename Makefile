@@ -171,8 +171,9 @@ fuzz: all
 conformance: mpi
 	build/bin/tenon check "$(CORPUS)"
 
-conformance-ttir: all .venv/installed/examples/frameworks.txt
+conformance-ttir: mpi .venv/installed/examples/frameworks.txt
 	$(VENV)/python tests/ttir_models.py "$(CORPUS)"/ttir/*.mlir
+	$(MPIRUN) -n 2 $(VENV)/python tests/ttir_models.py "$(CORPUS)"/ttir/*.mlir
 
 lint: mpi
 	$(call apt_install,$(LINT_PACKAGES) $(SANITIZER_PACKAGES))

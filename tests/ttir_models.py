@@ -1,4 +1,7 @@
-"""`ttir_models.py MODEL...` runs tt-mlir's models on both targets, and some also in PyTorch."""
+"""`ttir_models.py MODEL...` runs tt-mlir's models on both targets, and some also in PyTorch.
+
+Under `mpirun` it takes the models of several devices, and otherwise the rest.
+"""
 
 import ast
 import re
@@ -14,7 +17,7 @@ import tenon
 
 # The norm of the difference over that of the result, by the narrowest float in the model.
 BOUNDS = {"f32": 1e-4, "bf16": 2**-5}
-BY_PYTORCH = {"resnet_hf", "llama_3_2_1b_decode_layer"}
+BY_PYTORCH = {"resnet_hf", "llama_3_2_1b_decode_layer", "llama_3_2_3b_tp_decode_two_layers"}
 TYPES = {"f32": torch.float32, "f64": torch.float64, "bf16": torch.bfloat16, "i1": torch.bool}
 
 
@@ -71,10 +74,16 @@ OPS = {
     "typecast": lambda x, **_: x,
     "update_cache": update_cache,
 }
+# These take and give a tensor for each device of a mesh of one row.
+COLLECTIVES = {
+    "all_reduce": lambda xs, reduce_type, **_: [getattr(torch.stack(xs), reduce_type)(0)] * len(xs),
+    "mesh_partition": lambda xs, dim, **_: [x.chunk(len(xs), dim)[i] for i, x in enumerate(xs)],
+}
 
 
 def attributes_of(text):
     text = re.sub(r"array<\w+:?([^>]*)>", r"[\1]", re.sub(r" : \w+", "", text))
+    text = re.sub(r"#ttcore\.\w+<(\w+)>", r'"\1"', text)
     return ast.literal_eval(
         "{"
         + re.sub(r"(\w+) =", r'"\1":', text.replace("true", "True").replace("false", "False"))
@@ -95,28 +104,31 @@ def constant(text, shape, element):
     return torch.full(shape, float(value), dtype=torch.float64)
 
 
+def to_torch(x):
+    is_bf16 = x.dtype == ml_dtypes.bfloat16
+    return torch.tensor(x.view(np.int16)).view(torch.bfloat16) if is_bf16 else torch.tensor(x)
+
+
 def by_pytorch(source, inputs):
-    """Interprets the text op by op. It shares nothing with Tenon."""
-    values = {
-        f"%arg{i}": torch.from_numpy(x.astype(np.float32)).bfloat16()
-        if x.dtype == ml_dtypes.bfloat16
-        else torch.tensor(x)
-        for i, x in enumerate(inputs)
-    }
+    """Interprets the text op by op, for all devices in step. It shares nothing with Tenon."""
+    devices = range(tenon.rank_count())
+    values = {f"%arg{i}": [to_torch(x) for _ in devices] for i, x in enumerate(inputs)}
     op = r'(?:(%\w+) = )?"ttir\.(\w+)"\(([^)]*)\)(?: <\{(.*?)\}>)?'
     op += r".* -> (?:tensor<((?:\d+x)*)(\w+)>)?"
     for result, name, operands, settings, shape, element in re.findall(op, source):
+        arguments = [values[operand] for operand in re.findall(r"%\w+", operands)]
         if name == "constant":
-            value = constant(settings, [int(size) for size in shape.split("x")[:-1]], element)
+            sizes = [int(size) for size in shape.split("x")[:-1]]
+            each = [constant(settings, sizes, element) for _ in devices]
+        elif name in COLLECTIVES:
+            each = COLLECTIVES[name](*arguments, **attributes_of(settings))
         else:
-            function = OPS.get(name) or getattr(torch, name)
-            value = function(
-                *map(values.get, re.findall(r"%\w+", operands)), **attributes_of(settings)
-            )
+            function, attributes = OPS.get(name) or getattr(torch, name), attributes_of(settings)
+            each = [function(*(x[device] for x in arguments), **attributes) for device in devices]
         if result:
-            values[result] = value.to(TYPES.get(element, torch.int64))
+            values[result] = [value.to(TYPES.get(element, torch.int64)) for value in each]
     returned = re.findall(r"%\w+", re.search(r"return (.*?) :", source)[1])
-    return [values[name].double().numpy() for name in returned]
+    return [values[name][tenon.rank()].double().numpy() for name in returned]
 
 
 def results_of(source, target, inputs):
@@ -156,5 +168,6 @@ def check(path):
 
 if __name__ == "__main__":
     paths = [Path(name) for name in sys.argv[1:]]
-    single = [path for path in paths if "ttir.all_reduce" not in path.read_text()]
-    sys.exit(not all([check(path) for path in single]))  # noqa: C419
+    is_parallel = tenon.rank_count() > 1
+    paths = [path for path in paths if ("ttir.all_reduce" in path.read_text()) == is_parallel]
+    sys.exit(not all([check(path) for path in paths]))  # noqa: C419
