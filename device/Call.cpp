@@ -28,14 +28,13 @@ struct Row {
 constexpr Row elementwiseRows[] = {
     {"abs neg sign ceil floor round square sqrt rsqrt exp expm1 log tanh sin cos tan erf erfc "
      "isfinite cbrt log1p acos asin atan cosh sinh acosh asinh atanh lgamma digamma multiply "
-     "divide "
+     "divide fmod "
      "maximum minimum atan2 eq ne lt le gt ge where",
      "f32 bf16"},
     {"add subtract clamp", "f32 bf16 i32"},
     {"bitwise_and bitwise_or bitwise_xor bitwise_not", "i32"},
     {"typecast", "f32 bf16 i32 i1"},
     {"sigmoid", "f32 bf16", "sigmoid_accurate"},
-    {"remainder", "f32 bf16", "fmod"},
     {"pow_tensor", "f32 bf16", "pow"},
     {"bitwise_and multiply minimum", "i1", "logical_and"},
     {"bitwise_or add maximum", "i1", "logical_or"},

@@ -17,8 +17,9 @@ def camel(name: str) -> str:
 def expand(table: dict[str, dict[str, Any]]) -> dict[str, list[str]]:
     """The lines of each generated file."""
     files: dict[str, list[str]] = defaultdict(list)
+    kinds = {name: row.get("kind", camel(name)) for name, row in table.items()}
     for name, row in table.items():
-        kind, arity = camel(name), ARITY[row["family"].removesuffix("_composite")]
+        kind, arity = kinds[name], ARITY[row["family"].removesuffix("_composite")]
         ttnn = row.get("ttnn", name)
         files["Elementwise.inc"].append(
             f'{{EltwiseOpType::{kind}, "{name}", "{ttnn}", EltwiseFamily::{camel(row["family"])}, '
@@ -33,8 +34,8 @@ def expand(table: dict[str, dict[str, Any]]) -> dict[str, list[str]]:
                 f"def {prefix}_{camel(mnemonic)}Op : "
                 f'{prefix}_ElementwiseOp<"{mnemonic}", "{kind}", {arity}>;'
             )
-    kinds = ", ".join(map(camel, table))
-    files["elementwise.fbs"] = ["namespace tenon.fb;", f"enum EltwiseOpType : ushort {{ {kinds} }}"]
+    enum = ", ".join(kinds.values())
+    files["elementwise.fbs"] = ["namespace tenon.fb;", f"enum EltwiseOpType : ushort {{ {enum} }}"]
     return files
 
 

@@ -55,11 +55,13 @@ Array decode(S s, const Array &key, const Array &value, Optional mask, const Opt
              Optional sink) {
   Array query = s[0].permute({1, 2, 0, 3});
   Optional hidden;
-  if (s.integer("is_causal", 1)) {
+  bool isCausal = s.integer("is_causal", 1);
+  int64_t window = s.integer("sliding_window_size", 0);
+  if (isCausal || window) {
     need(position.has_value(), "each sequence's position");
     Array ahead = key.ofRank(4).swap(2, 3).positions(3) - position->indices().along(query, 0);
-    int64_t window = s.integer("sliding_window_size", 0);
-    hidden = window ? (ahead > 0) | (ahead < 1 - window) : ahead > 0;
+    Array isFuture = ahead > 0, isBehindWindow = ahead < 1 - window;
+    hidden = !window ? isFuture : isCausal ? isFuture | isBehindWindow : isBehindWindow;
   }
   mask = mask ? Optional(mask->ofRank(4).swap(1, 2)) : mask;
   sink = sink ? Optional(sink->slice(1, 0, 1).along(query, 1)) : sink;

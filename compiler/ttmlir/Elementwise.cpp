@@ -18,6 +18,21 @@ Array truncated(const Array &x) {
   return info(x.element()).isFloat() ? x.apply(Floor).unless(x < 0, x.apply(Ceil)) : x;
 }
 
+/// With the divisor's sign, as Python's `%` has.
+Results flooredRemainder(S s) {
+  Array dividend = s[0].promoted(s.element()).promoted(s[1].element());
+  Array divisor = s[1].to(dividend.element());
+  Array rest = dividend.apply(Remainder, divisor);
+  Array signsDiffer = (rest < 0).apply(Ne, divisor < 0);
+  return rest.unless(signsDiffer.apply(BitwiseAnd, rest.truth()), rest + divisor);
+}
+
+Results rightShift(S s) {
+  Array x = s[0].promoted(s.element());
+  return x.apply(info(x.element()).isSigned() ? RightShift : LogicalRightShift,
+                 s[1].to(x.element()));
+}
+
 constexpr double geluSlope = sqrt2 * inv_sqrtpi, geluCurve = 0.044715;
 
 bool usesTanh(S s) { return s.choice("approximate", {"none", "tanh"}) == "tanh"; }
@@ -37,7 +52,8 @@ Results geluGradient(S s) {
 }
 
 Results clampScalar(S s) {
-  return s.create("ttir.clamp", Value(s[0]), s[0].shape(),
+  // Integers that give floats keep the fractions of their bounds.
+  return s.create("ttir.clamp", Value(s[0].promoted(s.element())), s[0].shape(),
                   {{"min", s.get("min") ? s.get("min") : s.b.builder.getUnitAttr()},
                    {"max", s.get("max") ? s.get("max") : s.b.builder.getUnitAttr()}});
 }
@@ -88,6 +104,8 @@ Rules elementwiseRules() {
       {"exp2", OF_X(x.like(2).apply(Pow, x))},
       {"trunc", IS(truncated(s[0]))},
       {"frac", IS(s[0] - truncated(s[0]))},
+      {"remainder", flooredRemainder},
+      {"right_shift", rightShift},
       {"signbit", signbit},
       {"logical_not", IS(s[0].truth().apply(BitwiseNot))},
       {"logical_and", IS(s[0].truth().apply(BitwiseAnd, s[1].truth()))},

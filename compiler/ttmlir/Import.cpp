@@ -135,7 +135,8 @@ LogicalResult import(ModuleOp module) {
     module->setAttr(ranksAttr, Builder(module).getI64IntegerAttr(devices));
   SmallVector<Operation *> ops;
   module.walk([&](Operation *op) {
-    if (op->getName().getDialectNamespace() == "ttir" && !ttir::inScalarBody(op))
+    bool isOwnScalarOp = op->isRegistered() && ttir::inScalarBody(op);
+    if (op->getName().getDialectNamespace() == "ttir" && !isOwnScalarOp)
       ops.push_back(op);
   });
   return success(llvm::all_of(ops, [](Operation *op) { return succeeded(importOp(op)); }));

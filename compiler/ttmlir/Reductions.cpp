@@ -132,7 +132,11 @@ Results batchNorm(S s) {
     return normalized(parameter(3), parameter(4));
   Shape dims = otherDims(x.rank(), channel);
   Array mean = x.mean(dims), variance = ((x - mean) * (x - mean)).mean(dims);
-  return {normalized(mean, variance), mean.reshape(s[3].shape()), variance.reshape(s[4].shape())};
+  double momentum = s.number("momentum");
+  auto updated = [&](int running, const Array &ofBatch) {
+    return (ofBatch * momentum + parameter(running) * (1 - momentum)).reshape(s[running].shape());
+  };
+  return {normalized(mean, variance), updated(3, mean), updated(4, variance)};
 }
 
 } // namespace

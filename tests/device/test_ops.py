@@ -12,7 +12,7 @@ from programs import BF16, F32, I32, assert_matches, on_host, one_op, values
 BOOL = np.dtype(bool)
 ROWS = tomllib.loads((ROOT / "format/elementwise.toml").read_text())
 UNIT = {"low": 0.1, "high": 0.9}
-DOMAINS = dict.fromkeys(("sqrt", "rsqrt", "log", "log1p", "div", "pow", "remainder"), UNIT)
+DOMAINS = dict.fromkeys(("sqrt", "rsqrt", "log", "log1p", "div", "pow", "fmod"), UNIT)
 DOMAINS |= dict.fromkeys(("acos", "asin", "atanh", "tan"), {"low": -0.9, "high": 0.9})  # noqa: RUF024
 DOMAINS |= dict.fromkeys(("acosh", "lgamma", "digamma"), {"low": 1.5, "high": 4})  # noqa: RUF024
 

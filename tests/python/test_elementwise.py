@@ -66,7 +66,7 @@ INTEGER = {
     "subtract": lambda a, b, _: a - b,
     "multiply": lambda a, b, _: a * b,
     "div": lambda a, b, _: quotient(a, b) if b else -1,
-    "remainder": lambda a, b, _: a - b * quotient(a, b) if b else a,
+    "fmod": lambda a, b, _: a - b * quotient(a, b) if b else a,
     "pow": power,
     "maximum": lambda a, b, _: max(a, b),
     "minimum": lambda a, b, _: min(a, b),
@@ -77,7 +77,7 @@ INTEGER = {
     "logical_right_shift": lambda a, b, width: a % 2**width >> min(b % 2**width, width),
     "apply_scale": lambda a, b, shift, _: apply_scale(a, b, shift, False),
     "apply_scale_double_round": lambda a, b, shift, _: apply_scale(a, b, shift, True),
-    "right_shift": lambda a, b, width: signed(a, width) >> min(b % 2**width, width),
+    "arithmetic_right_shift": lambda a, b, width: signed(a, width) >> min(b % 2**width, width),
 }
 
 
@@ -108,7 +108,7 @@ EXACT = {
     "subtract": np.subtract,
     "multiply": np.multiply,
     "div": np.divide,
-    "remainder": np.fmod,
+    "fmod": np.fmod,
     "maximum": maximum,
     "minimum": minimum,
 }

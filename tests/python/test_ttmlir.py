@@ -39,8 +39,8 @@ def with_sink(q, k, v, sink):
     return attend(q, k, v, F.pad(sink, (6, 0)))
 
 
-def decode(q, k, v, at):
-    seen = torch.arange(6) <= at[:, None, None, None]
+def decode(q, k, v, at, sees=torch.le):
+    seen = sees(torch.arange(6), at[:, None, None, None])
     return attend(q.permute(1, 2, 0, 3), k, v, seen).permute(2, 0, 1, 3)
 
 
@@ -86,6 +86,9 @@ CASES = [
     ("gelu", [X], {"approximate": '"tanh"'}, lambda x: F.gelu(x, approximate="tanh")),
     *(("gelu_bw", [X.flip(0), X], {"approximate": f'"{how}"'}, gelu_gradient(how)) for how in ("none", "tanh")),
     ("clamp_scalar", [ODD], {"min": 0.5, "max": 2.5}, lambda x: x.clamp(0.5, 2.5)),
+    ("clamp_scalar", [X.int()], {"min": -1.5, "max": 2.5}, lambda x: x.clamp(-1.5, 2.5)),
+    *(("remainder", operands, {}, torch.remainder) for operands in ([X, Y], [X.trunc(), Y.sign() * 2], [X.int(), (Y.sign() * 3).int()], [INDEX.byte() + 200, INDEX.byte() + 3])),
+    *(("right_shift", [(X * 40).int().to(dtype), INDEX[0, 0].to(dtype)], {}, torch.bitwise_right_shift) for dtype in (torch.uint8, torch.int8)),
     ("clamp_tensor", [X, -Y.abs(), Y.abs()], {}, torch.clamp),
     ("gt", [X, Y], {}, lambda x, y: (x > y).float()),
     ("where", [X.trunc(), X, Y], {}, lambda c, x, y: torch.where(c != 0, x, y)),
@@ -130,7 +133,7 @@ CASES = [
     ("group_norm", [IMAGE, *Y.T[:2]], {"num_groups": 2, **segments(1, 0, 1, 1)}, nhwc(lambda x, w, b: F.group_norm(x, 2, w, b, 1e-12))),
     ("batch_norm_inference", [X, *Y.T[:4].abs()], {"epsilon": 0.1, "dimension": 1}, lambda x, w, b, m, v: F.batch_norm(x, m, v, w, b, eps=0.1)),
     ("batch_norm_training", [X, *Y.T[:4]], {"epsilon": 0.1, "dimension": 1, "momentum": 0.1},
-     lambda x, w, b, *_: [F.batch_norm(x, None, None, w, b, True, eps=0.1), x.mean((0, 2)), x.var((0, 2), False)]),
+     lambda x, w, b, m, v: [F.batch_norm(x, None, None, w, b, True, eps=0.1), m.lerp(x.mean((0, 2)), 0.1), v.lerp(x.var((0, 2), False), 0.1)]),
     ("conv2d", [IMAGE.movedim(3, 1), randn(6, 2, 3, 2), randn(1, 6, 1, 1)], conv(height_dim=2, width_dim=3, channel_dim=1),
      lambda x, w, b: F.conv2d(x, w, b.flatten(), 2, 1, 1, 2)),
     ("conv1d", [IMAGE[0], randn(6, 2, 3)], conv(dilation=2), nhwc(lambda x, w: F.conv1d(x, w, None, 2, 1, 2, 2))),
@@ -152,6 +155,8 @@ CASES = [
     ("scaled_dot_product_attention_decode", [Q[None, :, :, 0], K, V, AT], segments(1, 1, 1, 0, 1, 0), decode),
     ("paged_scaled_dot_product_attention_decode", [Q[None, :, :, 0], BLOCKS, -BLOCKS, TABLE, Q[None, :, :, 0], AT], segments(1, 1, 1, 1, 1, 0, 1, 0),
      lambda q, k, v, *_: decode(q, unpaged(k), unpaged(v), AT)),
+    ("paged_scaled_dot_product_attention_decode", [Q[None, :, :, 0], BLOCKS, -BLOCKS, TABLE, Q[None, :, :, 0], AT], {"is_causal": False, "sliding_window_size": 2, **segments(1, 1, 1, 1, 1, 0, 1, 0)},
+     lambda q, k, v, *_: decode(q, unpaged(k), unpaged(v), AT - 2, torch.gt)),
     ("chunked_scaled_dot_product_attention", [Q[:, :, :2], BLOCKS, -BLOCKS, TABLE, AT[1:], Q[:, :, :2]], {},
      lambda q, k, v, *_: attend(q, unpaged(k), unpaged(v), AHEAD[2:4] <= 0)),
     ("concatenate_heads", [Q], {}, lambda q: q.transpose(1, 2).flatten(2)),

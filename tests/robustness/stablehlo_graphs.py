@@ -11,8 +11,8 @@ from graph import Generator, Node, array, kind, type_text
 ROWS = tomllib.loads((ROOT / "format/elementwise.toml").read_text())
 TRANSCENDENTAL = "rsqrt exp expm1 log log1p sigmoid tanh sin cos tan erf cbrt atan asinh pow atan2"
 EXACT = """abs neg sign ceil floor round round_away square sqrt isfinite bitwise_not popcount
-leading_zeros add subtract multiply div logical_right_shift right_shift maximum minimum remainder
-bitwise_and bitwise_or bitwise_xor logical_left_shift"""
+leading_zeros add subtract multiply div logical_right_shift arithmetic_right_shift maximum minimum
+fmod bitwise_and bitwise_or bitwise_xor logical_left_shift"""
 WIDE_FLOATS = ("f32", "f64", "f16", "bf16")
 
 

@@ -48,7 +48,7 @@ func.func @integer_identities(%x: !ints) -> !ints {
   %ones = "ttir.constant"() <{value = dense<-1> : !ints}> : () -> !ints
   %0 = "ttir.add"(%zero, %x) : (!ints, !ints) -> !ints
   %1 = "ttir.bitwise_and"(%0, %ones) : (!ints, !ints) -> !ints
-  %2 = "ttir.right_shift"(%1, %zero) : (!ints, !ints) -> !ints
+  %2 = "ttir.arithmetic_right_shift"(%1, %zero) : (!ints, !ints) -> !ints
   return %2 : !ints
 }
 
