@@ -4,6 +4,7 @@
 #include "runtime/Interrupt.h"
 #include "runtime/Program.h"
 #include "runtime/Ranks.h"
+#include "runtime/ops/Check.h"
 
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/string.h>
@@ -123,14 +124,23 @@ bool isSignalled() {
 }
 
 /// A message may quote a file, which may hold any bytes.
-void translate(const std::exception_ptr &thrown, void *errorType) {
+nb::object toText(std::string_view bytes) {
+  return nb::steal(PyUnicode_DecodeUTF8(bytes.data(), bytes.size(), "replace"));
+}
+
+void translate(const std::exception_ptr &thrown, void *module) {
   try {
     std::rethrow_exception(thrown);
   } catch (const Error &error) {
-    std::string_view text = error.what();
-    if (Py_MakePendingCalls() == 0)
-      PyErr_SetObject(static_cast<PyObject *>(errorType),
-                      nb::steal(PyUnicode_DecodeUTF8(text.data(), text.size(), "replace")).ptr());
+    if (Py_MakePendingCalls() != 0)
+      return;
+    const auto *check = dynamic_cast<const CheckError *>(&error);
+    nb::object type =
+        nb::handle(static_cast<PyObject *>(module)).attr(check ? "CheckError" : "Error");
+    nb::object exception = type(toText(error.what()));
+    if (check)
+      exception.attr("kind") = toText(check->kind);
+    PyErr_SetObject(type.ptr(), exception.ptr());
   }
 }
 
@@ -168,7 +178,9 @@ NB_MODULE(_runtime, module) {
   setInterruptCheck(isSignalled);
   nb::handle errorType = PyErr_NewException("tenon.Error", nullptr, nullptr);
   module.attr("Error") = errorType;
-  nb::register_exception_translator(translate, errorType.ptr());
+  module.attr("CheckError") =
+      nb::steal(PyErr_NewException("tenon.CheckError", errorType.ptr(), nullptr));
+  nb::register_exception_translator(translate, module.ptr());
   nb::class_<Buffer>(module, "Image").doc() = "The bytes of a .tenon file.";
   defineValue<Input>(module, "Input")
       .def_ro("label", &Input::label)

@@ -116,6 +116,7 @@ std::vector<Stage> backEndStages(const CompileOptions &options) {
          passes.addPass(createFoldConstantsPass());
          // Folded values enable more: a bound becomes a splat, a branch is decided.
          ttir::addSimplifyPasses(passes, /*exact=*/true);
+         passes.addPass(ttir::createHoistChecksPass());
          if (options.target == "ttnn")
            passes.addPass(ttnn::createConvertDeviceOpsPass());
        }},

@@ -94,6 +94,11 @@ CommandOp writeOp(flatbuffers::FlatBufferBuilder &out, Operation *op) {
         return fb::CreateCollectiveOp(out, *findCollectiveOp(op.getKind()),
                                       out.CreateVector(op.getGroups().vec()), op.getGroupSize());
       })
+      .Case([&](ttnn::CheckOp op) {
+        auto message = out.CreateSharedString(op.getMessage().str());
+        auto kind = out.CreateSharedString(op.getKind().value_or("").str());
+        return fb::CreateCheckOp(out, message, kind);
+      })
       .Case([&](ttnn::KernelOp op) {
         return fb::CreateKernelOp(
             out, out.CreateSharedString(op.getSymbol().str()), op.getTasks(), op.getScratchBytes(),

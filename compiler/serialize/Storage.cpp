@@ -38,6 +38,7 @@ public:
       bool donated = static_cast<bool>(function.getArgAttr(index, ttnn::donatedAttr));
       put(argument, add({.space = fb::Space::Input, .index = index, .writable = donated}));
     }
+    function.walk([&](ttnn::CheckOp check) { lastCheck = check; });
     visit(function.front());
 
     Operation *exit = function.front().getTerminator();
@@ -76,7 +77,19 @@ private:
     return of(operand.get());
   }
 
+  /// Whether a check may yet end the run once `op` has begun.
+  bool mayFailFrom(Operation *op) const {
+    if (!lastCheck)
+      return false;
+    Block &body = lastCheck->getParentOfType<func::FuncOp>().front();
+    return !body.findAncestorOpInBlock(*lastCheck)
+                ->isBeforeInBlock(body.findAncestorOpInBlock(*op));
+  }
+
   bool isFreeAfter(const Storage &storage, Operation *op) const {
+    // A run that fails leaves the caller's inputs as they were.
+    if (storage.space == fb::Space::Input && mayFailFrom(op))
+      return false;
     return storage.writable && storage.loop == loop &&
            !anyUse(storage, [&](OpOperand &use) { return runsAfter(use.getOwner(), op); });
   }
@@ -191,6 +204,7 @@ private:
 
   MemoryPlan plan;
   Region *loop = nullptr;
+  Operation *lastCheck = nullptr;
 };
 
 } // namespace

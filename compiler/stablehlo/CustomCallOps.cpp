@@ -1,6 +1,7 @@
 #include "compiler/stablehlo/CustomCallOps.h"
 
 #include "compiler/stablehlo/CustomCalls.h"
+#include "compiler/ttir/CheckOp.h"
 
 #include "llvm/Support/Regex.h"
 
@@ -86,6 +87,22 @@ Lowered lowerShapeAssertion(Lowering &b, CustomCallOp op) {
   return op.emitError(message);
 }
 
+/// StableHLO has no op that raises an error, so this call stands for `ttir.check`.
+Lowered lowerCheck(Lowering &b, CustomCallOp op) {
+  auto message = op->getAttrOfType<StringAttr>("error_message");
+  if (!Checker(op).require("",
+                           message && !op.getInputs().empty() && op.getNumResults() == 0 &&
+                               llvm::all_of(op.getOperandTypes(), isTensor),
+                           "it needs a condition, an error_message and no result"))
+    return std::nullopt;
+  auto check = ttir::CheckOp::create(b.builder, b.location, op.getInputs().front(),
+                                     op.getInputs().drop_front(), message,
+                                     op->getAttrOfType<StringAttr>("error_kind"));
+  if (failed(check.verify()))
+    return std::nullopt;
+  return Values();
+}
+
 struct Target {
   /// A regular expression for the whole name.
   const char *names;
@@ -102,6 +119,7 @@ constexpr Target targets[] = {
     {"stablehlo\\.dynamic_reduce_window", lowerDynamicReduceWindow},
     {"mhlo\\.(topk|erf(c|_inv)?|lgamma|digamma|tan|acosh?|asinh?|atanh?|cosh|sinh)", lowerMhloCall},
     {"shape_assertion", lowerShapeAssertion},
+    {"tenon\\.check", lowerCheck},
     {"lapack_[sdcz].+_ffi|Qr|ProductOfElementaryHouseholderReflectors|Eigh|LuDecomposition",
      lowerLinearAlgebra},
 };

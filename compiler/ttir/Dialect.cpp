@@ -1,3 +1,4 @@
+#include "compiler/ttir/CheckOp.h"
 #include "compiler/ttir/Collectives.h"
 #include "compiler/ttir/LinearAlgebraOp.h"
 #include "compiler/ttir/Ops.h"
@@ -29,7 +30,7 @@ void TTIRDialect::initialize() {
 #define GET_OP_LIST
 #include "compiler/ttir/Ops.cpp.inc"
       >();
-  addOperations<CollectiveOp, LinearAlgebraOp>();
+  addOperations<CheckOp, CollectiveOp, LinearAlgebraOp>();
   addElementwiseOps();
   addInterfaces<Inliner>();
   // tt-mlir's further ops, until `ttir-import` rewrites them.

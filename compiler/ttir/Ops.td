@@ -175,7 +175,7 @@ def TTIR_SortOp : TTIR_ScalarBodyOp<"sort_by"> {
 
 //===--- Control flow; the regions hold any ops and may use values from above ---===//
 
-// Pure, unless they hold a collective.
+// Pure, unless they hold a collective or a check.
 class TTIR_ControlOp<string mnemonic> : Op<TTIR_Dialect, mnemonic, [RecursiveMemoryEffects]> {
   let hasVerifier = 1;
 }

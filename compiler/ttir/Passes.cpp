@@ -97,6 +97,7 @@ void registerPasses() {
   registerPass(createDecomposePass);
   registerPass(createDotToBatchMatmulPass);
   registerPass(createFoldBatchNormPass);
+  registerPass(createHoistChecksPass);
   struct Options : PassPipelineOptions<Options> {
     Option<bool> exact{*this, "exact", llvm::cl::desc("Keep every bit of every result")};
   };

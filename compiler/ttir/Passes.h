@@ -14,6 +14,9 @@ void addSimplifyPasses(mlir::OpPassManager &passes, bool exact);
 /// Moves per-channel constants that follow a convolution or a dot into its weight and one bias.
 std::unique_ptr<mlir::Pass> createFoldBatchNormPass();
 
+/// Moves each function's checks, and the ops that they need, before its other ops.
+std::unique_ptr<mlir::Pass> createHoistChecksPass();
+
 /// Replaces every composite by primitives.
 std::unique_ptr<mlir::Pass> createDecomposePass();
 

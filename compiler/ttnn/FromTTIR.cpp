@@ -1,6 +1,7 @@
 #include "compiler/support/Constants.h"
 #include "compiler/support/Pass.h"
 #include "compiler/ttir/Builder.h"
+#include "compiler/ttir/CheckOp.h"
 #include "compiler/ttir/Collectives.h"
 #include "compiler/ttir/LinearAlgebraOp.h"
 #include "compiler/ttir/Shapes.h"
@@ -94,9 +95,8 @@ Counterpart counterpartOf(Operation *op) {
       })
       .Case([&](ttir::GatherSlicesOp op) { return hostOnly(same, {ints("dims", op.getDims())}); })
       .Case([&](ttir::LinearAlgebraOp op) { return hostOnly(same, {{"kind", op.getKindAttr()}}); })
-      .Case([&](ttir::CollectiveOp op) {
-        return hostOnly(same, llvm::to_vector(op->getAttrDictionary()));
-      })
+      .Case<ttir::CheckOp, ttir::CollectiveOp>(
+          [&](Operation *op) { return hostOnly(same, llvm::to_vector(op->getAttrDictionary())); })
       .Case<ttir::WhileOp, ttir::CaseOp, ttir::YieldOp>([&](Operation *) { return hostOnly(same); })
       .Default(C{});
 }

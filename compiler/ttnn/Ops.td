@@ -90,6 +90,11 @@ def TTNN_CollectiveOp : Op<TTNN_Dialect, "collective"> {
   let hasVerifier = 1;
 }
 
+def TTNN_CheckOp : Op<TTNN_Dialect, "check"> {
+  let arguments = (ins TTNN_Tensor:$holds, Variadic<TTNN_Tensor>:$shown, StrAttr:$message,
+                       OptionalAttr<StrAttr>:$kind);
+}
+
 //===--- Native code ---===//
 
 def TTNN_KernelOp : TTNN_Op<"kernel",

@@ -3,9 +3,19 @@
 from tenon._compile import DynamicProgram, compile
 from tenon._export import export
 from tenon._jit import jit
-from tenon._runtime import Error, Program, load, rank, rank_count, set_thread_count, thread_count
+from tenon._runtime import (
+    CheckError,
+    Error,
+    Program,
+    load,
+    rank,
+    rank_count,
+    set_thread_count,
+    thread_count,
+)
 
 __all__ = [
+    "CheckError",
     "DynamicProgram",
     "Error",
     "Program",

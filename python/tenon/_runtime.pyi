@@ -6,6 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 class Error(Exception): ...
+
+class CheckError(Error):
+    kind: str
+
 class Image: ...
 
 class Input:

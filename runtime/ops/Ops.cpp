@@ -41,6 +41,8 @@ Dims otherDims(int64_t rank, const Dims &dims) {
 Routine prepare(const fb::Command &command, const Signature &signature) {
   if (command.op_type() == fb::Op::NONE || command.op_type() > fb::Op::MAX)
     fail("op ", int(command.op_type()), " is unknown to this Tenon");
+  if (command.op_as_CheckOp())
+    return prepareCheck(command, signature);
   // This covers an ObserveOp, which has no outputs.
   if (std::ranges::all_of(signature.outputs, [](const TensorType &type) { return !type.size(); }))
     return [](void *const *) {};

@@ -35,6 +35,8 @@ Routine prepare(const fb::ReductionOp &op, const Signature &signature);
 Routine prepare(const fb::DataMovementOp &op, const Signature &signature);
 Routine prepare(const fb::LinearAlgebraOp &op, const Signature &signature);
 Routine prepare(const fb::CollectiveOp &op, const Signature &signature);
+/// Takes the whole command, since a failure names its location.
+Routine prepareCheck(const fb::Command &command, const Signature &signature);
 
 inline constexpr uint64_t mostBytes = uint64_t{1} << 62;
 

@@ -1,4 +1,4 @@
-"""`stored.py FOLDER`: adds the programs that a version's folder lacks, and the schema's growth.
+"""`stored.py FOLDER`: adds the programs that no version's folder has, and the schema's growth.
 
 A stored program is never written again. Its expected results are JAX's or NumPy's, not Tenon's.
 """
@@ -107,12 +107,24 @@ func.func @main(%x: tensor<4x4xf32>) -> tensor<4x4xf32> {
 }"""
 
 
+CHECK = """
+func.func @main(%x: tensor<4x4xf32>) -> tensor<4x4xf32> {
+  %finite = stablehlo.is_finite %x : (tensor<4x4xf32>) -> tensor<4x4xi1>
+  stablehlo.custom_call @tenon.check(%finite, %x)
+    {error_message = "{0} is not finite", error_kind = "ValueError"}
+    : (tensor<4x4xi1>, tensor<4x4xf32>) -> ()
+  %y = stablehlo.negate %x : tensor<4x4xf32>
+  return %y : tensor<4x4xf32>
+}"""
+
+
 def programs():
     library = elementwise, contractions, movement, control_flow, linear_algebra
     return {function.__name__: from_jax(function, target="ttnn") for function in library} | {
         "kernels": from_jax(kernels, donate=["arg0"]),
         "collectives": on_two_ranks(collectives),
         "variable": (VARIABLE, {"target": "ttnn"}, [X], [X + 2]),
+        "check": (CHECK, {"target": "ttnn"}, [X], [-X]),
     }
 
 
@@ -141,7 +153,8 @@ def main(folder):
     kept.write_text(schema())
     folder.mkdir(exist_ok=True)
     for name, (source, options, inputs, results) in programs().items():
-        if not (path := folder / f"{name}.tenon").exists():
+        if not list(folder.parent.glob(f"v*/{name}.tenon")):
+            path = folder / f"{name}.tenon"
             tenon.compile(source, cpu="x86-64", **options).save(path)
             values = {f"arg{i}": x for i, x in enumerate(inputs)}
             values |= {f"result{i}": np.array(x, order="C") for i, x in enumerate(results)}

@@ -41,6 +41,11 @@ def test_a_stored_file_runs(path, cli):
         np.testing.assert_allclose(result.astype("f8"), expected.astype("f8"), rtol=1e-5, atol=1e-5)
 
 
+def test_a_stored_check_still_raises():
+    with pytest.raises(tenon.CheckError, match="inf is not finite"):
+        tenon.load(FOLDER / "v2/check.tenon")(np.full((4, 4), np.inf, "f4"))
+
+
 def test_every_version_has_stored_files():
     versions = re.findall(r"V(\d+)", re.search(r"enum Version.*?}", stored.schema(), re.DOTALL)[0])
     assert {f"v{n}" for n in versions} == {path.parent.name for path in FOLDER.glob("v*/*.tenon")}

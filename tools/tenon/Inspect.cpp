@@ -61,6 +61,8 @@ Json describe(const fb::Command &command, const fb::Program &program,
   } else if (const auto *collective = command.op_as_CollectiveOp()) {
     json["kind"] = fb::EnumNameCollectiveOpType(collective->type());
     json["group_size"] = collective->group_size();
+  } else if (const auto *check = command.op_as_CheckOp()) {
+    json["message"] = check->message()->str();
   } else if (const auto *kernel = command.op_as_KernelOp()) {
     json.update({{"symbol", kernel->symbol()->str()},
                  {"tasks", kernel->tasks()},

@@ -13,8 +13,8 @@ struct ApplyRules : RewritePattern {
   explicit ApplyRules(MLIRContext *context) : RewritePattern(MatchAnyOpTypeTag(), 1, context) {}
 
   LogicalResult matchAndRewrite(Operation *op, PatternRewriter &rewriter) const override {
-    if (!isa_and_nonnull<TTIRDialect>(op->getDialect()) ||
-        isa<ConstantOp, YieldOp, WhileOp, CaseOp>(op))
+    if (!isa_and_nonnull<TTIRDialect>(op->getDialect()) || op->getNumResults() == 0 ||
+        isa<ConstantOp, WhileOp, CaseOp>(op))
       return failure();
     Builder b(rewriter, op->getLoc());
     Builder::Values results = simplifyEmpty(b, op);

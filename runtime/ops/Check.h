@@ -1,0 +1,17 @@
+// What a run throws when one of the program's own checks fails.
+#pragma once
+
+#include "runtime/Error.h"
+
+namespace tenon::runtime {
+
+class CheckError : public Error {
+public:
+  CheckError(const std::string &message, std::string kind)
+      : Error(message), kind(std::move(kind)) {}
+
+  /// The model's own name for the class of error, or empty.
+  std::string kind;
+};
+
+} // namespace tenon::runtime
