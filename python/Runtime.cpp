@@ -1,6 +1,7 @@
 // tenon._runtime: loads and calls programs. It links neither LLVM nor MLIR.
 #include "device/Tenstorrent.h"
 #include "python/Arrays.h"
+#include "runtime/CompileCount.h"
 #include "runtime/Interrupt.h"
 #include "runtime/Program.h"
 #include "runtime/Ranks.h"
@@ -191,6 +192,8 @@ NB_MODULE(_runtime, module) {
   module.def("set_thread_count", setThreadCount, "count"_a, unlocked,
              "Sets the threads for all programs; 0 means as many as the process may use.");
   module.def("thread_count", threadCount);
+  module.def("compile_count", compileCount,
+             "How many programs this process has compiled or taken from the cache.");
   module.def(
       "rank",
       [] {

@@ -1,5 +1,6 @@
 #include "compiler/driver/Cache.h"
 
+#include "runtime/CompileCount.h"
 #include "runtime/Files.h"
 #include "runtime/Program.h"
 
@@ -141,10 +142,13 @@ Buffer compileCached(std::string_view model, const std::string &fileName,
   if (limit > 0 && !options.prepare)
     warnOnFailure(
         [&] { path = privateFolder() / ("llvmcache-" + keyOf(model, fileName, options)); });
-  if (std::optional<Buffer> known = path.empty() ? std::nullopt : find(path))
+  if (std::optional<Buffer> known = path.empty() ? std::nullopt : find(path)) {
+    countCompile();
     return *known;
+  }
 
   Buffer image = compile(model, fileName, options);
+  countCompile();
   if (!path.empty() && image.size() <= limit)
     warnOnFailure([&] {
       using namespace std::chrono_literals;

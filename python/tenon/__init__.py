@@ -3,13 +3,23 @@
 from tenon._compile import DynamicProgram, compile
 from tenon._export import export
 from tenon._jit import jit
-from tenon._runtime import Error, Program, load, rank, rank_count, set_thread_count, thread_count
+from tenon._runtime import (
+    Error,
+    Program,
+    compile_count,
+    load,
+    rank,
+    rank_count,
+    set_thread_count,
+    thread_count,
+)
 
 __all__ = [
     "DynamicProgram",
     "Error",
     "Program",
     "compile",
+    "compile_count",
     "export",
     "jit",
     "load",

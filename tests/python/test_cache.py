@@ -53,6 +53,30 @@ def test_a_second_start_compiles_nothing(cache, script):
     assert cache.stat().st_mode & 0o777 == 0o700
 
 
+def test_the_count_has_compiles_and_hits_but_no_failures():
+    before = tenon.compile_count()
+    add(0)
+    add(0)
+    with pytest.raises(tenon.Error):
+        tenon.compile(MODEL, entry="absent")
+    dynamic = tenon.compile(MODEL.replace("65536", "?"))
+    assert tenon.compile_count() == before + 2
+    for size in 3, 4, 3:
+        dynamic(X[:size], X[:size])
+    assert tenon.compile_count() == before + 4
+
+
+def test_the_count_has_the_jax_device():
+    script = """if True:
+        import jax, numpy as np, tenon
+        for size in 3, 4, 3:
+            jax.lax.neg(np.ones(size, "f4"))
+            print(tenon.compile_count())"""
+    environment = os.environ | {"JAX_PLATFORMS": "tenon"}
+    counts = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
+    assert counts.split() == ["1", "2", "2"]
+
+
 def test_weights_and_options_are_part_of_the_key(cache, monkeypatch):
     monkeypatch.setenv("TENON_CACHE_MB", "100")
     settings = [{}, {"exact": True}, {"target": "ttnn"}, {"cpu": "x86-64"}, {"donate": ["arg0"]}]
