@@ -95,11 +95,12 @@ bool DenseArray::matches(const runtime::TensorType &expected) const {
 
 std::byte *DenseArray::data() const { return static_cast<std::byte *>(PyArray_DATA(raw(object))); }
 
+size_t DenseArray::bytes() const { return PyArray_NBYTES(raw(object)); }
+
 bool DenseArray::isWritable() const { return PyArray_ISWRITEABLE(raw(object)); }
 
 bool DenseArray::overlaps(const DenseArray &other) const {
-  return data() < other.data() + PyArray_NBYTES(raw(other.object)) &&
-         other.data() < data() + PyArray_NBYTES(raw(object));
+  return data() < other.data() + other.bytes() && other.data() < data() + bytes();
 }
 
 DenseArray DenseArray::copy() const {

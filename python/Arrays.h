@@ -28,6 +28,7 @@ public:
   /// True only if `type()` would be `expected`; allocates nothing.
   bool matches(const runtime::TensorType &expected) const;
   std::byte *data() const;
+  size_t bytes() const;
   bool isWritable() const;
   bool overlaps(const DenseArray &other) const;
 

@@ -1,5 +1,6 @@
 // tenon._runtime: loads and calls programs. It links neither LLVM nor MLIR.
 #include "device/Tenstorrent.h"
+#include "format/Checksum.h"
 #include "python/Arrays.h"
 #include "runtime/CompileCount.h"
 #include "runtime/Interrupt.h"
@@ -72,39 +73,61 @@ void run(const Program &program, const std::vector<DenseArray> &arrays) {
   program.runInto(pointers.data(), pointers.data() + program.inputs().size());
 }
 
+/// For a result that the caller gives no array for. `arrays` begin with the inputs.
+DenseArray arrayFor(const Result &result, const std::vector<DenseArray> &arrays) {
+  return result.inInput >= 0 ? arrays[result.inInput].view(result.type)
+                             : DenseArray(result.type, Buffer::recycle(result.type.bytes()));
+}
+
+nb::list listOf(std::span<const DenseArray> arrays) {
+  nb::list list;
+  for (const DenseArray &array : arrays)
+    list.append(array.object);
+  return list;
+}
+
 nb::object call(const Program &program, const nb::args &positional, const nb::kwargs &named) {
   const std::vector<Result> &results = program.results();
   std::vector<DenseArray> arrays = checkedInputs(program, positional, named);
   program.prepare();
   for (const Result &result : results)
-    arrays.push_back(result.inInput >= 0
-                         ? arrays[result.inInput].view(result.type)
-                         : DenseArray(result.type, Buffer::recycle(result.type.bytes())));
+    arrays.push_back(arrayFor(result, arrays));
   run(program, arrays);
 
   if (results.size() == 1)
     return arrays.back().object;
-  nb::list returned;
-  for (const DenseArray &array : std::span(arrays).last(results.size()))
-    returned.append(array.object);
-  return nb::tuple(returned);
+  return nb::tuple(listOf(std::span(arrays).last(results.size())));
 }
 
-void callInto(const Program &program, const std::vector<nb::handle> &out,
-              const nb::args &positional, const nb::kwargs &named) {
+nb::list callInto(const Program &program, const nb::sequence &out, const nb::args &positional,
+                  const nb::kwargs &named) {
   const std::vector<Result> &results = program.results();
-  if (out.size() != results.size())
-    fail("expected an array for each of ", results.size(), " results, given ", out.size());
+  if (nb::len(out) != results.size())
+    fail("expected an array for each of ", results.size(), " results, given ", nb::len(out));
   std::vector<DenseArray> arrays = checkedInputs(program, positional, named);
+  program.prepare();
   for (size_t i = 0; i < results.size(); ++i) {
+    nb::object given = out[i];
+    if (given.is_none()) {
+      arrays.push_back(arrayFor(results[i], arrays));
+      continue;
+    }
     std::string label = "result" + std::to_string(i);
-    const DenseArray &array = arrays.emplace_back(out[i], label);
+    const DenseArray &array = arrays.emplace_back(given, label);
     if (!array.matches(results[i].type) && array.type(label) != results[i].type)
       fail(label, ": expected ", results[i].type.str(), ", given ", array.type(label).str());
-    if (!array.object.is(out[i]) || !canWrite(array, arrays))
+    if (!array.object.is(given) || !canWrite(array, arrays))
       fail(label, " must be a writable, C-contiguous NumPy array that overlaps no other");
   }
   run(program, arrays);
+  return listOf(std::span(arrays).last(results.size()));
+}
+
+uint64_t checksum(nb::handle value) {
+  DenseArray array(value, "the value");
+  std::span bytes(array.data(), array.bytes());
+  nb::gil_scoped_release unlocked;
+  return checksumOf(bytes);
 }
 
 /// Runs Python's signal handlers. What one raises is put off until the interpreter is back in
@@ -181,7 +204,8 @@ NB_MODULE(_runtime, module) {
       .def(nb::init<Buffer>(), "image"_a)
       .def("__call__", call, "Runs the program. Returns one array, or a tuple of several.")
       .def("call_into", callInto,
-           "Runs the program and writes its results to the first argument's arrays.")
+           "Runs the program and writes its results to the first argument's arrays, or where a "
+           "call would put them for each None. Returns the list of them all.")
       .def("save", &Program::save, "path"_a, unlocked, "Writes a .tenon file.")
       .def_prop_ro("ranks", &Program::ranks)
       .def_prop_ro("inputs", &Program::inputs)
@@ -192,6 +216,7 @@ NB_MODULE(_runtime, module) {
   module.def("set_thread_count", setThreadCount, "count"_a, unlocked,
              "Sets the threads for all programs; 0 means as many as the process may use.");
   module.def("thread_count", threadCount);
+  module.def("checksum", checksum, "array"_a, "A 64-bit hash of an array's bytes.");
   module.def("compile_count", compileCount,
              "How many programs this process has compiled or taken from the cache.");
   module.def(

@@ -246,6 +246,13 @@ class TestDonation:
         program.call_into(out, X.copy(), Y[0])
         assert_same(out[0], self.UPDATED)
 
+    def test_a_result_without_an_array_stays_in_its_input(self, program):
+        x, row = X.copy(), np.empty_like(X[0])
+        results = program.call_into([None, row], x, Y[0])
+        assert np.shares_memory(results[0], x) and results[1] is row
+        assert_same(results[0], self.UPDATED)
+        assert_same(row, Y[0])
+
     def test_a_read_only_array_is_copied(self, program):
         x = X.copy()
         x.flags.writeable = False
