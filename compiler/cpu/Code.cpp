@@ -143,6 +143,10 @@ Expr Code::firstLane(Expr vector) {
   return {*this, vector::ExtractOp::create(*this, vector.value, int64_t{0})};
 }
 
+Expr Code::anyLane(Expr conditions) {
+  return {*this, vector::ReductionOp::create(*this, vector::CombiningKind::OR, conditions.value)};
+}
+
 Expr Code::shuffle(Expr first, Expr second, int64_t count, function_ref<int64_t(int64_t)> source) {
   auto order = llvm::map_to_vector(llvm::seq(count), source);
   return {*this, createOrFold<vector::ShuffleOp>(first.value, second.value, order)};

@@ -102,6 +102,7 @@ public:
   mlir::VectorType vectorOf(mlir::Type element, int lanes);
   Expr splat(Expr scalar, int lanes);
   Expr firstLane(Expr vector);
+  Expr anyLane(Expr conditions);
   /// `count` lanes of the two vectors, numbered on from the first into the second.
   Expr shuffle(Expr first, Expr second, int64_t count, llvm::function_ref<int64_t(int64_t)> source);
   /// As many vectors as each has lanes, with rows and columns exchanged.

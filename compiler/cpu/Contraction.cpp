@@ -18,6 +18,9 @@ constexpr int64_t cacheLine = 64;
 /// How many steps along K are written out together, and how many if they are a whole loop.
 constexpr int64_t unroll = 4, mostUnrolled = 9;
 
+/// Adds to each lane of a sum the products of one group of elements from each side.
+using AddGroups = Expr (*)(Expr sum, Expr lhs, Expr rhs);
+
 class Contraction {
 public:
   explicit Contraction(Job &job)
@@ -109,7 +112,7 @@ private:
     return elements.get(viewed(op.getRhs()), first * group + Index::lane(bytes), bytes);
   }
 
-  Expr addStep(Expr sum, const Index &row, const Index &step, Expr right) {
+  Expr addStep(Expr sum, const Index &row, const Index &step, Expr right, AddGroups addGroups) {
     Index at = ((firstRow + row) * k + step) * group;
     int lanes = cast<VectorType>(sum.type()).getNumElements();
     if (group == 1)
@@ -117,8 +120,21 @@ private:
     // As one word, the bytes are loaded and broadcast by one instruction.
     Expr word =
         elements.get(op.getLhs(), at + Index::lane(group), group).regroup(code.getI32Type());
-    return addNarrowProducts(sum, code.splat(code.firstLane(word), lanes).regroup(right.element()),
-                             right);
+    return addGroups(sum, code.splat(code.firstLane(word), lanes).regroup(right.element()), right);
+  }
+
+  /// Whether what the bf16 instruction has flushed could matter in any of a tile's sums. With the
+  /// weights that it is given, each term loses less than 2^-106.
+  Expr mayHaveFlushed(const Exprs &sums) {
+    constexpr double safeSum = 0x1p-64;
+    Expr isAnyTiny = code.constant(code.getBoolAttr(false));
+    for (auto [column, piece] : llvm::enumerate(columns)) {
+      Expr isTiny = sums[column].abs().lt(safeSum);
+      for (size_t sum = column + columns.size(); sum < sums.size(); sum += columns.size())
+        isTiny = isTiny | sums[sum].abs().lt(safeSum);
+      isAnyTiny = isAnyTiny | code.anyLane(isTiny & code.activeLanes(piece.lanes));
+    }
+    return isAnyTiny;
   }
 
   /// Loops over the steps along K of the current block.
@@ -216,34 +232,42 @@ private:
     };
     Index spilled = (row - rows.part * (tilesPerTask * tile.rows)) * tile.width;
 
-    Exprs sums;
+    Exprs zeros;
     SmallVector<Type> types;
     forEachSum([&](size_t, int64_t, const Piece &piece) {
       types.push_back(code.vectorOf(registerType(accumulator), piece.lanes));
-      sums.push_back(code.constant(code.getZeroAttr(types.back())));
+      zeros.push_back(code.constant(code.getZeroAttr(types.back())));
     });
-    if (partial)
-      sums = code.choose(
-          elements.indexer.scalar(block).eq(0), types, [&] { return sums; },
-          [&] {
-            Exprs loaded;
-            forEachSum([&](size_t, int64_t r, const Piece &piece) {
-              loaded.push_back(partial->load(elements.indexer, spilled + r * tile.width + piece.at,
-                                             piece.lanes));
-            });
-            return loaded;
-          });
-
-    sums = forEachStep(sums, [&](const Index &step, Exprs sums) {
-      if (op->hasAttr(packedAttr) && bytesOf(op.getRhs()) > code.target.cacheBytes / 32)
-        prefetch(row, step);
-      auto rights =
-          llvm::map_to_vector(columns, [&](const Piece &piece) { return right(step, piece); });
-      forEachSum([&](size_t sum, int64_t r, const Piece &) {
-        sums[sum] = addStep(sums[sum], row + r, step, rights[sum % columns.size()]);
+    auto ofEarlierBlocks = [&] {
+      Exprs loaded;
+      forEachSum([&](size_t, int64_t r, const Piece &piece) {
+        loaded.push_back(
+            partial->load(elements.indexer, spilled + r * tile.width + piece.at, piece.lanes));
       });
-      return sums;
-    });
+      return loaded;
+    };
+    auto addBlock = [&](AddGroups addGroups) {
+      Exprs start = zeros;
+      if (partial)
+        start = code.choose(
+            elements.indexer.scalar(block).eq(0), types, [&] { return zeros; }, ofEarlierBlocks);
+      return forEachStep(start, [&](const Index &step, Exprs sums) {
+        if (op->hasAttr(packedAttr) && bytesOf(op.getRhs()) > code.target.cacheBytes / 32)
+          prefetch(row, step);
+        auto rights =
+            llvm::map_to_vector(columns, [&](const Piece &piece) { return right(step, piece); });
+        forEachSum([&](size_t sum, int64_t r, const Piece &) {
+          sums[sum] = addStep(sums[sum], row + r, step, rights[sum % columns.size()], addGroups);
+        });
+        return sums;
+      });
+    };
+
+    Exprs sums = addBlock(addNarrowProducts);
+    if (group > 1 && accumulator.isF32())
+      sums = code.choose(
+          mayHaveFlushed(sums), types, [&] { return addBlock(addPairsInF32); },
+          [&] { return sums; });
 
     auto finish = [&] {
       for (int64_t r = 0; r < height; ++r)

@@ -47,6 +47,7 @@ Place placeOfOperand(OpOperand &operand, Place place) {
     place.isReused |=
         isa<ttir::GatherSlicesOp, ttir::ScatterSlicesOp, ttir::SortOp, ttir::WinogradInputOp>(
             user) ||
+        (isa<ttir::WinogradOutputOp>(user) && operand.getOperandNumber() > 0) ||
         (isa<ttir::ReduceOp>(user) && operand.getOperandNumber() >= user->getNumResults());
   return place;
 }

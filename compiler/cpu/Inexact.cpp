@@ -2,6 +2,7 @@
 #include "compiler/cpu/Nest.h"
 #include "compiler/cpu/Stages.h"
 #include "compiler/cpu/Winograd.h"
+#include "compiler/cpu/WinogradGuard.h"
 #include "compiler/ttir/Shapes.h"
 #include "compiler/ttir/Term.h"
 #include "compiler/ttir/Window2d.h"
@@ -21,7 +22,8 @@ int64_t bestTile(ttir::Conv2dOp op, const Target &target) {
   int64_t kernel = window.kernel[0];
   if (!elementOf(op).isF32() || op.getGroups() != 1 || kernel < 3 || window.kernel[1] != kernel ||
       window.stride != Shape{1, 1} || window.dilation != Shape{1, 1} ||
-      !viewed(op.getWeight()).getDefiningOp<ttir::ConstantOp>())
+      !op.getWeight().getDefiningOp<ttir::ConstantOp>() || !elementOf(op.getWeight()).isF32() ||
+      !elementOf(op.getInput()).isF32())
     return 1;
   ArrayRef<int64_t> result = shapeOf(op);
   int64_t lanes = target.lanes(32), inputs = shapeOf(op.getInput())[3];
@@ -62,7 +64,23 @@ Value transformWeights(ttir::Builder &b, Value weights, const Winograd::Matrix &
                 elementOf(weights));
 }
 
-Value convolveInTiles(ttir::Builder &b, ttir::Conv2dOp op, int64_t tile) {
+/// OIHW weights as [panels, H, W, I, width], so that a vector of results reads them in one run.
+Value inPanels(ttir::Builder &b, Value weights, int64_t width) {
+  ArrayRef<int64_t> shape = shapeOf(weights);
+  int64_t panels = divideCeil(shape[0], width);
+  Value padded = b.pad(weights, {0, 0, 0, 0}, {panels * width - shape[0], 0, 0, 0});
+  return b.permute(b.reshape(padded, ttir::join({{panels, width}, shape.drop_front()})),
+                   {0, 3, 4, 2, 1});
+}
+
+/// Null if Winograd is no faster, or cannot keep its promise with these weights.
+Value convolveInTiles(ttir::Builder &b, ttir::Conv2dOp op, const Target &target) {
+  int64_t tile = bestTile(op, target);
+  std::optional<SmallVector<float>> channelWeights = tile > 1 ? weighChannels(op) : std::nullopt;
+  if (!channelWeights)
+    return {};
+  Value direct = findUnevenTiles(b, op, tile, *channelWeights);
+
   ttir::Window2d window(op);
   ArrayRef<int64_t> result = shapeOf(op);
   int64_t kernel = window.kernel[0], points = tile + kernel - 1, tiles = result[0];
@@ -79,9 +97,11 @@ Value convolveInTiles(ttir::Builder &b, ttir::Conv2dOp op, int64_t tile) {
   // The library has no such op, should the input be a constant.
   input->setAttr(ttir::keepAttr, b.builder.getUnitAttr());
   Value weights = transformWeights(b, op.getWeight(), Winograd(tile, kernel).ofKernel);
-  Term sums(b, ttir::WinogradOutputOp::create(b.builder, b.location, op.getType(),
-                                              b.batchMatmul(input, weights, elementOf(op)), tile,
-                                              kernel));
+  Value products = b.batchMatmul(input, weights, elementOf(op));
+  Value plainWeights = inPanels(b, op.getWeight(), target.lanes(32));
+  Term sums(b, ttir::WinogradOutputOp::create(
+                   b.builder, b.location, op.getType(), products, direct, op.getInput(),
+                   plainWeights, b.builder.getDenseI64ArrayAttr({low[1], low[2]}), tile, kernel));
   return op.getBias() ? sums + Term(b, op.getBias()) : sums;
 }
 
@@ -95,7 +115,9 @@ Value normalizeByReciprocal(ttir::Builder &b, ElementwiseOp op) {
   if (!exp || exp.getKind() != Kind::Exp || !sum || sum.getInput() != terms ||
       !elementOf(terms).isF32())
     return {};
-  return terms * (total.like(1) / total);
+  // The reciprocal of a tiny total would overflow. Scaling both sides by a power of two is exact.
+  Term scale = total.like(1).unless(total < 0x1p-100, 0x1p64);
+  return terms * scale * (total.like(1) / (total * scale));
 }
 
 } // namespace
@@ -109,8 +131,7 @@ LogicalResult rewriteInexactly(ModuleOp module, const Target &target) {
     Value faster;
     // Transformed weights would not survive being rounded to a narrow type.
     if (auto conv = dyn_cast<ttir::Conv2dOp>(op); conv && target.weightType.empty()) {
-      if (int64_t tile = bestTile(conv, target); tile > 1)
-        faster = convolveInTiles(b, conv, tile);
+      faster = convolveInTiles(b, conv, target);
     } else if (auto elementwise = dyn_cast<ElementwiseOp>(op)) {
       faster = normalizeByReciprocal(b, elementwise);
     }

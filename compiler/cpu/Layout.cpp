@@ -6,6 +6,7 @@
 #include "compiler/support/Constants.h"
 #include "compiler/ttir/Shapes.h"
 #include "compiler/ttir/Term.h"
+#include "compiler/ttnn/Ops.h"
 
 using namespace mlir;
 
@@ -59,16 +60,54 @@ void adjustResult(ttir::Builder &b, ttir::DotGeneralOp op, EltwiseOpType kind, V
   op.getResult().replaceAllUsesExcept(adjusted, adjusted.getDefiningOp());
 }
 
-/// int8 weights are symmetric, with one scale for each column.
-void narrowWeights(ttir::Builder &b, ttir::DotGeneralOp op, StringRef type) {
-  ttir::Term weights(b, op.getRhs());
-  if (type == "bf16")
-    return op.getRhsMutable().assign(weights.to(b.builder.getBF16Type()));
+/// Makes a product of 16-bit floats give its sums in f32, which its users then get rounded.
+void widenResult(ttir::Builder &b, ttir::DotGeneralOp op) {
+  Type element = elementOf(op), f32 = b.builder.getF32Type();
+  if (element == f32)
+    return;
+  auto rounded = [&](ttir::Term x) { return x.to(element); };
+  op->setOperands({underViews(b, op.getLhs(), rounded), b.cast(op.getRhs(), element)});
+  op.getResult().setType(typeOf(op).clone(f32));
+  OpBuilder::InsertionGuard guard(b.builder);
+  b.builder.setInsertionPointAfter(op);
+  Value result = b.cast(op, element);
+  op.getResult().replaceAllUsesExcept(result, result.getDefiningOp());
+}
+
+/// Gives whether the weights now have this type. int8 weights are symmetric, with one scale for
+/// each column.
+bool narrowWeights(ttir::Builder &b, ttir::DotGeneralOp op, StringRef type) {
+  auto isCommonFloat = llvm::IsaPred<Float32Type, BFloat16Type, Float16Type>;
+  if (!isCommonFloat(elementOf(op)) || !isCommonFloat(elementOf(op.getRhs())))
+    return false;
+  if (type == "bf16") {
+    // f16 weights would lose digits, and save nothing.
+    if (elementOf(op.getRhs()).isF32())
+      op.getRhsMutable().assign(b.cast(op.getRhs(), b.builder.getBF16Type()));
+    return elementOf(op.getRhs()).isBF16();
+  }
+  // Before their scale, the sums could overflow f16.
+  widenResult(b, op);
+  ttir::Term weights(b, b.cast(op.getRhs(), elementOf(op)));
   ttir::Term largest(b, b.reduce(EltwiseOpType::Maximum, weights.apply(EltwiseOpType::Abs), {1}));
   ttir::Term scale = largest.reshape({shapeOf(op)[0], 1, shapeOf(op)[2]}) / 127;
   op.getRhsMutable().assign(
       (weights / scale).apply(EltwiseOpType::Round).to(b.builder.getI8Type()));
   adjustResult(b, op, EltwiseOpType::Multiply, scale);
+  return true;
+}
+
+/// The bf16 dot-product instruction flushes subnormals. A kernel can tell from its sums whether
+/// that mattered, but only if no weight is subnormal or huge.
+bool suitsFlushingProducts(Value rhs) {
+  auto constant = viewed(rhs).getDefiningOp<ttir::ConstantOp>();
+  if (!constant)
+    return false;
+  FloatElements weights(constant.getValue());
+  return llvm::all_of(llvm::seq(sizeOf(constant)), [&](int64_t index) {
+    double magnitude = std::abs(weights[index]);
+    return magnitude == 0 || (magnitude >= 0x1p-126 && magnitude <= 0x1p20);
+  });
 }
 
 /// How many steps along K the CPU's dot-product instructions take at once for `op`.
@@ -78,11 +117,10 @@ int64_t groupFor(ttir::DotGeneralOp op, const Target &target) {
   if (target.hasNarrowProducts() && sum.isInteger(32) && lhs.isInteger(8) &&
       rhs.isSignlessInteger(8))
     return 4;
-  // This instruction flushes subnormals.
   bool keepsFactors = elementOf(op).isBF16() || elementOf(op).isF32();
-  return target.has("avx512bf16") && !target.isExact && keepsFactors && lhs.isBF16() && rhs.isBF16()
-             ? 2
-             : 1;
+  bool takesPairs = target.has("avx512bf16") && !target.isExact && keepsFactors && lhs.isBF16() &&
+                    rhs.isBF16() && suitsFlushingProducts(op.getRhs());
+  return takesPairs ? 2 : 1;
 }
 
 /// Makes the left side whole groups of adjacent elements, and its bytes unsigned.
@@ -175,9 +213,8 @@ LogicalResult layOutOperands(ModuleOp module, const Target &target) {
       mergeChannels(pad, target);
     if (n == 1 || (m == 1 && !canPack && isTransposed(op.getRhs())))
       return reduceAlongRows(b, op);
-    if (canPack && !target.weightType.empty() && elementOf(op).isF32() &&
-        elementOf(op.getRhs()).isF32())
-      narrowWeights(b, op, target.weightType);
+    if (canPack && !target.weightType.empty() && narrowWeights(b, op, target.weightType))
+      module->setAttr(ttnn::weightTypeAttr, builder.getStringAttr(target.weightType));
     int64_t group = canPack ? groupFor(op, target) : 1;
     // Each element of the left side is used many times, and should be converted once.
     if (Type element = elementOf(op), sum = accumulatorType(element);

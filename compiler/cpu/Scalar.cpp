@@ -314,6 +314,15 @@ Expr addNarrowProducts(Expr sum, Expr lhs, Expr rhs) {
       });
 }
 
+Expr addPairsInF32(Expr sum, Expr lhs, Expr rhs) {
+  // A bf16 is the upper half of an f32.
+  Type word = sum.code->getI32Type();
+  auto first = [&](Expr pairs) { return (pairs.regroup(word) << 16).fromBits(sum.element()); };
+  auto second = [&](Expr pairs) { return (pairs.regroup(word) & ~0xFFFF).fromBits(sum.element()); };
+  Expr withFirst = first(lhs).fma(first(rhs), sum);
+  return second(lhs).fma(second(rhs), withFirst);
+}
+
 int bodyCost(ElementwiseOp op) {
   Type element = elementOf(op->getOperands().back());
   int conversions = isNarrowFloat(element) || isNarrowFloat(elementOf(op->getResult(0))) ? 16 : 0;

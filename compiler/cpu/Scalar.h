@@ -27,6 +27,9 @@ Expr multiplyAdd(mlir::Type element, Expr lhs, Expr rhs, Expr sum, int64_t terms
 /// of i16 or bf16. The target must have the instruction.
 Expr addNarrowProducts(Expr sum, Expr lhs, Expr rhs);
 
+/// The same for pairs of bf16, by instructions that keep subnormals.
+Expr addPairsInF32(Expr sum, Expr lhs, Expr rhs);
+
 /// Roughly the number of instructions in the body of `op`.
 int bodyCost(ElementwiseOp op);
 

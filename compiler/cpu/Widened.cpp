@@ -2,7 +2,6 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 #include <cmath>
 #include <numbers>
@@ -58,9 +57,9 @@ Expr sine(Expr x, int quarters, StringRef name) {
 
   Code &code = *x.code;
   Expr isFar = x.abs().gt(farthest);
-  Expr anyFar(code, vector::ReductionOp::create(code, vector::CombiningKind::OR, isFar));
   return code.choose(
-      anyFar, x.type(), [&] { return Exprs{isFar.select(code.callLibm(name, x), value)}; },
+      code.anyLane(isFar), x.type(),
+      [&] { return Exprs{isFar.select(code.callLibm(name, x), value)}; },
       [&] { return Exprs{value}; })[0];
 }
 

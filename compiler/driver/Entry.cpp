@@ -77,6 +77,16 @@ Attribute firstOf(DictionaryAttr attributes, std::initializer_list<StringRef> ke
   return nullptr;
 }
 
+/// `attributes` and one more, unless that is null. Callers then set those of all arguments at once,
+/// since MLIR keeps a copy of the whole list for each change.
+DictionaryAttr with(DictionaryAttr attributes, StringRef name, Attribute value) {
+  if (!value)
+    return attributes;
+  NamedAttrList list(attributes);
+  list.set(name, value);
+  return list.getDictionary(value.getContext());
+}
+
 /// With symbolic shapes, jax.export wraps the function in a `main` whose arguments have no names.
 StringAttr nameOf(BlockArgument argument) {
   auto named = dyn_cast<NameLoc>(argument.getLoc());
@@ -100,17 +110,19 @@ bool isDonor(DictionaryAttr attributes) {
 } // namespace
 
 void recordNames(func::FuncOp entry) {
+  SmallVector<DictionaryAttr> arguments, results;
   for (BlockArgument argument : entry.getArguments()) {
-    unsigned index = argument.getArgNumber();
-    Attribute name = firstOf(entry.getArgAttrDict(index), {"jax.arg_info", "ttir.name"});
-    if (!name)
-      name = nameOf(argument);
-    if (name)
-      entry.setArgAttr(index, ttnn::nameAttr, name);
+    DictionaryAttr attributes = entry.getArgAttrDict(argument.getArgNumber());
+    Attribute name = firstOf(attributes, {"jax.arg_info", "ttir.name"});
+    arguments.push_back(with(attributes, ttnn::nameAttr, name ? name : nameOf(argument)));
   }
-  for (unsigned index : llvm::seq(entry.getNumResults()))
-    if (Attribute name = firstOf(entry.getResultAttrDict(index), {"jax.result_info", "ttir.name"}))
-      entry.setResultAttr(index, ttnn::nameAttr, name);
+  for (unsigned index : llvm::seq(entry.getNumResults())) {
+    DictionaryAttr attributes = entry.getResultAttrDict(index);
+    Attribute name = firstOf(attributes, {"jax.result_info", "ttir.name"});
+    results.push_back(with(attributes, ttnn::nameAttr, name));
+  }
+  entry.setAllArgAttrs(arguments);
+  entry.setAllResultAttrs(results);
 }
 
 func::FuncOp findEntry(ModuleOp module, StringRef name) {
@@ -209,19 +221,21 @@ void bindArguments(func::FuncOp entry, const CompileOptions &options) {
     argument.replaceAllUsesWith(
         ttir::ConstantOp::create(builder, argument.getLoc(), argument.getType(), value));
   }
+  BitVector isDonated(entry.getNumArguments());
   for (const std::string &name : options.donate) {
     unsigned index = arguments.find(name, "the donated name");
     if (isWeight[index])
       runtime::fail(arguments.label(index), " is a weight, so it cannot be donated");
-    entry.setArgAttr(index, ttnn::donatedAttr, builder.getUnitAttr());
+    isDonated.set(index);
   }
+  SmallVector<DictionaryAttr> all;
   for (unsigned index : llvm::seq(entry.getNumArguments())) {
-    if (isWeight[index])
-      continue;
-    entry.setArgAttr(index, ttnn::positionAttr, builder.getI64IntegerAttr(index));
-    if (isDonor(entry.getArgAttrDict(index)))
-      entry.setArgAttr(index, ttnn::donatedAttr, builder.getUnitAttr());
+    DictionaryAttr own = entry.getArgAttrDict(index);
+    if (isDonated[index] || isDonor(own))
+      own = with(own, ttnn::donatedAttr, builder.getUnitAttr());
+    all.push_back(with(own, ttnn::positionAttr, builder.getI64IntegerAttr(index)));
   }
+  entry.setAllArgAttrs(all);
   // This fails only for a kind of function whose type cannot change.
   (void)entry.eraseArguments(isWeight);
 }

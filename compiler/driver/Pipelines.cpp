@@ -109,13 +109,14 @@ std::vector<Stage> backEndStages(const CompileOptions &options) {
          passes.addPass(createSetTargetPass(options));
          if (options.hideConstants)
            passes.addPass(ttnn::createHideConstantsPass());
-         ttir::addSimplifyPasses(passes, options.exact);
+         ttir::addSimplifyPasses(passes, /*exact=*/true);
        }},
       {"folding constants",
        [&](OpPassManager &passes) {
          passes.addPass(createFoldConstantsPass());
-         // Folded values enable more: a bound becomes a splat, a branch is decided.
-         ttir::addSimplifyPasses(passes, /*exact=*/true);
+         // Folded values enable more: a bound becomes a splat, a branch is decided, and a batch
+         // norm's constants are known.
+         ttir::addSimplifyPasses(passes, options.exact);
          passes.addPass(ttir::createHoistChecksPass());
          if (options.target == "ttnn")
            passes.addPass(ttnn::createConvertDeviceOpsPass());

@@ -4,18 +4,23 @@
 
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "llvm/ADT/APSInt.h"
+#include "llvm/Support/Endian.h"
 
 using namespace mlir;
 
 namespace tenon {
+
+static ArrayRef<char> rawData(ElementsAttr tensor) {
+  auto dense = dyn_cast<DenseElementsAttr>(tensor);
+  return dense ? dense.getRawData() : cast<DenseResourceElementsAttr>(tensor).getData();
+}
 
 APInt elementBits(ElementsAttr tensor, int64_t index) {
   const ElementInfo &element = info(tensor.getElementType());
   auto dense = dyn_cast<DenseElementsAttr>(tensor);
   if (dense && element.isBool())
     return dense.getValues<APInt>()[index];
-  ArrayRef<char> data =
-      dense ? dense.getRawData() : cast<DenseResourceElementsAttr>(tensor).getData();
+  ArrayRef<char> data = rawData(tensor);
   int64_t offset = isSplat(tensor) ? 0 : index * element.bytes();
   APInt bits(8 * element.bytes(), 0);
   llvm::LoadIntFromMemory(bits, reinterpret_cast<const uint8_t *>(&data[offset]), element.bytes());
@@ -82,6 +87,20 @@ TypedAttr saturateTo(Type element, APFloat value) {
 
 bool isSplat(ElementsAttr tensor) {
   return tensor.getNumElements() == 1 || isa<SplatElementsAttr>(tensor);
+}
+
+FloatElements::FloatElements(ElementsAttr tensor)
+    : data(rawData(tensor).data()), bytes(info(tensor.getElementType()).bytes()),
+      stride(isSplat(tensor) ? 0 : bytes) {}
+
+double FloatElements::operator[](int64_t index) const {
+  using namespace llvm::support::endian;
+  const char *element = data + index * stride;
+  if (bytes == sizeof(double))
+    return std::bit_cast<double>(read64le(element));
+  // A bf16 is the upper half of an f32.
+  uint32_t bits = bytes == sizeof(float) ? read32le(element) : uint32_t{read16le(element)} << 16;
+  return std::bit_cast<float>(bits);
 }
 
 } // namespace tenon

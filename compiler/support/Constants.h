@@ -31,4 +31,15 @@ mlir::TypedAttr saturateTo(mlir::Type element, llvm::APFloat value);
 /// Whether all elements are known to be equal, without reading them.
 bool isSplat(mlir::ElementsAttr tensor);
 
+/// Reads a constant of f64, f32 or bf16, quickly enough to go through all of a model's weights.
+class FloatElements {
+public:
+  explicit FloatElements(mlir::ElementsAttr tensor);
+  double operator[](int64_t index) const;
+
+private:
+  const char *data;
+  int64_t bytes, stride;
+};
+
 } // namespace tenon

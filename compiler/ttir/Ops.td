@@ -125,17 +125,23 @@ def TTIR_MinOp : TTIR_Reduction<"min", "Minimum">;
 
 //===--- Winograd's transforms, which only the cpu target introduces and runs ---===//
 
-class TTIR_WinogradOp<string mnemonic> : TTIR_Op<mnemonic> {
-  let arguments = (ins TTIR_Tensor:$input, ConfinedAttr<I64Attr, [IntPositive]>:$tile,
-                       ConfinedAttr<I64Attr, [IntPositive]>:$kernel);
-}
+defvar TTIR_WinogradSizes = (ins ConfinedAttr<I64Attr, [IntPositive]>:$tile,
+                                 ConfinedAttr<I64Attr, [IntPositive]>:$kernel);
 
-def TTIR_WinogradInputOp : TTIR_WinogradOp<"winograd_input"> {
+def TTIR_WinogradInputOp : TTIR_Op<"winograd_input"> {
   let summary = "From a padded NHWC image to [points, tiles, C]";
+  let arguments = !con((ins TTIR_Tensor:$input), TTIR_WinogradSizes);
 }
 
-def TTIR_WinogradOutputOp : TTIR_WinogradOp<"winograd_output"> {
+def TTIR_WinogradOutputOp : TTIR_Op<"winograd_output"> {
   let summary = "From the products, [points, tiles, C], to an NHWC image";
+  let description = [{
+    A tile for which `direct` is true ignores the products, and is the plain convolution of `image`,
+    which has `padding` rows above it and columns to its left. `weights` are in panels of output
+    channels: [panels, kernel, kernel, input channels, width].
+  }];
+  let arguments = !con((ins TTIR_Tensor:$input, TTIR_Tensor:$direct, TTIR_Tensor:$image,
+                            TTIR_Tensor:$weights, TTIR_Ints:$padding), TTIR_WinogradSizes);
 }
 
 //===--- Ops with a body of elementwise ops on tensors of rank 0 ---===//

@@ -89,23 +89,23 @@ void addSimplifyPasses(OpPassManager &passes, bool exact) {
   addExactPasses(passes);
   if (exact)
     return;
-  passes.addPass(createFoldBatchNormPass());
+  passes.addPass(createMergeBatchNormPass());
   addExactPasses(passes);
 }
 
 void registerPasses() {
   registerPass(createDecomposePass);
   registerPass(createDotToBatchMatmulPass);
-  registerPass(createFoldBatchNormPass);
+  registerPass(createMergeBatchNormPass);
   registerPass(createHoistChecksPass);
   struct Options : PassPipelineOptions<Options> {
     Option<bool> exact{*this, "exact", llvm::cl::desc("Keep every bit of every result")};
   };
-  PassPipelineRegistration<Options>("ttir-simplify",
-                                    "Canonicalize, merge equal ops and fold batch norms",
-                                    [](OpPassManager &passes, const Options &options) {
-                                      addSimplifyPasses(passes, options.exact);
-                                    });
+  PassPipelineRegistration<Options>(
+      "ttir-simplify", "Canonicalize, and merge equal ops and the steps of batch norms",
+      [](OpPassManager &passes, const Options &options) {
+        addSimplifyPasses(passes, options.exact);
+      });
 }
 
 } // namespace tenon::ttir

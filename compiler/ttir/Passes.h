@@ -8,11 +8,12 @@
 namespace tenon::ttir {
 
 /// Canonicalization and CSE, which keep every bit and leave no computation on empty tensors. Unless
-/// `exact`, also batch norm folding. Arithmetic on constants is left for the constant folder.
+/// `exact`, also the merging of batch norms. Other arithmetic on constants is left for the folder.
 void addSimplifyPasses(mlir::OpPassManager &passes, bool exact);
 
-/// Moves per-channel constants that follow a convolution or a dot into its weight and one bias.
-std::unique_ptr<mlir::Pass> createFoldBatchNormPass();
+/// Merges the per-channel constants that follow a convolution or a dot into one scale and one
+/// shift.
+std::unique_ptr<mlir::Pass> createMergeBatchNormPass();
 
 /// Moves each function's checks, and the ops that they need, before its other ops.
 std::unique_ptr<mlir::Pass> createHoistChecksPass();

@@ -429,7 +429,22 @@ LogicalResult WinogradInputOp::verify() {
   return verifyTiles(*this, getInput(), getResult(), getKernel() - 1);
 }
 
-LogicalResult WinogradOutputOp::verify() { return verifyTiles(*this, getResult(), getInput(), 0); }
+LogicalResult WinogradOutputOp::verify() {
+  if (failed(verifyTiles(*this, getResult(), getInput(), 0)) ||
+      failed(hasValues(*this, "padding", getPadding(), 2, INT32_MIN)))
+    return failure();
+  Ints result = shapeOf(getResult()), image = shapeOf(getImage()), weights = shapeOf(getWeights());
+  if (image.size() != 4 || weights.size() != 5 || sizeOf(getImage()) == 0 || weights[4] == 0)
+    return emitOpError("needs an NHWC image and weights in panels");
+  Type f32 = elementOf(getResult()), boolean = IntegerType::get(getContext(), 1);
+  int64_t kernel = getKernel(), width = weights[4], panels = llvm::divideCeil(result[3], width);
+  return success(
+      succeeded(hasType(*this, "`direct`", getDirect(), shapeOf(getInput())[1], boolean)) &&
+      succeeded(
+          hasType(*this, "an image", getImage(), join({result[0], image.drop_front()}), f32)) &&
+      succeeded(
+          hasType(*this, "weights", getWeights(), {panels, kernel, kernel, image[3], width}, f32)));
+}
 
 LogicalResult ConvertOp::verify() {
   if (getRounding() != "nearest_even" && getRounding() != "add_half")

@@ -84,6 +84,20 @@ def test_narrow_weights(compiled, rng, weight_type, share, rows):
     assert description["weights_bytes"] < share * w.nbytes
 
 
+@pytest.mark.parametrize("dtype", [ml_dtypes.bfloat16, np.float16])
+@pytest.mark.parametrize("sums", [None, np.float32])
+def test_int8_weights_of_a_16_bit_checkpoint(compiled, rng, dtype, sums):
+    x, w = rng.uniform(1, 9, (5, 300)).astype(dtype), rng.uniform(0, 0.1, (300, 190)).astype(dtype)
+    scale = w.astype(np.float32).max(0) / 127
+    expected = x.astype(np.float64) @ (np.rint(w.astype(np.float32) / scale) * scale)
+    result, description = compiled(
+        lambda x: jnp.dot(x, w, preferred_element_type=sums), x, weight_type="int8"
+    )
+    rounding = float(ml_dtypes.finfo(sums or dtype).eps) / 2
+    np.testing.assert_allclose(result.astype(np.float64), expected, rtol=rounding + 1e-5)
+    assert description["weights_bytes"] < 0.6 * w.nbytes
+
+
 def test_narrow_weights_are_for_the_cpu_target():
     with pytest.raises(tenon.Error, match="only the cpu target"):
         tenon.jit(jnp.sin, target="ttnn", weight_type="int8")(1.0)

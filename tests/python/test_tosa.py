@@ -4,6 +4,7 @@ import os
 
 import numpy as np
 import pytest
+import scipy.ndimage
 
 import tenon
 from arm_reference import output_of, reference
@@ -269,3 +270,27 @@ def test_legacy_casts(cli, tmp_path):
         assert np.load(tmp_path / "y.npy").tolist() == expected
     with pytest.raises(tenon.Error, match="the modes are spec and legacy"):
         tenon.compile(floats, tosa_cast="2021")
+
+
+# As the converter of TFLite models writes a resize from 4x5 to 7x13 with aligned corners.
+INT16_RESIZE = """func.func @main(%x: tensor<1x4x5x2xi16>) -> tensor<1x7x13x2xi16> {
+  %scale = tosa.const_shape {values = dense<[4, 2, 6, 2]> : tensor<4xindex>} : () -> !tosa.shape<4>
+  %none = tosa.const_shape {values = dense<0> : tensor<2xindex>} : () -> !tosa.shape<2>
+  %wide = tosa.resize %x, %scale, %none, %none {mode = BILINEAR}
+    : (tensor<1x4x5x2xi16>, !tosa.shape<4>, !tosa.shape<2>, !tosa.shape<2>) -> tensor<1x7x13x2xi48>
+  %multiplier = "tosa.const"() <{values = dense<21845> : tensor<1xi16>}> : () -> tensor<1xi16>
+  %shift = "tosa.const"() <{values = dense<19> : tensor<1xi8>}> : () -> tensor<1xi8>
+  %zero48 = "tosa.const"() <{values = dense<0> : tensor<1xi48>}> : () -> tensor<1xi48>
+  %zero16 = "tosa.const"() <{values = dense<0> : tensor<1xi16>}> : () -> tensor<1xi16>
+  %y = tosa.rescale %wide, %multiplier, %shift, %zero48, %zero16 {input_unsigned = false,
+    output_unsigned = false, per_channel = false, rounding_mode = SINGLE_ROUND, scale32 = false}
+    : (tensor<1x7x13x2xi48>, tensor<1xi16>, tensor<1xi8>, tensor<1xi48>, tensor<1xi16>)
+    -> tensor<1x7x13x2xi16>
+  return %y : tensor<1x7x13x2xi16>
+}"""
+
+
+def test_an_int16_resize_is_within_a_step_of_exact_interpolation(target, rng):
+    x = rng.integers(-(2**15), 2**15, (1, 4, 5, 2), np.int16)
+    exact = scipy.ndimage.zoom(x.astype(float), (1, 7 / 4, 13 / 5, 1), order=1)
+    assert abs(tenon.compile(INT16_RESIZE, target=target)(x) - exact).max() < 1

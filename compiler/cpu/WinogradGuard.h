@@ -1,0 +1,21 @@
+// Says where Winograd's convolution would change more than rounding.
+//
+// The transforms mix all pixels of a tile and all taps of a filter. So each result carries the
+// rounding errors of the tile's largest terms, and any NaN among them, even if its own window holds
+// none of those. That is harmless while its own terms are not much smaller. The weights' part in
+// this is tested when a model is compiled, and the image's part as it runs.
+#pragma once
+
+#include "compiler/ttir/Builder.h"
+
+namespace tenon::cpu {
+
+/// How much each input channel counts in the results, as 1 does on average. Empty if the weights,
+/// which are a constant, are too sparse, uneven or extreme for Winograd.
+std::optional<llvm::SmallVector<float>> weighChannels(ttir::Conv2dOp op);
+
+/// A bool for each tile: whether it must be computed directly. `channelWeights` are those above.
+mlir::Value findUnevenTiles(ttir::Builder &b, ttir::Conv2dOp op, int64_t tile,
+                            llvm::ArrayRef<float> channelWeights);
+
+} // namespace tenon::cpu
