@@ -4,6 +4,7 @@
 #include "compiler/cpu/Scalar.h"
 #include "compiler/cpu/View.h"
 #include "compiler/support/Constants.h"
+#include "compiler/ttir/Passes.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -44,6 +45,16 @@ Expr Elements::getPosition(Value tensor, const Index &at, int lanes) {
                                                  : position;
 }
 
+/// The multiply that one instruction may compute together with `add`, or null.
+ElementwiseOp Elements::fusableProduct(Operation *add) const {
+  auto product = add->getOperand(0).getDefiningOp<ElementwiseOp>();
+  bool fuses = add->hasAttr(ttir::mayFuseAttr) && add->getNumOperands() == 2 && product &&
+               product.getKind() == EltwiseOpType::Multiply &&
+               !buffers.contains(add->getOperand(0)) &&
+               add->getOperand(0).getType() == add->getResult(0).getType();
+  return fuses ? product : nullptr;
+}
+
 Expr Elements::compute(Operation *op, const Index &at, int lanes) {
   return llvm::TypeSwitch<Operation *, Expr>(op)
       .Case<ttir::ArangeOp, ttir::PadOp, ttir::ConcatOp, ttir::GatherSlicesOp>(
@@ -53,9 +64,13 @@ Expr Elements::compute(Operation *op, const Index &at, int lanes) {
                              elementBits(splat.getValue(), 0));
       })
       .Default([&](Operation *op) {
-        Exprs operands;
-        for (OpOperand &operand : op->getOpOperands())
-          operands.push_back(get(operand.get(), viewOf(operand)->apply(indexer, at, lanes), lanes));
+        auto read = [&](OpOperand &operand) {
+          return get(operand.get(), viewOf(operand)->apply(indexer, at, lanes), lanes);
+        };
+        if (ElementwiseOp product = fusableProduct(op))
+          return read(product->getOpOperand(0))
+              .fma(read(product->getOpOperand(1)), read(op->getOpOperand(1)));
+        Exprs operands = llvm::map_to_vector(op->getOpOperands(), read);
         auto elementwise = dyn_cast<ElementwiseOp>(op);
         return elementwise ? scalarBody(elementwise, operands) : operands.front();
       });

@@ -36,6 +36,7 @@ public:
   Indexer indexer;
 
 private:
+  ElementwiseOp fusableProduct(mlir::Operation *add) const;
   Expr compute(mlir::Operation *op, const Index &at, int lanes);
   Expr compute(ttir::ArangeOp op, const Index &at, int lanes);
   Expr compute(ttir::PadOp op, const Index &at, int lanes);

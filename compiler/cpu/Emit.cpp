@@ -114,11 +114,20 @@ LogicalResult emitKernels(ModuleOp module, const Target &target) {
   if (checked.wasInterrupted())
     return failure();
 
+  // LLVM takes about 50 microseconds for each. ResNet-50 has 37,000.
+  constexpr int64_t maxInstructions = 2'000'000;
+  int64_t instructions = 0;
   DenseMap<StringAttr, Launch> launches;
   for (auto source : llvm::to_vector(kernels.getOps<func::FuncOp>())) {
     if (failed(checkInterrupt(source)))
       return failure();
     launches[source.getNameAttr()] = emitKernel(source, target);
+    Operation *emitted = source->getPrevNode();
+    emitted->walk([&](Operation *) { ++instructions; });
+    if (instructions > maxInstructions)
+      return emitError(source.getLoc(), "the model's distinct kernels have more than ")
+             << maxInstructions
+             << " instructions, which is the limit; write a repeated step as a loop";
     source.erase();
   }
   module.walk([&](ttnn::KernelOp call) {

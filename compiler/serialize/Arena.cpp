@@ -11,15 +11,27 @@ namespace {
 class Arena {
 public:
   int64_t allocate(int64_t bytes) {
-    int64_t offset = findWarm(bytes).value_or(findLowest(bytes));
-    live[offset] = offset + bytes;
+    std::optional<int64_t> warm = findWarm(bytes);
+    int64_t offset = warm ? *warm : findLowest(bytes);
+    auto gap = std::prev(gaps.upper_bound(offset));
+    auto [begin, end] = std::pair<int64_t, int64_t>(*gap);
+    gaps.erase(gap);
+    if (begin < offset)
+      gaps[begin] = offset;
+    if (offset + bytes < end)
+      gaps[offset + bytes] = end;
     size = std::max(size, offset + bytes);
     return offset;
   }
 
-  void free(int64_t offset) {
-    freed[live[offset] - offset].push_back(offset);
-    live.erase(offset);
+  void free(int64_t offset, int64_t bytes) {
+    freed[bytes].push_back(offset);
+    int64_t end = offset + bytes;
+    if (auto above = gaps.extract(end))
+      end = above.mapped();
+    auto next = gaps.lower_bound(offset);
+    bool joinsGapBelow = next != gaps.begin() && std::prev(next)->second == offset;
+    gaps[joinsGapBelow ? std::prev(next)->first : offset] = end;
   }
 
   int64_t size = 0;
@@ -29,26 +41,31 @@ private:
   std::optional<int64_t> findWarm(int64_t bytes) {
     for (SmallVector<int64_t> &offsets = freed[bytes]; !offsets.empty();) {
       int64_t offset = offsets.pop_back_val();
-      auto above = live.lower_bound(offset + bytes);
-      if (above == live.begin() || std::prev(above)->second <= offset)
+      auto above = gaps.upper_bound(offset);
+      if (above != gaps.begin() && std::prev(above)->second - offset >= bytes)
         return offset;
     }
     return std::nullopt;
   }
 
   int64_t findLowest(int64_t bytes) const {
-    int64_t offset = 0;
-    for (auto [begin, end] : live) {
-      if (begin - offset >= bytes)
-        break;
-      offset = end;
-    }
-    return offset;
+    // A whole search of a badly fragmented arena would make the plan's time quadratic.
+    constexpr int mostTries = 1000;
+    auto gap = gaps.begin();
+    for (int tries = 0; tries < mostTries && gap != gaps.end(); ++tries, ++gap)
+      if (gap->second - gap->first >= bytes)
+        return gap->first;
+    return gaps.rbegin()->first;
   }
 
-  std::map<int64_t, int64_t> live;               // The end of each range, by its offset.
+  /// The end of each free range, by its offset. The last one has no real end.
+  std::map<int64_t, int64_t> gaps = {{0, INT64_MAX}};
   DenseMap<int64_t, SmallVector<int64_t>> freed; // Offsets by size, the latest last.
 };
+
+int64_t alignedBytes(const Storage *storage) {
+  return llvm::alignTo(storage->bytes, tensorAlignment);
+}
 
 } // namespace
 
@@ -73,10 +90,10 @@ int64_t layOutArena(func::FuncOp function, MemoryPlan &plan) {
   function->walk([&](Operation *op, const WalkStage &stage) {
     if (stage.isBeforeAllRegions())
       for (Storage *storage : births.lookup(op))
-        storage->offset = arena.allocate(llvm::alignTo(storage->bytes, tensorAlignment));
+        storage->offset = arena.allocate(alignedBytes(storage));
     if (stage.isAfterAllRegions())
       for (Storage *storage : deaths.lookup(op))
-        arena.free(storage->offset);
+        arena.free(storage->offset, alignedBytes(storage));
   });
   return arena.size;
 }

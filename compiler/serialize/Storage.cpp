@@ -16,8 +16,8 @@ bool runsAfter(Operation *user, Operation *op) {
   return false;
 }
 
-bool anyUse(const Storage &storage, function_ref<bool(OpOperand &)> holds) {
-  return llvm::any_of(llvm::reverse(storage.values),
+bool anyUse(ArrayRef<Value> values, function_ref<bool(OpOperand &)> holds) {
+  return llvm::any_of(llvm::reverse(values),
                       [&](Value value) { return llvm::any_of(value.getUses(), holds); });
 }
 
@@ -77,6 +77,12 @@ private:
     return of(operand.get());
   }
 
+  /// The values that ops from here on may use. Leaving out the rest keeps a long chain of updates
+  /// from taking quadratic time.
+  ArrayRef<Value> pending(const Storage &storage) const {
+    return ArrayRef(storage.values).drop_front(overwritten.lookup(&storage));
+  }
+
   /// Whether a check may yet end the run once `op` has begun.
   bool mayFailFrom(Operation *op) const {
     if (!lastCheck)
@@ -91,7 +97,7 @@ private:
     if (storage.space == fb::Space::Input && mayFailFrom(op))
       return false;
     return storage.writable && storage.loop == loop &&
-           !anyUse(storage, [&](OpOperand &use) { return runsAfter(use.getOwner(), op); });
+           !anyUse(pending(storage), [&](OpOperand &use) { return runsAfter(use.getOwner(), op); });
   }
 
   /// A storage that holds `operand` and that its op may overwrite.
@@ -101,7 +107,12 @@ private:
     auto isOtherRead = [&](OpOperand &use) {
       return &use != &operand && op->isAncestor(use.getOwner());
     };
-    return isFreeAfter(*storage, op) && !anyUse(*storage, isOtherRead) ? storage : copy(operand);
+    if (!isFreeAfter(*storage, op) || anyUse(pending(*storage), isOtherRead))
+      return copy(operand);
+    // In a branch, the other branches may yet read what is overwritten here.
+    if (!op->getParentOfType<ttnn::CaseOp>())
+      overwritten[storage] = storage->values.size();
+    return storage;
   }
 
   void visit(Block &block) {
@@ -194,7 +205,7 @@ private:
         return reader == writer ? !readsBeforeWriting(use) || use.getOwner() != writer
                                 : reader && writer->isBeforeInBlock(reader);
       };
-      if (anyUse(*home, wouldBeOverwritten))
+      if (anyUse(home->values, wouldBeOverwritten))
         copy(operand, home);
       else
         for (Value value : std::exchange(storage->values, {}))
@@ -205,6 +216,8 @@ private:
   MemoryPlan plan;
   Region *loop = nullptr;
   Operation *lastCheck = nullptr;
+  /// How many of each storage's first values have been overwritten.
+  DenseMap<const Storage *, size_t> overwritten;
 };
 
 } // namespace

@@ -100,7 +100,8 @@ Values Lowering::mapWith(ValueRange inputs, Type element, Function function) {
   Values vectors = flatten(*this, inputs);
   int64_t size = sizeOf(inputs.front());
   Values results = repeat(size, zeros(size, element), [&](Value i, ValueRange result) {
-    return store(*this, result, i, *function(load(*this, vectors, i)));
+    Values mapped = orStop(function(load(*this, vectors, i)));
+    return stopped ? Values(result) : store(*this, result, i, mapped);
   });
   return reshapeAll(*this, results, shape);
 }
@@ -125,7 +126,8 @@ Values Lowering::reduceWith(ValueRange inputs, ValueRange inits, Ints dims, Func
   results = repeat(sizeOf(first), flatten(*this, initial()), [&](Value i, ValueRange totals) {
     Value row = divide(*this, i, length);
     Values sofar = load(*this, totals, row);
-    return store(*this, totals, row, *function(concatenated(sofar, load(*this, vectors, i))));
+    Values folded = orStop(function(concatenated(sofar, load(*this, vectors, i))));
+    return stopped ? Values(totals) : store(*this, totals, row, folded);
   });
   return reshapeAll(*this, results, shape);
 }
@@ -158,7 +160,8 @@ Values Lowering::scatterWith(ValueRange inputs, ValueRange starts, ValueRange up
   results = repeat(sizeOf(targets), flatten(*this, inputs), [&](Value i, ValueRange totals) {
     Value target = load(*this, targets, i).front();
     Values old = load(*this, totals, target);
-    return store(*this, totals, target, *function(concatenated(old, load(*this, vectors, i))));
+    Values combined = orStop(function(concatenated(old, load(*this, vectors, i))));
+    return stopped ? Values(totals) : store(*this, totals, target, combined);
   });
   return reshapeAll(*this, results, shape);
 }
@@ -178,7 +181,10 @@ Values Lowering::sortWith(ValueRange inputs, int64_t dim, Function goesFirst) {
     Values left = load(*this, vectors, i), right = load(*this, vectors, next), pairs;
     for (auto [a, b] : llvm::zip(left, right))
       pairs.append({b, a});
-    Value swap = goesFirst(pairs)->front();
+    Values verdict = orStop(goesFirst(pairs));
+    if (stopped)
+      return Values(vectors);
+    Value swap = verdict.front();
     Value sameRow = elementwise(Kind::Eq, {divide(*this, i, length), divide(*this, next, length)});
     swap = elementwise(Kind::BitwiseAnd, {swap, sameRow});
     auto ifSwapped = [&](Value at) { return elementwise(Kind::Where, {swap, at, index(-1)}); };

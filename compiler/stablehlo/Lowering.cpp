@@ -103,6 +103,8 @@ Lowered Lowering::lowerAs(StringRef name, ValueRange operands, TypeRange results
 Lowered Lowering::lower(Operation *op) {
   if (isa_and_present<ttir::TTIRDialect>(op->getDialect()))
     return ValueRange(op->getResults());
+  if (failed(counter.add(op)))
+    return std::nullopt;
   llvm::SaveAndRestore atOp(current, op);
   llvm::SaveAndRestore atLocation(location, op->getLoc());
   Lowered results = dispatch(op);

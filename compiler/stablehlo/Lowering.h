@@ -5,6 +5,7 @@
 #include "compiler/stablehlo/Grid.h"
 #include "compiler/stablehlo/Passes.h"
 #include "compiler/stablehlo/Types.h"
+#include "compiler/support/Limits.h"
 #include "compiler/ttir/Builder.h"
 
 #include "mlir/IR/SymbolTable.h"
@@ -75,6 +76,7 @@ private:
   Evaluator evaluator;
   llvm::SmallVector<llvm::StringRef> callStack;
   mlir::Operation *current = nullptr;
+  OpCounter counter;
   bool stopped = false;
 };
 

@@ -8,8 +8,9 @@ using namespace mlir;
 namespace tenon {
 namespace {
 
-constexpr int64_t maxRank = 64, maxInlinedOps = 10'000'000, maxAttributeParts = 1 << 22,
-                  maxResults = 1 << 20;
+/// Each takes the compiler about 40 microseconds and 2 KB, apart from its kernel.
+constexpr int64_t maxInlinedOps = 1'000'000;
+constexpr int64_t maxRank = 64, maxAttributeParts = 1 << 22, maxResults = 1 << 20;
 
 /// Of a tree whose shared parts count each time that they occur.
 struct Extent {
@@ -57,7 +58,7 @@ public:
     require(level + extent.depth <= maxDepth, "regions and calls nest more than ", maxDepth,
             " deep");
     require(extent.size <= maxInlinedOps, "with its calls inlined, the model has more than ",
-            maxInlinedOps, " ops");
+            maxInlinedOps, " ops for the compiler to hold in memory");
     return extent;
   }
 
@@ -124,6 +125,13 @@ bool hasCountableSize(ArrayRef<int64_t> shape) {
   for (int64_t size : shape)
     count = llvm::SaturatingMultiply<uint64_t>(count, std::max<int64_t>(size, 1));
   return count >> maxElementsLog2 == 0;
+}
+
+LogicalResult OpCounter::add(Operation *op) {
+  if (++count <= maxInlinedOps)
+    return success();
+  return emitError(op->getLoc(), "with its nested regions expanded, the model has more than ")
+         << maxInlinedOps << " ops, which is the limit";
 }
 
 LogicalResult verifyTextLimits(StringRef text, StringAttr file) {

@@ -24,6 +24,9 @@ bool describes(const ElementInfo &row, Type type) {
 } // namespace
 
 std::optional<ElementType> toElementType(Type type) {
+  // Verifiers ask this of every operand, and the search takes a fifth of a large model's compile.
+  if (type.isF32())
+    return ElementType::F32;
   for (auto [index, row] : llvm::enumerate(elementTypes))
     if (describes(row, type))
       return static_cast<ElementType>(index);

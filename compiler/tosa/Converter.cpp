@@ -22,6 +22,8 @@ Lowered Converter::run(Block &block, ValueRange arguments) {
   for (Operation &op : block.without_terminator()) {
     if (isa<ConstShapeOp>(op))
       continue;
+    if (failed(counter.add(&op)))
+      return std::nullopt;
     llvm::SaveAndRestore atOp(current, &op);
     llvm::SaveAndRestore atLocation(location, op.getLoc());
     Lowered results = lower(&op);

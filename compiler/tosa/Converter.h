@@ -2,6 +2,7 @@
 // call visits its callee afresh. The files beside this one each hold the rules of one family.
 #pragma once
 
+#include "compiler/support/Limits.h"
 #include "compiler/ttir/Shapes.h"
 #include "compiler/ttir/Term.h"
 
@@ -90,6 +91,7 @@ private:
   llvm::SmallVector<llvm::StringRef> callStack;
   Rules rules;
   mlir::IRMapping converted;
+  OpCounter counter;
 };
 
 inline bool isInt48(mlir::Value source) { return mlir::getElementTypeOrSelf(source).isInteger(48); }

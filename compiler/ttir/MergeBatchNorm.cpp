@@ -110,7 +110,11 @@ void mergeAfter(Operation *product) {
   OpBuilder builder(result.getDefiningOp());
   Builder b(builder, product->getLoc());
   Term scaled = Term(b, product->getResult(0)) * channelConstant(b, element, scale);
-  result.replaceAllUsesWith(shifts ? scaled + channelConstant(b, element, shift) : scaled);
+  if (!shifts)
+    return result.replaceAllUsesWith(scaled);
+  Value shifted = scaled + channelConstant(b, element, shift);
+  shifted.getDefiningOp()->setAttr(mayFuseAttr, builder.getUnitAttr());
+  result.replaceAllUsesWith(shifted);
 }
 
 LogicalResult mergeBatchNorms(ModuleOp module) {

@@ -7,6 +7,9 @@
 
 namespace tenon::ttir {
 
+/// Of an add that may be fused with the multiply that gives its first operand.
+inline constexpr llvm::StringLiteral mayFuseAttr = "ttir.may_fuse";
+
 /// Canonicalization and CSE, which keep every bit and leave no computation on empty tensors. Unless
 /// `exact`, also the merging of batch norms. Other arithmetic on constants is left for the folder.
 void addSimplifyPasses(mlir::OpPassManager &passes, bool exact);

@@ -1,6 +1,7 @@
 """Each limit is named when a model passes it, and sizes beyond 32 bits work."""
 
 import os
+import subprocess
 
 import numpy as np
 import pytest
@@ -36,6 +37,29 @@ def aliases(depth, width):
     return text + f"func.func @main() attributes {{x.y = #a{depth}}} {{ return }}"
 
 
+def nested_reductions(depth):
+    """Each is the body of the next."""
+    body = f"%y0 = stablehlo.add %p0, %q0 : {T}"
+    for i in range(1, depth + 1):
+        body = f"""%w{i} = stablehlo.broadcast_in_dim %p{i}, dims = [] : ({T}) -> tensor<2xf32>
+          %y{i} = "stablehlo.reduce"(%w{i}, %q{i}) ({{ ^bb0(%p{i - 1}: {T}, %q{i - 1}: {T}):
+            {body}
+            stablehlo.return %y{i - 1} : {T}
+          }}) {{dimensions = array<i64: 0>}} : (tensor<2xf32>, {T}) -> {T}"""
+    return f"func.func @main(%p{i}: {T}, %q{i}: {T}) -> {T} {{ {body} return %y{i} : {T} }}"
+
+
+def one_op_on_each(op, types):
+    arguments = ", ".join(f"%x{i}: {t}" for i, t in enumerate(types))
+    body = "".join(f"%y{i} = stablehlo.{op} %x{i} : {t}\n" for i, t in enumerate(types))
+    results, listed = ", ".join(f"%y{i}" for i in range(len(types))), ", ".join(types)
+    return f"func.func @main({arguments}) -> ({listed}) {{ {body} return {results} : {listed} }}"
+
+
+def distinct_tangents(count):
+    return one_op_on_each("tan", [f"tensor<{size + 100}xf32>" for size in range(count)])
+
+
 LONG_SHAPE = """func.func @main() -> tensor<?xi32> {
   %i = stablehlo.iota dim = 0 : tensor<4000000000xi32>
   %0 = stablehlo.constant dense<0> : tensor<i32>
@@ -50,7 +74,9 @@ PAST = {
     r"reaches 2\^56": negation([2**28, 2**28]),
     "brackets are nested more than 200": "module {" * 100_000,
     "calls nest more than 200": calls(5000, 1),
-    "more than 10000000 ops": calls(40, 2),
+    "inlined, the model has more than 1000000 ops": calls(6, 11),
+    "expanded, the model has more than 1000000 ops": nested_reductions(40),
+    "kernels have more than 2000000 instructions": distinct_tangents(9000),
     "nests more than 4000": aliases(20_000, 1),
     "more than 4194304 parts": aliases(60, 2),
     "more than 1048576 results": f"func.func @main() -> {T} {{ return %x#4000000000 : {T} }}",
@@ -67,6 +93,15 @@ def test_a_limit_is_named(message):
 def test_models_within_the_limits_run(target):
     assert tenon.compile(negation([1] * 64), target=target)(np.ones([1] * 64, "f4")).item() == -1
     assert tenon.compile(calls(190, 1), target=target)(np.float32(2)) == -2
+
+
+def test_memory_is_linear_in_the_number_of_arguments(tmp_path):
+    (tmp_path / "m.mlir").write_text(one_op_on_each("negate", [T] * 20_000))
+    command = ["tenon", "compile", tmp_path / "m.mlir", "-o", tmp_path / "m.tenon"]
+    # A list of all arguments for each argument would take 3.2 GB.
+    subprocess.run(["prlimit", f"--as={2**30}", *command], check=True)
+    inputs = np.arange(20_000, dtype="f4")
+    np.testing.assert_array_equal(tenon.load(tmp_path / "m.tenon")(*inputs), -inputs)
 
 
 def test_a_vast_constant_is_left_to_the_run_and_its_memory_limit(target):
