@@ -18,9 +18,11 @@
 #include "llvm/Pass.h"
 #include "llvm/Support/FileUtilities.h"
 #include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/Signals.h"
 #include "llvm/TargetParser/Host.h"
 #include "llvm/Transforms/Scalar.h"
 
+#include <csignal>
 #include <deque>
 #include <dlfcn.h>
 #include <mutex>
@@ -103,6 +105,18 @@ OwningOpRef<ModuleOp> takeBatch(ModuleOp kernels) {
   return count ? std::move(batch) : nullptr;
 }
 
+/// When the linker first makes a file, LLVM takes over the process's signals, and from then on
+/// swallows SIGUSR1. It does so only once, so this has it happen now and undoes it.
+void keepSignalHandlers() {
+  constexpr int lastSignal = SIGSYS;
+  std::array<struct sigaction, lastSignal + 1> actions{};
+  for (int number = 1; number <= lastSignal; ++number)
+    sigaction(number, nullptr, &actions[number]);
+  llvm::sys::SetInterruptFunction(nullptr);
+  for (int number = 1; number <= lastSignal; ++number)
+    sigaction(number, &actions[number], nullptr);
+}
+
 FailureOr<DenseElementsAttr> buildLibrary(ModuleOp kernels, const Target &target) {
   auto fail = [&](const Twine &cause) {
     return emitError(kernels.getLoc(), "cannot link the kernels: " + cause);
@@ -127,6 +141,8 @@ FailureOr<DenseElementsAttr> buildLibrary(ModuleOp kernels, const Target &target
   SmallString<128> libraryPath{objectPaths.front(), ".so"};
   removers.emplace_back(libraryPath);
 
+  static std::once_flag once;
+  std::call_once(once, keepSignalHandlers);
   static std::mutex notReentrant;
   std::lock_guard lock(notReentrant);
   std::string messages;
@@ -141,7 +157,7 @@ FailureOr<DenseElementsAttr> buildLibrary(ModuleOp kernels, const Target &target
       llvm::Triple(llvm::sys::getProcessTriple()).getArch())
     command.append({"--no-undefined", "--as-needed", libraryOf("erfc"), libraryOf("fopen")});
   if (lld::lldMain(command, stream, stream, {{lld::Gnu, &lld::elf::link}}).retCode != 0)
-    return fail(messages);
+    return fail(StringRef(messages).split('\n').first);
   auto library = llvm::MemoryBuffer::getFile(libraryPath);
   if (!library)
     return fail(library.getError().message());
