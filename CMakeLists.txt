@@ -33,6 +33,7 @@ find_package(Python 3.11 REQUIRED COMPONENTS Interpreter)
 
 add_subdirectory(format)
 add_subdirectory(runtime)
+add_subdirectory(io)
 if(TENON_COMPILER)
   add_subdirectory(compiler)
   add_subdirectory(device)

@@ -7,12 +7,12 @@ ENGINES ?= xla tenon
 BUILD_PACKAGES := $(shell cat packages.txt)
 AARCH64_PACKAGES := libstdc++-12-dev-arm64-cross qemu-user
 LINT_PACKAGES := clang-format-22 clang-tidy-22
-MPI_PACKAGES := libopenmpi-dev openmpi-bin
+MPI_PACKAGES := libopenmpi-dev libpmix-dev openmpi-bin pkg-config
 SANITIZER_PACKAGES := libclang-rt-22-dev
 ASAN := address,undefined,fuzzer-no-link
 
 # How long the searches for faults go on. `make test` runs each of them briefly.
-FUZZERS ?= tenon vhlo npy safetensors
+FUZZERS ?= tenon vhlo npy npz safetensors
 FUZZ_LIMIT ?= -max_total_time=900
 GRAPHS ?= 20000
 DAMAGED ?= 10000
@@ -23,8 +23,8 @@ VENV := .venv/bin
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 CONFIGURE := cmake -S . -G Ninja -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
   -DPython_EXECUTABLE="$(CURDIR)/$(VENV)/python"
-CXX_FILES = $(shell find benchmarks compiler device examples format pjrt python runtime tests tools \
-  -name '*.cpp' -o -name '*.h' -o -name '*.c')
+CXX_FILES = $(shell find benchmarks compiler device examples format io pjrt python runtime tests \
+  tools -name '*.cpp' -o -name '*.h' -o -name '*.c')
 MPIRUN := mpirun --oversubscribe --allow-run-as-root
 ROBUSTNESS := PATH="$(CURDIR)/build/bin:$$PATH" PYTHONPATH=tests/python TENON_CACHE_MB=0 \
   JAX_PLATFORMS=cpu $(VENV)/python tests/robustness

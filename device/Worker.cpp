@@ -31,7 +31,8 @@ std::string setting(const char *name, const char *otherwise) {
 } // namespace
 
 std::shared_ptr<Worker> Worker::get() {
-  static std::mutex starting;
+  DelayFork delay;
+  static Mutex starting;
   static std::weak_ptr<Worker> shared;
   std::lock_guard lock(starting);
   std::shared_ptr<Worker> worker = shared.lock();
@@ -92,7 +93,7 @@ Worker::~Worker() {
 }
 
 void Worker::end() {
-  if (pid_t child = process.exchange(0)) {
+  if (pid_t child = process.exchange(0); child && owner == getpid()) {
     kill(-child, SIGKILL);
     waitpid(child, nullptr, 0);
   }

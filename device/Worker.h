@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/Descriptor.h"
+#include "runtime/Fork.h"
 
 #include <atomic>
 #include <chrono>
@@ -23,7 +24,8 @@ public:
   /// what went wrong. A worker that hangs or dies is ended.
   void ask(const nlohmann::json &request, std::span<const std::byte> sent = {},
            std::span<std::byte> received = {});
-  bool isAlive() const { return process > 0; }
+  /// A child of `fork` must leave its parent's worker alone, and so finds it dead.
+  bool isAlive() const { return process > 0 && owner == getpid(); }
   /// For a tensor.
   int64_t newId() { return ++lastId; }
 
@@ -35,7 +37,8 @@ private:
   void end();
   std::string lastWords() const;
 
-  std::mutex mutex;
+  runtime::Mutex mutex;
+  pid_t owner = getpid();
   runtime::Descriptor log;
   std::optional<runtime::Descriptor> socket;
   std::atomic<pid_t> process = 0;

@@ -39,7 +39,7 @@ const PJRT_Error_FunctionTable errorFunctions{
     .for_each_payload = [](const PJRT_Error *, PJRT_Error_PayloadVisitor, void *) {}};
 
 /// The host may attach values of its own to the memory. They last as long as the process.
-std::mutex attaching;
+runtime::Mutex attaching;
 std::map<const void *, void *> attached;
 
 const PJRT_Memory_FunctionTable memoryFunctions{

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "runtime/Error.h"
+#include "runtime/Fork.h"
 #include "runtime/Tensor.h"
 
 #include <mutex>
@@ -18,7 +19,7 @@ struct PJRT_Buffer {
   void drop(const char *cause);
 
   const tenon::runtime::TensorType type;
-  std::mutex mutex;
+  tenon::runtime::Mutex mutex;
   tenon::runtime::Buffer memory;
   const char *lostBecause = nullptr;
   /// One for each NumPy array or DLPack capsule that shows the memory.

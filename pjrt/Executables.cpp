@@ -49,6 +49,7 @@ decltype(&compileCached) loadCompiler() {
 }
 
 void compileProgram(PJRT_Client_Compile_Args &a) {
+  DelayFork delay;
   static const auto compileCached = loadCompiler();
   require(std::string_view(a.program->format, a.program->format_size) == "mlir",
           "Tenon compiles StableHLO, not HLO");

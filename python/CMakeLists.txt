@@ -17,10 +17,10 @@ execute_process(COMMAND ${Python_EXECUTABLE} ${PROJECT_SOURCE_DIR}/cmake/dist_in
                         ${PROJECT_SOURCE_DIR}/pyproject.toml ${CMAKE_CURRENT_BINARY_DIR}
                 COMMAND_ERROR_IS_FATAL ANY)
 
-function(tenon_module name source library)
+function(tenon_module name source)
   nanobind_add_module(${name} NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN tenon ${source} Arrays.cpp)
   target_compile_options(${name} PRIVATE -O2)
-  target_link_libraries(${name} PRIVATE Python::NumPy ${library})
+  target_link_libraries(${name} PRIVATE Python::NumPy ${ARGN})
   set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
   if(SKBUILD)
     install(TARGETS ${name} DESTINATION .)
@@ -28,5 +28,5 @@ function(tenon_module name source library)
 endfunction()
 
 tenon_module(_runtime Runtime.cpp tenon_device)
-tenon_module(_compiler Compiler.cpp tenon_compiler)
+tenon_module(_compiler Compiler.cpp tenon_compiler tenon_io)
 target_compile_options(nanobind-static PRIVATE -O2)

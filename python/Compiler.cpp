@@ -1,7 +1,7 @@
 // tenon._compiler: imported by the first compile, so that loading a program never loads LLVM.
 #include "compiler/driver/Cache.h"
+#include "io/TensorFiles.h"
 #include "python/Arrays.h"
-#include "runtime/Files.h"
 
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
@@ -14,10 +14,16 @@ namespace {
 
 using namespace nb::literals;
 
+/// The tensors of a file. Nothing can change them.
+struct StoredWeights {
+  std::vector<runtime::NamedTensor> tensors;
+};
+
 /// The image; or, if some shapes are still open, the names of the inputs.
 nb::object compileModel(const nb::bytes &model, const std::string &fileName,
-                        const nb::dict &weights, std::string target, std::string cpu, bool exact,
-                        std::string entry, std::vector<std::string> donate,
+                        const nb::dict &weights, const StoredWeights &stored, std::string target,
+                        std::string cpu, bool exact, std::string entry,
+                        std::vector<std::string> donate,
                         std::map<std::string, runtime::Dims> shapes, std::string tosaCast,
                         std::string weightType, bool localShards) {
   CompileOptions options;
@@ -31,6 +37,7 @@ nb::object compileModel(const nb::bytes &model, const std::string &fileName,
   options.weightType = std::move(weightType);
   options.localShards = localShards;
 
+  options.weights = stored.tensors;
   std::vector<DenseArray> arrays;
   for (auto [key, value] : weights) {
     std::string name = nb::str(key).c_str(), label = "weight " + name;
@@ -50,21 +57,19 @@ nb::object compileModel(const nb::bytes &model, const std::string &fileName,
   }
 }
 
-nb::dict readWeights(const std::filesystem::path &path) {
-  nb::dict weights;
-  for (const auto &[name, tensor] : runtime::readSafetensors(path))
-    weights[name.c_str()] = DenseArray(tensor.type, tensor.buffer).object;
-  return weights;
+StoredWeights readWeights(const std::filesystem::path &path) {
+  return {io::readNamedTensors(path, runtime::Buffer::read)};
 }
 
 } // namespace
 
 NB_MODULE(_compiler, module) {
   importNumPy();
-  module.def("compile", compileModel, "model"_a, "file_name"_a, "weights"_a, "target"_a, "cpu"_a,
-             "exact"_a, "entry"_a, "donate"_a, "shapes"_a, "tosa_cast"_a, "weight_type"_a,
+  nb::class_<StoredWeights>(module, "StoredWeights").def(nb::init<>());
+  module.def("compile", compileModel, "model"_a, "file_name"_a, "weights"_a, "stored"_a, "target"_a,
+             "cpu"_a, "exact"_a, "entry"_a, "donate"_a, "shapes"_a, "tosa_cast"_a, "weight_type"_a,
              "local_shards"_a);
-  module.def("read_weights", readWeights, "path"_a);
+  module.def("read_weights", readWeights, "path"_a, nb::call_guard<nb::gil_scoped_release>());
 }
 
 } // namespace tenon::python

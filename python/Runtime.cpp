@@ -9,6 +9,7 @@
 #include "runtime/ops/Check.h"
 
 #include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
@@ -22,12 +23,23 @@ namespace {
 using namespace runtime;
 using namespace nb::literals;
 
+/// For a call with too few values: the first input that has none.
+std::string firstMissing(const std::vector<Input> &inputs, const nb::args &positional,
+                         const nb::kwargs &named) {
+  for (const Input &input : std::span(inputs).subspan(positional.size()))
+    if (!named.contains(input.label) && !named.contains(input.name))
+      return input.name.empty() ? input.label : input.label + " (" + input.name + ")";
+  return "an input";
+}
+
 /// The value for each input: by position, then by name.
 std::vector<nb::handle> bind(const std::vector<Input> &inputs, const nb::args &positional,
                              const nb::kwargs &named) {
   size_t given = positional.size() + named.size();
   if (given != inputs.size())
-    fail("expected ", inputs.size(), inputs.size() == 1 ? " input" : " inputs", ", given ", given);
+    fail("expected ", inputs.size(), inputs.size() == 1 ? " input" : " inputs", ", given ", given,
+         given < inputs.size() ? "; " + firstMissing(inputs, positional, named) + " is missing"
+                               : "");
   std::vector<nb::handle> values(given);
   for (size_t i = 0; i < positional.size(); ++i)
     values[i] = positional[i];
@@ -168,10 +180,10 @@ void translate(const std::exception_ptr &thrown, void *module) {
   }
 }
 
-Program load(const std::filesystem::path &path, bool native, bool verify, uint64_t maxMemory,
-             const std::string &device, const device::Disabled &disabled) {
-  Program program =
-      Program::load(path, {.native = native, .verifyWeights = verify, .maxMemory = maxMemory});
+Program load(const std::filesystem::path &path, bool native, bool mmap, std::optional<bool> verify,
+             uint64_t maxMemory, const std::string &device, const device::Disabled &disabled) {
+  Program program = Program::load(
+      path, {.native = native, .mmap = mmap, .verifyWeights = verify, .maxMemory = maxMemory});
   naming(path.string(), [&] { device::attach(program, device, disabled); });
   return program;
 }
@@ -213,7 +225,14 @@ NB_MODULE(_runtime, module) {
 
   auto unlocked = nb::call_guard<nb::gil_scoped_release>();
   nb::class_<Program>(module, "Program", "A compiled model. Any number of threads may call it.")
-      .def(nb::init<Buffer>(), "image"_a)
+      // The compiler has just made the image, or verified it as it left the cache.
+      .def(
+          "__init__",
+          [](Program *self, const Buffer &image) {
+            new (self) Program(image, {.verifyWeights = false});
+          },
+          "image"_a)
+      .def("_share_variables", &Program::shareVariables)
       .def("__call__", call, "Runs the program. Returns one array, or a tuple of several.")
       .def("call_into", callInto,
            "Runs the program and writes its results to the first argument's arrays, or where a "
@@ -222,9 +241,11 @@ NB_MODULE(_runtime, module) {
       .def_prop_ro("ranks", &Program::ranks)
       .def_prop_ro("inputs", &Program::inputs)
       .def_prop_ro("results", &Program::results);
-  module.def("load", load, "path"_a, nb::kw_only(), "native"_a = true, "verify"_a = false,
-             "max_memory"_a = 0, "device"_a = "cpu", "disable_workarounds"_a = device::Disabled(),
-             unlocked, "Maps a .tenon file.");
+  module.def("load", load, "path"_a, nb::kw_only(), "native"_a = true, "mmap"_a = false,
+             "verify"_a = nb::none(), "max_memory"_a = 0, "device"_a = "cpu",
+             "disable_workarounds"_a = device::Disabled(), unlocked,
+             "Reads and verifies a .tenon file. With `mmap` it maps the file, which must then not "
+             "change, and checks the weights only with `verify`.");
   module.def("set_thread_count", setThreadCount, "count"_a, unlocked,
              "Sets the threads for all programs; 0 means as many as the process may use.");
   module.def("thread_count", threadCount);

@@ -1,6 +1,8 @@
 #include "runtime/Buffer.h"
 
 #include "runtime/Descriptor.h"
+#include "runtime/Fork.h"
+#include "runtime/Machine.h"
 
 #include <algorithm>
 #include <fcntl.h>
@@ -77,11 +79,6 @@ public:
   }
 
 private:
-  Recycler() {
-    auto unlock = [] { get().mutex.unlock(); };
-    pthread_atfork([] { get().mutex.lock(); }, unlock, unlock);
-  }
-
   void trim(size_t limit) {
     for (; keptBytes > limit; kept.pop_back()) {
       keptBytes -= kept.back().size();
@@ -92,6 +89,31 @@ private:
   std::mutex mutex;
   std::list<Pages> kept;
   size_t keptBytes = 0, usedBytes = 0, peakBytes = 0;
+};
+
+struct InputFile {
+  explicit InputFile(const std::filesystem::path &path)
+      : descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC), "read " + path.string()) {
+    descriptor.check(fstat(descriptor, &status) == 0);
+  }
+
+  /// A pipe has none, and the files of /proc claim to be empty.
+  bool hasSize() const { return S_ISREG(status.st_mode) && status.st_size > 0; }
+
+  Buffer readStream() const {
+    std::string text = descriptor.readToEnd();
+    return Buffer::copyOf(std::as_bytes(std::span(text)));
+  }
+
+  bool hasChanged() const {
+    struct stat now{};
+    descriptor.check(fstat(descriptor, &now) == 0);
+    return now.st_size != status.st_size || now.st_mtim.tv_sec != status.st_mtim.tv_sec ||
+           now.st_mtim.tv_nsec != status.st_mtim.tv_nsec;
+  }
+
+  Descriptor descriptor;
+  struct stat status{};
 };
 
 } // namespace
@@ -116,8 +138,13 @@ Buffer Buffer::allocate(size_t size) {
 Buffer Buffer::recycle(size_t size) {
   if (size < smallestMapping)
     return allocate(size);
+  DelayFork delay;
   Pages pages = Recycler::get().take(size);
-  return {{pages.data(), [pages](std::byte *) { Recycler::get().give(pages); }}, size};
+  auto release = [pages](std::byte *) {
+    DelayFork delay;
+    Recycler::get().give(pages);
+  };
+  return {{pages.data(), release}, size};
 }
 
 Buffer Buffer::copyOf(std::span<const std::byte> bytes) {
@@ -126,18 +153,28 @@ Buffer Buffer::copyOf(std::span<const std::byte> bytes) {
   return copy;
 }
 
+Buffer Buffer::read(const std::filesystem::path &path) {
+  InputFile file(path);
+  if (!file.hasSize())
+    return file.readStream();
+  size_t size = file.status.st_size;
+  if (size > usableMemory())
+    fail("cannot read ", path.string(), ": it has ", size, " bytes, but the memory holds ",
+         usableMemory(), "; map it instead (--mmap)");
+  Buffer contents = allocate(size);
+  if (file.descriptor.read({contents.data(), size}) != size || file.hasChanged())
+    fail("cannot read ", path.string(), ": it changed while it was being read");
+  return contents;
+}
+
 Buffer Buffer::map(const std::filesystem::path &path) {
-  std::string purpose = "read " + path.string();
-  Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC), purpose);
-  struct stat status{};
-  file.check(fstat(file, &status) == 0);
-  if (!S_ISREG(status.st_mode) || status.st_size == 0) {
-    std::string text = file.readToEnd();
-    return copyOf(std::as_bytes(std::span(text)));
-  }
-  size_t size = status.st_size;
-  void *start = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, file, 0);
-  file.check(start != MAP_FAILED);
+  InputFile file(path);
+  if (!file.hasSize())
+    return file.readStream();
+  size_t size = file.status.st_size;
+  void *start =
+      mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, file.descriptor, 0);
+  file.descriptor.check(start != MAP_FAILED);
   madvise(start, size, MADV_HUGEPAGE);
   return {{static_cast<std::byte *>(start), [size](std::byte *data) { munmap(data, size); }}, size};
 }

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <memory>
 #include <span>
+#include <string_view>
 
 namespace tenon::runtime {
 
@@ -17,7 +18,9 @@ public:
   /// The same, but released memory is kept for the next request, which then faults no page in.
   static Buffer recycle(size_t size);
   static Buffer copyOf(std::span<const std::byte> bytes);
-  /// A file's contents. Writes to them stay private.
+  /// A copy of a file's contents, which nothing that happens to the file can reach.
+  static Buffer read(const std::filesystem::path &path);
+  /// A file's contents where they lie, so the file must not change. Writes to them stay private.
   static Buffer map(const std::filesystem::path &path);
   /// Memory that the caller keeps alive.
   static Buffer borrow(const void *data, size_t size) {
@@ -27,6 +30,7 @@ public:
   std::byte *data() const { return bytes.get(); }
   size_t size() const { return count; }
   std::span<const std::byte> span() const { return {data(), count}; }
+  std::string_view text() const { return {reinterpret_cast<const char *>(data()), count}; }
   /// Whether no other buffer has a share in the bytes.
   bool isUnique() const { return bytes.use_count() == 1; }
   Buffer slice(size_t offset, size_t size) const { return {{bytes, data() + offset}, size}; }

@@ -72,10 +72,14 @@ tenon_program *tenon_load(const char *path, unsigned flags, uint64_t max_memory)
   tenon_program *loaded = nullptr;
   status([&] {
     require(path, "the path is null");
-    require(flags <= (TENON_NO_NATIVE | TENON_VERIFY), "a flag is unknown to this Tenon");
-    Program program = Program::load(path, {.native = !(flags & TENON_NO_NATIVE),
-                                           .verifyWeights = (flags & TENON_VERIFY) != 0,
-                                           .maxMemory = max_memory});
+    require(flags <= (TENON_NO_NATIVE | TENON_VERIFY | TENON_MMAP),
+            "a flag is unknown to this Tenon");
+    LoadOptions options{.native = !(flags & TENON_NO_NATIVE),
+                        .mmap = (flags & TENON_MMAP) != 0,
+                        .maxMemory = max_memory};
+    if (flags & TENON_VERIFY)
+      options.verifyWeights = true;
+    Program program = Program::load(path, options);
     naming(path, [&] { program.prepare(); });
     loaded = new tenon_program(program);
   });

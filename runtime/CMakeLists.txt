@@ -1,10 +1,9 @@
 find_package(Eigen3 REQUIRED NO_MODULE)
-find_package(nlohmann_json REQUIRED)
 find_package(Threads REQUIRED)
 
 # Shared, so that a process has one pool of threads whichever way it runs programs.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX /mpi/Mpi.cpp$)
+list(FILTER sources EXCLUDE REGEX "/mpi/[A-Za-z]+.cpp$")
 add_library(tenon_runtime SHARED ${sources})
 add_library(Tenon::Runtime ALIAS tenon_runtime)
 set_target_properties(tenon_runtime PROPERTIES OUTPUT_NAME tenon EXPORT_NAME Runtime
@@ -18,7 +17,7 @@ target_link_options(tenon_runtime PRIVATE LINKER:-z,nodelete)
 target_include_directories(tenon_runtime PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
                            $<INSTALL_INTERFACE:include>)
 target_link_libraries(tenon_runtime PUBLIC $<BUILD_INTERFACE:tenon_format>
-                      PRIVATE Eigen3::Eigen nlohmann_json::nlohmann_json Threads::Threads)
+                      PRIVATE Eigen3::Eigen Threads::Threads)
 
 # The runtime loads this when a program first needs other ranks.
 if(NOT CMAKE_CROSSCOMPILING)
@@ -26,8 +25,11 @@ if(NOT CMAKE_CROSSCOMPILING)
   find_package(MPI COMPONENTS CXX)
 endif()
 if(MPI_FOUND)
-  add_library(tenon-mpi MODULE mpi/Mpi.cpp)
-  target_link_libraries(tenon-mpi PRIVATE MPI::MPI_CXX)
+  # Open MPI talks to mpirun through PMIx, and Debian installs the two together.
+  find_package(PkgConfig REQUIRED)
+  pkg_check_modules(PMIX REQUIRED IMPORTED_TARGET pmix)
+  add_library(tenon-mpi MODULE mpi/Mpi.cpp mpi/Startup.cpp)
+  target_link_libraries(tenon-mpi PRIVATE MPI::MPI_CXX PkgConfig::PMIX)
   install(TARGETS tenon-mpi LIBRARY DESTINATION lib)
 endif()
 

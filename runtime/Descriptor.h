@@ -34,13 +34,27 @@ public:
     }
   }
 
+  /// Fills `room` unless the file ends first, and gives the number of bytes.
+  size_t read(std::span<std::byte> room) const {
+    size_t filled = 0;
+    while (filled < room.size()) {
+      ssize_t count = ::read(number, room.data() + filled, room.size() - filled);
+      if (count == 0)
+        break;
+      check(count > 0 || errno == EINTR);
+      filled += std::max<ssize_t>(count, 0);
+    }
+    return filled;
+  }
+
   std::string readToEnd() const {
     std::string text;
     char block[1 << 16];
-    while (ssize_t count = read(number, block, sizeof block)) {
-      check(count >= 0 || errno == EINTR);
-      text.append(block, std::max<ssize_t>(count, 0));
-    }
+    size_t count = 0;
+    do {
+      count = read(std::as_writable_bytes(std::span(block)));
+      text.append(block, count);
+    } while (count == sizeof block);
     return text;
   }
 

@@ -1,6 +1,7 @@
 #include "runtime/Executor.h"
 
 #include "format/Collectives.h"
+#include "runtime/Fork.h"
 #include "runtime/Interrupt.h"
 #include "runtime/ops/Elements.h"
 
@@ -30,8 +31,8 @@ struct Executor::Frame {
 };
 
 Executor::Executor(const fb::Program &program, std::byte *weights, std::span<const Input> inputs,
-                   std::span<const Result> results)
-    : program(program), weights(weights), inputs(inputs), results(results) {
+                   std::span<const Result> results, bool isTrusted)
+    : program(program), weights(weights), inputs(inputs), results(results), isTrusted(isTrusted) {
   require(program.arena_bytes() < mostBytes, "the arena is larger than any memory");
   require(program.ranks() >= 1 && program.ranks() <= mostRanks, "the rank count is out of range");
   body = plan(*program.body());
@@ -169,6 +170,7 @@ Executor::Step Executor::plan(const fb::Command &command) {
 void Executor::link() {
   if (linked.load(std::memory_order_acquire))
     return;
+  DelayFork delay;
   std::lock_guard lock(linking);
   if (linked)
     return;
@@ -200,6 +202,13 @@ std::unique_ptr<Executor::Frame> Executor::makeFrame() const {
   return frame;
 }
 
+void Executor::clear(Frame &frame, void *const *resultData) const {
+  std::fill_n(frame.arena.data(), frame.arena.size(), std::byte());
+  for (size_t i = 0; i < results.size(); ++i)
+    if (results[i].inInput < 0)
+      std::fill_n(static_cast<std::byte *>(resultData[i]), results[i].type.bytes(), std::byte());
+}
+
 void Executor::run(void *const *inputData, void *const *resultData, const Observer &observer,
                    Device *device) {
   // Slots rather than a locked list: nothing to wait for, and nothing for a fork to leave held.
@@ -208,6 +217,8 @@ void Executor::run(void *const *inputData, void *const *resultData, const Observ
     frame.reset(idleFrames[i].exchange(nullptr));
   if (!frame)
     frame = makeFrame();
+  if (!isTrusted)
+    clear(*frame, resultData);
 
   for (uint32_t i : external) {
     const Operand &operand = operands[i];

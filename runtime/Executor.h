@@ -14,8 +14,9 @@ namespace tenon::runtime {
 class Executor {
 public:
   /// All arguments must outlive the executor. Throws if a tensor or a command is malformed.
+  /// A program that is not trusted may read what it has not written, and is given zeros there.
   Executor(const fb::Program &program, std::byte *weights, std::span<const Input> inputs,
-           std::span<const Result> results);
+           std::span<const Result> results, bool isTrusted);
   ~Executor();
 
   /// What a run needs beside the arena.
@@ -43,12 +44,14 @@ private:
   Step plan(const fb::Command &command);
   void link(Block &block);
   std::unique_ptr<Frame> makeFrame() const;
+  void clear(Frame &frame, void *const *resultData) const;
   void run(const Block &block, Frame &frame, const Observer &observer) const;
 
   const fb::Program &program;
   std::byte *weights;
   std::span<const Input> inputs;
   std::span<const Result> results;
+  bool isTrusted;
 
   std::vector<Operand> operands;  // Of all commands, end to end.
   std::vector<uint32_t> external; // Those that are the caller's, and so change with each run.

@@ -3,17 +3,27 @@
 #include "runtime/Descriptor.h"
 
 #include <fcntl.h>
+#include <sys/random.h>
 #include <sys/stat.h>
 
 namespace tenon::runtime {
 
-void writeFile(const std::filesystem::path &path,
-               std::span<const std::span<const std::byte>> pieces) {
-  namespace fs = std::filesystem;
+namespace fs = std::filesystem;
+
+/// Random, since containers and hosts that share a folder may have the same process ids.
+static std::string draftName() {
+  uint64_t random[2] = {};
+  require(getentropy(random, sizeof random) == 0, "the system gives no random numbers");
+  return join(".tenon-", std::hex, random[0], random[1], ".part");
+}
+
+void writeFile(const fs::path &path, std::span<const std::span<const std::byte>> pieces) {
   std::string purpose = "write " + path.string();
   auto fill = [&](const Descriptor &file) {
     for (std::span<const std::byte> piece : pieces)
       file.write(piece);
+    // A network's file system reports a full disk only as a descriptor is closed.
+    file.check(close(fcntl(file, F_DUPFD_CLOEXEC, 0)) == 0);
   };
   std::error_code unknown;
   if (fs::exists(path, unknown) && !fs::is_regular_file(path, unknown))
@@ -21,10 +31,9 @@ void writeFile(const std::filesystem::path &path,
 
   // A link is written through, not replaced.
   fs::path target = fs::exists(path, unknown) ? fs::canonical(path) : "." / path;
-  fs::path folder = target.parent_path(), draft = folder / join(".tenon-", gettid(), ".part");
+  fs::path folder = target.parent_path(), draft = folder / draftName();
   // A file without a name leaves nothing behind if the process is killed. Not all systems have it.
   int unnamed = open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
-  unlink(draft.c_str());
   try {
     Descriptor file(
         unnamed >= 0 ? unnamed : open(draft.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666),
@@ -39,6 +48,12 @@ void writeFile(const std::filesystem::path &path,
     unlink(draft.c_str());
     throw;
   }
+}
+
+void requireDistinct(const fs::path &output, const fs::path &input) {
+  std::error_code absent;
+  if (fs::is_regular_file(output, absent) && fs::equivalent(output, input, absent))
+    fail("the output ", output.string(), " would replace the input ", input.string());
 }
 
 } // namespace tenon::runtime

@@ -1,6 +1,7 @@
 #include "runtime/Image.h"
 
 #include "format/Checksum.h"
+#include "runtime/FileKind.h"
 
 namespace tenon::runtime {
 namespace {
@@ -37,18 +38,12 @@ void verifyFrame(std::span<const std::byte> image, const uint8_t *bytes, size_t 
 
 } // namespace
 
-void refuseForeignProgram(std::span<const std::byte> file) {
-  // tt-mlir's FlatBuffers begin with their size, and so have their identifier at byte 8.
-  std::string_view text(reinterpret_cast<const char *>(file.data()), file.size());
-  if (text.size() >= 12 && (text.substr(8, 4) == "TTNN" || text.substr(8, 4) == "TTM0") &&
-      text.substr(0, 8).find('\0') != text.npos)
-    fail("this is a binary from tt-mlir, whose format differs from Tenon's; give Tenon the TTIR "
-         "that it was compiled from");
-}
-
-const fb::Program &verifyImage(std::span<const std::byte> image, const LoadOptions &options) {
-  refuseForeignProgram(image);
-  require(Program::isImage(image), "not a .tenon file: it lacks the identifier TNON");
+const fb::Program &verifyImage(const Buffer &file, const LoadOptions &options) {
+  if (kindOf(file.text()) != FileKind::Program) {
+    refuseKnownKind(file.text(), "a .tenon file");
+    fail("not a .tenon file: it lacks the identifier TNON");
+  }
+  std::span image = file.span();
   const auto *bytes = reinterpret_cast<const uint8_t *>(image.data());
   constexpr size_t largest = FLATBUFFERS_MAX_BUFFER_SIZE - 1;
   verifyFrame(image, bytes, std::min(image.size(), largest));
@@ -62,7 +57,7 @@ const fb::Program &verifyImage(std::span<const std::byte> image, const LoadOptio
   require(options.native || !program.native(),
           "the file holds native code, which is not allowed here; only a program that is all "
           "library ops, from --target ttnn, has none");
-  if (options.verifyWeights &&
+  if (options.verifyWeights.value_or(!options.mmap) &&
       checksumOf(image.subspan(program.weights_offset())) != program.weights_checksum())
     damaged("the checksum of its weights is wrong");
   return program;

@@ -6,6 +6,6 @@
 
 namespace tenon::runtime {
 
-const fb::Program &verifyImage(std::span<const std::byte> image, const LoadOptions &options);
+const fb::Program &verifyImage(const Buffer &file, const LoadOptions &options);
 
 } // namespace tenon::runtime

@@ -1,5 +1,7 @@
 #include "runtime/Interrupt.h"
 
+#include "runtime/Fork.h"
+
 #include <atomic>
 #include <cstdint>
 #include <ctime>
@@ -19,7 +21,10 @@ bool isInterrupted() {
   clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
   int64_t tenth = now.tv_sec * 10 + now.tv_nsec / 100'000'000;
   thread_local int64_t lastAsked = 0;
-  return std::exchange(lastAsked, tenth) != tenth && check();
+  if (std::exchange(lastAsked, tenth) == tenth)
+    return false;
+  AllowFork allowed; // The check may wait for a lock that a forking thread holds.
+  return check();
 }
 
 } // namespace tenon::runtime

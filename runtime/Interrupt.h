@@ -6,7 +6,8 @@ namespace tenon::runtime {
 /// `check` is called on the threads that compile or run, and says whether that thread is to stop.
 void setInterruptCheck(bool (*check)());
 
-/// Cheap enough for each iteration of a loop: it asks the host a few times a second.
+/// Cheap enough for each iteration of a loop: it asks the host a few times a second. Another
+/// thread's fork goes ahead then, so call it only where nothing shared is half done.
 bool isInterrupted();
 
 inline constexpr char interruptedMessage[] = "interrupted";

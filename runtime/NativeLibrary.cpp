@@ -1,9 +1,12 @@
 #include "runtime/NativeLibrary.h"
 
 #include "format/CpuFeatures.h"
+#include "runtime/Descriptor.h"
+#include "runtime/Fork.h"
 
 #include <dlfcn.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #ifdef __x86_64__
 #include <cpuid.h>
 #include <immintrin.h>
@@ -42,18 +45,33 @@ void requireFeatures(const fb::NativeLibrary &library) {
          ", which this CPU lacks; compile it again here, or with --cpu");
 }
 
+/// A path to `file` that no other loaded library has. Given a path that it knows, `dlopen` returns
+/// the earlier library, and descriptors' numbers come round again. So the path also spells the
+/// file's inode in binary, with "./" for 1 and "/" for 0, which both lead nowhere.
+std::string uniquePath(const Descriptor &file) {
+  struct stat status{};
+  file.check(fstat(file, &status) == 0);
+  std::string path = "/proc/self/fd/";
+  for (ino_t bits = status.st_ino; bits != 0; bits /= 2)
+    path += bits % 2 ? "./" : "/";
+  return path + std::to_string(file);
+}
+
 } // namespace
 
-NativeLibrary::NativeLibrary(const fb::NativeLibrary &library)
-    : file(memfd_create("tenon-kernels", MFD_CLOEXEC), "load the kernels") {
+NativeLibrary::NativeLibrary(const fb::NativeLibrary &library) {
   requireFeatures(library);
+  Descriptor file(memfd_create("tenon-kernels", MFD_CLOEXEC), "load the kernels");
   file.write(std::as_bytes(std::span(library.code()->data(), library.code()->size())));
-  handle = dlopen(file.path().c_str(), RTLD_NOW | RTLD_LOCAL);
+  handle = dlopen(uniquePath(file).c_str(), RTLD_NOW | RTLD_LOCAL);
   if (!handle)
     fail("cannot load the kernels: ", dlerror());
 }
 
-NativeLibrary::~NativeLibrary() { dlclose(handle); }
+NativeLibrary::~NativeLibrary() {
+  DelayFork delay;
+  dlclose(handle);
+}
 
 Kernel NativeLibrary::find(const char *symbol) const {
   void *address = dlsym(handle, symbol);

@@ -1,12 +1,16 @@
 #include "runtime/Program.h"
 
 #include "runtime/Executor.h"
+#include "runtime/FileKind.h"
 #include "runtime/Files.h"
+#include "runtime/FloatMode.h"
 #include "runtime/Image.h"
 #include "runtime/Machine.h"
 #include "runtime/Ranks.h"
+#include "runtime/Variables.h"
 
 #include <cstring>
+#include <fstream>
 #include <iomanip>
 
 namespace tenon::runtime {
@@ -23,12 +27,9 @@ struct Program::Loaded {
   std::vector<Result> results, allResults;
   std::optional<Executor> executor;
   std::unique_ptr<Device> device;
-
-  struct Variable {
-    Buffer now, next;
-  };
-  std::vector<Variable> variables;
-  std::mutex updating;
+  /// Whether the device's last run has not ended well. A fork may leave it so, in the child.
+  bool isRunUnfinished = false;
+  std::shared_ptr<Variables> variables = std::make_shared<Variables>();
 
   /// As a double, since a damaged file's sizes may add up to anything.
   double memoryBytes = 0;
@@ -38,8 +39,19 @@ struct Program::Loaded {
   uint64_t checksum = 0;
 
   void execute(void *const *inputs, void *const *results, const Observer &observer) {
-    auto run = [&] { executor->run(inputs, results, observer, device.get()); };
+    auto run = [&] {
+      device ? executeOnDevice(inputs, results, observer)
+             : executor->run(inputs, results, observer, nullptr);
+    };
     ranks == 1 ? run() : runTogether(checksum, run);
+  }
+
+  void executeOnDevice(void *const *inputs, void *const *results, const Observer &observer) {
+    DelayFork delay;
+    if (std::exchange(isRunUnfinished, true))
+      device->finish(/*succeeded=*/false);
+    executor->run(inputs, results, observer, device.get());
+    isRunUnfinished = false;
   }
 
   void measureMemory(const fb::Program &program) {
@@ -71,15 +83,15 @@ struct Program::Loaded {
       require(input.type == result.type && size_t(input.type.bytes()) == value.size(),
               "a variable has several types");
       require(!input.donated, "a variable is donated");
-      variables.push_back({Buffer::allocate(value.size()), Buffer::allocate(value.size())});
-      std::memcpy(variables.back().now.data(), value.data(), value.size());
+      variables->add(input.type, std::as_bytes(std::span(value.data(), value.size())));
     }
   }
 };
 
 Program::Program(Buffer image, const LoadOptions &options) : loaded(std::make_shared<Loaded>()) {
   loaded->image = std::move(image);
-  const fb::Program &program = verifyImage(loaded->image.span(), options);
+  const fb::Program &program = verifyImage(loaded->image, options);
+  DelayFork delay; // The ops' tables are built at their first use.
   try {
     for (const fb::Input *input : *program.inputs())
       loaded->inputs.push_back({readType(*input), "arg" + std::to_string(input->position()),
@@ -94,7 +106,7 @@ Program::Program(Buffer image, const LoadOptions &options) : loaded(std::make_sh
     }
     loaded->loadVariables(program);
     loaded->executor.emplace(program, loaded->image.data() + program.weights_offset(),
-                             loaded->allInputs, loaded->allResults);
+                             loaded->allInputs, loaded->allResults, /*isTrusted=*/options.native);
   } catch (const Error &error) {
     fail("the program is malformed: ", error.what());
   }
@@ -106,13 +118,24 @@ Program::Program(Buffer image, const LoadOptions &options) : loaded(std::make_sh
     loaded->requireMemory();
 }
 
-Program Program::load(const std::filesystem::path &path, const LoadOptions &options) {
-  Buffer image = Buffer::map(path);
-  return naming(path.string(), [&] { return Program(image, options); });
+Buffer openFile(const std::filesystem::path &path, const LoadOptions &options) {
+  if (options.mmap)
+    return Buffer::map(path);
+  std::error_code unknown;
+  uint64_t size = std::filesystem::file_size(path, unknown);
+  if (!unknown && options.maxMemory && size > options.maxMemory) {
+    std::string start(64, '\0');
+    std::ifstream(path).read(start.data(), std::ssize(start));
+    if (kindOf(start) == FileKind::Program)
+      fail(path.string(), ": the program has ", size,
+           " bytes, but the limit on its memory (--max-memory) is ", options.maxMemory);
+  }
+  return Buffer::read(path);
 }
 
-bool Program::isImage(std::span<const std::byte> bytes) {
-  return bytes.size() >= 8 && fb::ProgramBufferHasIdentifier(bytes.data());
+Program Program::load(const std::filesystem::path &path, const LoadOptions &options) {
+  Buffer image = openFile(path, options);
+  return naming(path.string(), [&] { return Program(image, options); });
 }
 
 void Program::save(const std::filesystem::path &path) const {
@@ -126,6 +149,12 @@ const fb::Program &Program::flatbuffer() const { return *fb::GetProgram(loaded->
 
 std::span<const std::byte> Program::weights() const {
   return loaded->image.span().subspan(flatbuffer().weights_offset());
+}
+
+void Program::shareVariables(const Program &other) const {
+  require(loaded->variables->types() == other.loaded->variables->types(),
+          "the model's variables have other shapes for these inputs than for earlier ones");
+  loaded->variables = other.loaded->variables;
 }
 
 void Program::use(std::unique_ptr<Device> device) const { loaded->device = std::move(device); }
@@ -169,22 +198,23 @@ void Program::runInto(void *const *inputs, void *const *results) const {
 
 void Program::run(void *const *inputs, void *const *results, const Observer &observer) const {
   prepare();
-  if (loaded->variables.empty() && !loaded->device)
+  DefaultFloatMode mode;
+  Variables &variables = *loaded->variables;
+  if (variables.types().empty() && !loaded->device)
     return loaded->execute(inputs, results, observer);
-  std::lock_guard lock(loaded->updating);
-  std::vector allInputs(inputs, inputs + loaded->inputs.size());
-  std::vector allResults(results, results + loaded->results.size());
-  for (auto &[now, next] : loaded->variables) {
-    allInputs.push_back(now.data());
-    allResults.push_back(next.data());
-  }
-  loaded->execute(allInputs.data(), allResults.data(), observer);
+  std::lock_guard lock(variables.turn);
+  std::vector<void *> all;
+  all.reserve(loaded->allInputs.size() + loaded->allResults.size());
+  all.insert(all.end(), inputs, inputs + loaded->inputs.size());
+  std::ranges::transform(variables.now(), std::back_inserter(all), &Buffer::data);
+  all.insert(all.end(), results, results + loaded->results.size());
+  std::ranges::transform(variables.next(), std::back_inserter(all), &Buffer::data);
+  loaded->execute(all.data(), all.data() + loaded->allInputs.size(), observer);
   size_t index = loaded->results.size();
-  for (auto &[now, next] : loaded->variables) {
+  for (const Buffer &next : variables.next())
     if (int host = loaded->allResults[index++].inInput; host >= 0)
       std::memcpy(next.data(), inputs[host], next.size());
-    std::swap(now, next);
-  }
+  variables.advance();
 }
 
 } // namespace tenon::runtime

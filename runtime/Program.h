@@ -6,6 +6,7 @@
 #include "runtime/Tensor.h"
 
 #include <functional>
+#include <optional>
 
 namespace tenon::fb {
 struct Program;
@@ -36,17 +37,20 @@ struct Result {
 using Observer = std::function<void(const fb::Command &, void *const *buffers)>;
 
 struct LoadOptions {
-  /// Whether the file may hold machine code.
+  /// Whether the file may hold machine code. If not, it is not trusted to write all that it reads
+  /// either, and so each run starts from zeroed memory.
   bool native = true;
-  /// Reads all the weights, to compare their checksum.
-  bool verifyWeights = false;
+  /// Maps the file rather than reads it. It must then not change.
+  bool mmap = false;
+  /// Whether to compare the weights' checksum. By default, unless they are mapped.
+  std::optional<bool> verifyWeights = std::nullopt;
   /// For one run, with its file, inputs and results. If 0, the machine's, and checked only by a
   /// run.
   uint64_t maxMemory = 0;
 };
 
-/// Throws if the file is another compiler's program.
-void refuseForeignProgram(std::span<const std::byte> file);
+/// Reads or maps a file, as `options` say. A program that is larger than they allow is not read.
+Buffer openFile(const std::filesystem::path &path, const LoadOptions &options);
 
 /// Copies share one loaded program, which any number of threads may run at once. If it has
 /// variables they share those too, and take turns.
@@ -55,7 +59,6 @@ public:
   /// `image` holds the bytes of a .tenon file, 64-aligned. They are verified, not copied.
   explicit Program(Buffer image, const LoadOptions &options = {});
   static Program load(const std::filesystem::path &path, const LoadOptions &options = {});
-  static bool isImage(std::span<const std::byte> bytes);
   void save(const std::filesystem::path &path) const;
 
   const std::vector<Input> &inputs() const;
@@ -64,6 +67,10 @@ public:
   int ranks() const;
   const fb::Program &flatbuffer() const;
   std::span<const std::byte> weights() const;
+
+  /// Gives up this program's variables for those of `other`, which is the same model at other
+  /// shapes. Call it before the first run.
+  void shareVariables(const Program &other) const;
 
   /// Offers the commands of every later run to `device`. Runs then take turns.
   void use(std::unique_ptr<Device> device) const;

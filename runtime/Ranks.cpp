@@ -2,6 +2,7 @@
 
 #include "format/Collectives.h"
 #include "runtime/Error.h"
+#include "runtime/Fork.h"
 
 #include <algorithm>
 #include <charconv>
@@ -29,9 +30,10 @@ struct Intent {
   uint64_t word;
 };
 
-std::mutex turn;
+Mutex turn;
 Transport *opened = nullptr;
 pid_t opener = 0;
+constexpr char forkedRank[] = "a process that a rank forked cannot take the rank's place";
 
 void gatherFromAll(const void *own, void *all, size_t bytes) {
   std::vector<int> everyone(rankCount());
@@ -56,6 +58,8 @@ void leave(int status, void *) {
 }
 
 void open() {
+  require(getpid() == opener || !opener, forkedRank);
+  opener = getpid();
   Dl_info self{};
   dladdr(&turn, &self);
   auto path = std::filesystem::path(self.dli_fname).replace_filename("libtenon-mpi.so");
@@ -64,14 +68,13 @@ void open() {
   if (!library)
     fail("several ranks need a Tenon that was built with Open MPI (libopenmpi-dev): ", dlerror());
   opened = reinterpret_cast<decltype(&tenonOpenTransport)>(dlsym(library, "tenonOpenTransport"))();
-  opener = getpid();
   on_exit(leave, nullptr);
 }
 
 std::vector<Intent> agree(Intent own) {
   if (!opened)
     open();
-  require(getpid() == opener, "a process that a rank forked cannot take the rank's place");
+  require(getpid() == opener, forkedRank);
   require(opened->isOpen(), "MPI has been finalized");
   std::vector<Intent> all = announce(own);
   for (size_t rank = 0; rank < all.size(); ++rank) {

@@ -41,6 +41,8 @@ struct Tensor {
 struct NamedTensor {
   std::string name;
   Tensor tensor;
+  /// If a file stores the tensor once for several names, and this is a further one: the first.
+  std::string tiedTo = {};
 };
 
 } // namespace tenon::runtime

@@ -75,9 +75,13 @@ struct alignas(apart) Share {
 class Pool {
 public:
   explicit Pool(int threads) : shares(threads), scratches(threads) {
+    cpu_set_t cpus = allowedCpus();
     try {
-      for (int self = 1; self < threads; ++self)
+      for (int self = 1; self < threads; ++self) {
         workers.emplace_back([this, self] { serve(self); });
+        // It would inherit the caller's, which OpenMP may have narrowed to one core.
+        pthread_setaffinity_np(workers.back().native_handle(), sizeof cpus, &cpus);
+      }
     } catch (const std::system_error &error) {
       stop();
       fail("cannot start ", threads, " threads: ", error.what());

@@ -3,13 +3,12 @@
 #include "compiler/driver/Pipelines.h"
 #include "compiler/support/Pass.h"
 #include "compiler/tosa/Passes.h"
+#include "tools/TextTool.h"
 
-#include "mlir/Support/FileUtilities.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Regex.h"
-#include "llvm/Support/ToolOutputFile.h"
 
 using namespace mlir;
 
@@ -49,23 +48,15 @@ int main(int argc, char **argv) {
       llvm::none_of(ArrayRef(argv, argc), [](StringRef flag) { return flag.contains("-to-ttir"); }))
     config.verifyOnParsing(false);
 
-  std::string problem;
-  auto input = openInputFile(inputName, &problem);
-  auto output = input ? openOutputFile(outputName, &problem) : nullptr;
-  if (!output) {
-    llvm::errs() << problem << '\n';
-    return 1;
-  }
-  std::string text = input->getBuffer().str();
-  if (tenon::tosa::exposeOldClamps(text))
-    upgradeFirst(config);
-  if (succeeded(MlirOptMain(output->os(),
-                            llvm::MemoryBuffer::getMemBuffer(text, input->getBufferIdentifier()),
-                            registry, config))) {
-    output->keep();
-    return 0;
-  }
-  if (std::string reason = tenon::tosa::explainOldSyntax(text); !reason.empty())
-    llvm::errs() << inputName << ": note: " << reason << '\n';
-  return 1;
+  StringRef shownName = inputName == "-" ? "<stdin>" : StringRef(inputName);
+  return tenon::runTextTool(inputName, outputName, [&](std::string text, raw_ostream &out) {
+    if (tenon::tosa::exposeOldClamps(text))
+      upgradeFirst(config);
+    if (succeeded(
+            MlirOptMain(out, llvm::MemoryBuffer::getMemBuffer(text, shownName), registry, config)))
+      return success();
+    if (std::string reason = tenon::tosa::explainOldSyntax(text); !reason.empty())
+      llvm::errs() << inputName << ": note: " << reason << '\n';
+    return failure();
+  });
 }

@@ -4,9 +4,12 @@
 #include "compiler/driver/Pipelines.h"
 #include "compiler/serialize/Serialize.h"
 #include "device/Tenstorrent.h"
+#include "tools/TextTool.h"
 
-#include "mlir/Tools/mlir-translate/MlirTranslateMain.h"
+#include "mlir/IR/AsmState.h"
 #include "mlir/Tools/mlir-translate/Translation.h"
+#include "llvm/Support/InitLLVM.h"
+#include "llvm/Support/SourceMgr.h"
 
 using namespace mlir;
 
@@ -35,9 +38,28 @@ static LogicalResult write(ModuleOp module, raw_ostream &out) {
 }
 
 int main(int argc, char **argv) {
+  llvm::InitLLVM initialized(argc, argv);
   TranslateFromMLIRRegistration toFlatbuffer("ttnn-to-flatbuffer", "Write a .tenon file",
                                              write<false>, tenon::registerDialects);
   TranslateFromMLIRRegistration toPython("ttnn-to-python", "Write a script for the ttnn package",
                                          write<true>, tenon::registerDialects);
-  return failed(mlirTranslateMain(argc, argv, "Tenon's translator")) ? 1 : 0;
+  // MLIR's own main function empties the output file first, and deletes it after an error.
+  namespace cl = llvm::cl;
+  cl::opt<std::string> input(cl::Positional, cl::desc("<input file>"), cl::init("-"));
+  cl::opt<std::string> output("o", cl::desc("The file to write"), cl::init("-"));
+  cl::opt<const Translation *, false, TranslationParser> translation("", cl::desc("What to write"),
+                                                                     cl::Required);
+  registerAsmPrinterCLOptions();
+  registerMLIRContextCLOptions();
+  registerTranslationCLOptions();
+  cl::ParseCommandLineOptions(argc, argv, "Tenon's translator");
+
+  return tenon::runTextTool(input, output, [&](const std::string &text, raw_ostream &out) {
+    auto sources = std::make_shared<llvm::SourceMgr>();
+    StringRef shownName = input == "-" ? "<stdin>" : StringRef(input);
+    sources->AddNewSourceBuffer(llvm::MemoryBuffer::getMemBuffer(text, shownName), {});
+    MLIRContext context;
+    SourceMgrDiagnosticHandler printer(*sources, &context);
+    return (*translation)(sources, out, &context);
+  });
 }

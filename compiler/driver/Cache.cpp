@@ -2,6 +2,8 @@
 
 #include "runtime/CompileCount.h"
 #include "runtime/Files.h"
+#include "runtime/FloatMode.h"
+#include "runtime/Fork.h"
 #include "runtime/Program.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -79,9 +81,10 @@ std::string keyOf(std::string_view model, const std::string &fileName,
     key.add(name);
   for (const auto &[name, shape] : shapes)
     key.add(name + TensorType{.shape = shape}.str());
-  for (const auto &[name, tensor] : weights) {
+  for (const auto &[name, tensor, tiedTo] : weights) {
+    key.add(tiedTo);
     key.add(name + tensor.type.str());
-    key.add({reinterpret_cast<const char *>(tensor.data()), tensor.buffer.size()});
+    key.add(tensor.buffer.text());
   }
   return key.text();
 }
@@ -123,9 +126,8 @@ void warnOnFailure(llvm::function_ref<void()> body) {
 }
 
 std::optional<Buffer> find(const fs::path &path) try {
-  // A copy lies on huge pages, as a fresh compile's image does.
-  Buffer image = Buffer::copyOf(Buffer::map(path).span());
-  Program verified(image, {.verifyWeights = true});
+  Buffer image = Buffer::read(path);
+  Program verified(image);
   utimensat(AT_FDCWD, path.c_str(), nullptr, 0);
   return image;
 } catch (const Error &) { // It is absent or damaged, and will be replaced.
@@ -136,6 +138,8 @@ std::optional<Buffer> find(const fs::path &path) try {
 
 Buffer compileCached(std::string_view model, const std::string &fileName,
                      const CompileOptions &options) {
+  DelayFork delay; // LLVM and its linker have locks and state for the whole process.
+  DefaultFloatMode mode;
   uint64_t limit = cacheBytes();
   fs::path path;
   // LLVM prunes the files that have this prefix.

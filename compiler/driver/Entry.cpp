@@ -7,6 +7,7 @@
 
 #include "mlir/Support/DebugStringHelper.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSet.h"
 
 using namespace mlir;
 
@@ -69,6 +70,27 @@ private:
   static constexpr unsigned ambiguous = -1;
   llvm::StringMap<unsigned> indices;
 };
+
+/// The weights, without the names of a tied tensor that the model has no use for. It needs only
+/// one.
+std::vector<runtime::NamedTensor> weightsFor(const Arguments &arguments,
+                                             ArrayRef<runtime::NamedTensor> weights) {
+  llvm::StringSet<> stored, usedThroughTies;
+  for (const runtime::NamedTensor &weight : weights)
+    if (weight.tiedTo.empty())
+      stored.insert(weight.name);
+  std::vector<runtime::NamedTensor> used;
+  for (const runtime::NamedTensor &weight : weights)
+    if (!weight.tiedTo.empty() && arguments.has(weight.name) && !stored.contains(weight.name)) {
+      used.push_back(weight);
+      usedThroughTies.insert(weight.tiedTo);
+    }
+  for (const runtime::NamedTensor &weight : weights)
+    if (weight.tiedTo.empty() &&
+        (arguments.has(weight.name) || !usedThroughTies.contains(weight.name)))
+      used.push_back(weight);
+  return used;
+}
 
 Attribute firstOf(DictionaryAttr attributes, std::initializer_list<StringRef> keys) {
   for (StringRef key : keys)
@@ -158,7 +180,7 @@ void specialize(func::FuncOp entry, const CompileOptions &options) {
   for (const auto &[name, shape] : options.shapes)
     setShape(arguments.find(name, "the shape's name"), shape, "the shape");
   BitVector isWeight(entry.getNumArguments());
-  for (const runtime::NamedTensor &weight : options.weights) {
+  for (const runtime::NamedTensor &weight : weightsFor(arguments, options.weights)) {
     // An unknown name may be that of a tuple's element; `bindArguments` will know.
     if (!arguments.has(weight.name) &&
         llvm::any_of(entry.getArgumentTypes(), llvm::IsaPred<TupleType>))
@@ -195,7 +217,7 @@ void bindArguments(func::FuncOp entry, const CompileOptions &options) {
   auto builder = OpBuilder::atBlockBegin(&entry.front());
 
   BitVector isWeight(entry.getNumArguments());
-  for (const auto &[name, tensor] : options.weights) {
+  for (const auto &[name, tensor, tiedTo] : weightsFor(arguments, options.weights)) {
     unsigned index = arguments.find(name, "the weight");
     Value argument = entry.getArgument(index);
     if (isWeight[index])

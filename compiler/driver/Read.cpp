@@ -6,7 +6,8 @@
 #include "compiler/support/Types.h"
 #include "compiler/tosa/Passes.h"
 #include "compiler/ttmlir/Import.h"
-#include "runtime/Program.h"
+#include "runtime/Error.h"
+#include "runtime/FileKind.h"
 
 #include "mlir/AsmParser/AsmParser.h"
 #include "mlir/AsmParser/AsmParserState.h"
@@ -120,15 +121,12 @@ LogicalResult verifyResources(ModuleOp module) {
 OwningOpRef<ModuleOp> readModel(StringRef model, StringRef fileName, MLIRContext &context) {
   auto file = StringAttr::get(&context, fileName);
   Location wholeFile = FileLineColLoc::get(file, 0, 0);
-  std::span bytes = std::as_bytes(std::span(model.data(), model.size()));
-  runtime::naming(fileName.str(), [&] { runtime::refuseForeignProgram(bytes); });
-  if (runtime::Program::isImage(bytes)) {
-    emitError(wholeFile, "this is a compiled program, not a model");
-    return nullptr;
-  }
   std::optional<JaxExport> exported = JaxExport::from(model);
   if (exported)
     model = exported->bytecode();
+  else
+    runtime::naming(fileName.str(),
+                    [&] { runtime::refuseKnownKind(model, "a model that Tenon reads"); });
   bool isText = !isBytecode({model, fileName});
   // Failing leaves each message to the handler before this one.
   ScopedDiagnosticHandler explain(&context, [&](Diagnostic &diagnostic) {

@@ -11,6 +11,8 @@ from tenon._runtime import Error
 def main() -> None:
     try:
         require_compiler()
-    except Error as error:
-        sys.exit(f"tenon: error: {error}")
-    os.execv(Path(__file__).parent / "bin" / Path(sys.argv[0]).name, sys.argv)
+        os.execv(Path(__file__).parent / "bin" / Path(sys.argv[0]).name, sys.argv)
+    except (Error, OSError) as error:
+        # The installation is at fault, not the input.
+        print(f"tenon: internal error: {error}", file=sys.stderr)
+        sys.exit(os.EX_SOFTWARE)

@@ -1,5 +1,6 @@
 """`tenon.compile`, and the programs that wait for their shapes."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from os import PathLike, fspath
 from pathlib import Path
@@ -9,9 +10,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tenon._libraries import require_compiler
+from tenon._memo import Memo
 from tenon._runtime import Error, Image, Program
 
 Shapes = dict[str, Sequence[int]]
+# One line that ends in an extension, without the braces that the text of every function has.
+_FILE_NAME = re.compile(r"[^\n{}]+\.\w+")
 
 
 class DynamicProgram:
@@ -21,7 +25,8 @@ class DynamicProgram:
         self._labels = [label for label, _ in inputs]
         self._aliases = {name: label for label, name in inputs if name}
         self._build = build
-        self._programs: dict[tuple[tuple[int, ...], ...], Program] = {}
+        self._programs: Memo[tuple[tuple[int, ...], ...], Program] = Memo()
+        self._earliest: list[Program] = []
 
     def specialize(self, /, *inputs: ArrayLike, **named: ArrayLike) -> Program:
         """The program for the shapes of these inputs."""
@@ -31,9 +36,18 @@ class DynamicProgram:
             given = f"{len(inputs)} by position" + (f" and {', '.join(named)}" if named else "")
             raise Error(f"expected the inputs {', '.join(self._labels)}, given {given}")
         shapes = tuple(np.shape(values[label]) for label in self._labels)
-        if shapes not in self._programs:
-            self._programs[shapes] = self._build(dict(zip(self._labels, shapes, strict=True)))
-        return self._programs[shapes]
+        return self._programs.get(shapes) or self._programs.build_once(
+            shapes, lambda: self._compile(dict(zip(self._labels, shapes, strict=True)))
+        )
+
+    def _compile(self, shapes: Shapes) -> Program:
+        program = self._build(shapes)
+        # Whichever thread appends first, all shapes get the variables of the same program.
+        if not self._earliest:
+            self._earliest.append(program)
+        if program is not self._earliest[0]:
+            program._share_variables(self._earliest[0])
+        return program
 
     def __call__(self, /, *inputs: ArrayLike, **named: ArrayLike) -> Any:
         return self.specialize(*inputs, **named)(*inputs, **named)
@@ -63,7 +77,7 @@ def compile(
 
     Args:
         source: The model's text or bytes, or its `pathlib.Path`.
-        weights: Arguments that become constants, or a .safetensors file of them.
+        weights: Arguments that become constants, or a .safetensors or .npz file of them.
         target: "cpu" or "ttnn".
         exact: Leaves out the rewrites that change rounding.
         cpu: The CPU to compile for, as LLVM names it. By default, this machine's.
@@ -79,8 +93,9 @@ def compile(
 
     model, file_name = _read(source)
     if isinstance(weights, str | PathLike):
-        weights = _compiler.read_weights(weights)
-    constants = dict(weights or {})
+        constants, stored = {}, _compiler.read_weights(weights)
+    else:
+        constants, stored = dict(weights or {}), _compiler.StoredWeights()
     donated = [donate] if isinstance(donate, str) else list(donate)
     fixed = dict(shapes or {})
 
@@ -89,6 +104,7 @@ def compile(
             model,
             file_name,
             constants,
+            stored,
             target,
             cpu,
             exact,
@@ -118,7 +134,7 @@ def compile(
 def _read(source: object) -> tuple[bytes, str]:
     """The model, and what errors call it."""
     if isinstance(source, str):
-        if source.endswith(".mlir") and "\n" not in source:
+        if _FILE_NAME.fullmatch(source):
             raise Error(f"a str is the model's text; to read a file, pass pathlib.Path({source!r})")
         return source.encode(errors="backslashreplace"), "<string>"
     if isinstance(source, bytes | bytearray):

@@ -5,10 +5,13 @@ from numpy.typing import ArrayLike
 
 from tenon._runtime import Image
 
+class StoredWeights: ...
+
 def compile(
     model: bytes,
     file_name: str,
     weights: dict[str, ArrayLike],
+    stored: StoredWeights,
     target: str,
     cpu: str,
     exact: bool,
@@ -19,4 +22,4 @@ def compile(
     weight_type: str,
     local_shards: bool,
 ) -> Image | list[tuple[str, str]]: ...
-def read_weights(path: str | PathLike[str]) -> dict[str, ArrayLike]: ...
+def read_weights(path: str | PathLike[str]) -> StoredWeights: ...

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from tenon._compile import compile
+from tenon._memo import Memo
 from tenon._runtime import Error
 
 Function = Callable[..., Any]
@@ -50,6 +51,18 @@ def _select(
         return chosen
     parameters = inspect.signature(function).parameters.values()
     positional = [p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
+    kinds = {p.kind for p in parameters}
+    for key in chosen:
+        if isinstance(key, str):
+            exists = inspect.Parameter.VAR_KEYWORD in kinds or any(
+                p.name == key for p in parameters
+            )
+        else:
+            exists = inspect.Parameter.VAR_POSITIONAL in kinds or -len(positional) <= key < len(
+                positional
+            )
+        if not exists:
+            raise Error(f"the function has no parameter {key!r} to make static or to donate")
     for index, name in enumerate(positional):
         if chosen & {index, index - len(positional), name}:
             chosen |= {index, name}
@@ -64,7 +77,7 @@ def _cached(
     except ImportError as error:
         raise Error("tenon.jit needs JAX: pip install jax") from error
 
-    runs: dict[object, Callable[[list[Any]], Any]] = {}
+    runs: Memo[Any, Callable[[list[Any]], Any]] = Memo()
 
     def call(*args: Any, **kwargs: Any) -> Any:
         arguments: dict[Any, Any] = dict(enumerate(args)) | dict(sorted(kwargs.items()))
@@ -91,7 +104,9 @@ def _cached(
         if run is None:
             owners = [key for key in traced for _ in jax.tree.leaves(arguments[key])]
             donate = [f"arg{index}" for index, key in enumerate(owners) if key in donated]
-            run = runs[signature] = _compile(flat_function, leaves, donate=donate, **options)
+            run = runs.build_once(
+                signature, lambda: _compile(flat_function, leaves, donate=donate, **options)
+            )
         return run(leaves)
 
     return call

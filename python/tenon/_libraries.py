@@ -1,13 +1,23 @@
 """Loads the compiler, or says what it lacks."""
 
+import os
+import threading
+
 from tenon._runtime import Error
+
+# A child that is forked in the middle of an import would wait for ever for that module's lock.
+_importing = threading.RLock()
+os.register_at_fork(
+    before=_importing.acquire, after_in_parent=_importing.release, after_in_child=_importing.release
+)
 
 
 def require_compiler() -> None:
     try:
-        from tenon import _compiler  # noqa: F401
+        with _importing:
+            from tenon import _compiler  # noqa: F401
     except ImportError as error:
         raise Error(
             f"cannot load Tenon's compiler ({error}); "
-            "install its libraries with: sudo apt-get install libmlir-22"
+            "install its libraries with: sudo apt-get install libmlir-22 libzip4"
         ) from None

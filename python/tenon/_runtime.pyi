@@ -33,13 +33,15 @@ class Program:
     def call_into(
         self, out: Sequence[NDArray[Any] | None], /, *inputs: ArrayLike, **named: ArrayLike
     ) -> list[NDArray[Any]]: ...
+    def _share_variables(self, other: Program, /) -> None: ...
     def save(self, path: str | PathLike[str]) -> None: ...
 
 def load(
     path: str | PathLike[str],
     *,
     native: bool = True,
-    verify: bool = False,
+    mmap: bool = False,
+    verify: bool | None = None,
     max_memory: int = 0,
     device: str = "cpu",
     disable_workarounds: Sequence[str] = (),

@@ -30,13 +30,15 @@ typedef struct {
 
 enum {
   TENON_NO_NATIVE = 1, ///< Refuse a file that holds machine code.
-  TENON_VERIFY = 2,    ///< Read all the weights, and check their checksum.
+  TENON_VERIFY = 2,    ///< Check the weights' checksum even with TENON_MMAP.
+  TENON_MMAP = 4,      ///< Map the file, which must then not change, and leave its weights unread.
 };
 
 /// Why this thread's last failed call failed. Valid until its next failure.
 const char *tenon_error(void);
 
-/// NULL on failure. `max_memory` bounds the bytes of a run; 0 means the machine's memory.
+/// Reads and verifies a file, which may then change. NULL on failure. `max_memory` bounds the bytes
+/// of a run; 0 means the machine's memory.
 tenon_program *tenon_load(const char *path, unsigned flags, uint64_t max_memory);
 void tenon_free(tenon_program *program);
 

@@ -1,5 +1,6 @@
 // libtenon-mpi.so. An error inside MPI ends every rank, which is its default.
 #include "runtime/Transport.h"
+#include "runtime/mpi/Startup.h"
 
 #include <algorithm>
 #include <array>
@@ -54,10 +55,9 @@ constexpr uint64_t AllGather = 0, AllToAll = 1, Permute = 2, Broadcast = 3;
 class Mpi final : public Transport {
 public:
   Mpi() {
-    int threading = 0;
     MPI_Initialized(&isBorrowed);
     if (!isBorrowed)
-      MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &threading);
+      startMpi();
     MPI_Comm_dup(MPI_COMM_WORLD, &world);
     MPI_Comm_set_errhandler(world, MPI_ERRORS_ARE_FATAL);
   }

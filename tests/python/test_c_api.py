@@ -2,6 +2,7 @@
 
 import ctypes
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -49,10 +50,26 @@ def test_the_example_builds_against_an_installation(tmp_path, program):
     assert "result0" in run("usr/bin/tenon", "run", program, "--random")
 
 
-def test_mistakes_are_errors_with_a_cause(program):
+@pytest.fixture
+def c():
     c = ctypes.CDLL(ROOT / "build/lib/libtenon.so")
     c.tenon_load.restype, c.tenon_error.restype = ctypes.c_void_p, ctypes.c_char_p
     c.tenon_load.argtypes = ctypes.c_char_p, ctypes.c_uint, ctypes.c_uint64
+    return c
+
+
+def test_weights_are_verified_unless_they_are_only_mapped(c, program):
+    verify, mmap = 2, 4
+    program.write_bytes(program.read_bytes()[:-1] + b"\1")
+    for flags in 0, verify, mmap | verify:
+        assert not c.tenon_load(bytes(program), flags, 0)
+        assert b"checksum of its weights" in c.tenon_error()
+    loaded = c.tenon_load(bytes(program), mmap, 0)
+    assert loaded and str(program) in Path("/proc/self/maps").read_text()
+    c.tenon_free(ctypes.c_void_p(loaded))
+
+
+def test_mistakes_are_errors_with_a_cause(c, program):
     for arguments, cause in [
         ((b"absent", 0, 0), b"No such file"),
         ((None, 0, 0), b"null"),

@@ -118,7 +118,18 @@ def test_bad_input(cli, files, arguments, message):
     assert set(files.iterdir()) == before
 
 
-@pytest.mark.parametrize("arguments", ["", "compile m.mlir", "run m.mlir --target gpu", "frob"])
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "",
+        "compile m.mlir",
+        "run m.mlir --target gpu",
+        "frob",
+        "run m.mlir --seed 1",
+        "bench m.mlir --random --runs 1 --seconds 1",
+        "inspect m.tenon --graph g.dot --disable-workaround x",
+    ],
+)
 def test_bad_usage(cli, arguments):
     assert cli(*arguments.split(), status=2).stderr
 

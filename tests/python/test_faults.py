@@ -1,4 +1,4 @@
-"""A full disk, a kill, too little memory, a fork, and a share of the machine."""
+"""A full disk, a kill, a crash, too little memory, a fork, and a share of the machine."""
 
 import json
 import os
@@ -54,6 +54,38 @@ def test_a_kill_while_writing_leaves_the_old_file():
         process.kill()
     if Path("out/m.tenon").read_bytes() != b"old":  # The kill came too late.
         tenon.load("out/m.tenon", verify=True)
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        ("*(volatile int *)0 = 0", "crashed with SIGSEGV"),
+        ("__builtin_abort()", "crashed with SIGABRT"),
+        ('llvm::report_fatal_error("cannot select", false)', "LLVM: cannot select"),
+        ('throw std::out_of_range("vector::at")', "vector::at"),
+    ],
+)
+def test_a_crash_does_not_look_like_bad_input(cli, fault, message):
+    """The fault lies in a function that the loading of kernels calls."""
+    source = f"""#include <stdexcept>
+        #include <sys/syscall.h>
+        #include <unistd.h>
+        namespace llvm {{ void report_fatal_error(const char *, bool); }}
+        extern "C" int memfd_create(const char *name, unsigned) {{
+          if (name == std::string("tenon-kernels")) {{ {fault}; }}
+          return syscall(SYS_memfd_create, name, 0); }}"""
+    build = ["clang++-22", "-shared", "-fPIC", "-xc++", "-", "-o", "fault.so"]
+    subprocess.run(build, input=source, text=True, check=True)
+    faulty = os.environ | {"LD_PRELOAD": os.path.abspath("fault.so")}
+    errors = cli("run", "m.mlir", "--random", status=70, env=faulty).stderr
+    assert errors == f"tenon: internal error: {message}\n"
+    assert "crashed" in cli("check", "m.mlir", status=70, env=faulty).stdout
+
+
+def test_a_broken_installation_does_not_look_like_bad_input():
+    script = "import sys, tenon._command; sys.argv = ['absent']; tenon._command.main()"
+    process = subprocess.run([sys.executable, "-c", script], capture_output=True, check=False)
+    assert process.returncode == 70 and b"internal error" in process.stderr
 
 
 def test_failed_allocations_are_errors():

@@ -1,6 +1,7 @@
 """The `.tenon` format: stored files still run, the schema only grows, and damage is named."""
 
 import json
+import os
 import platform
 import re
 import struct
@@ -13,6 +14,7 @@ import stored
 import tenon
 from elements import ROOT
 from ranks import call, needs_mpi
+from tenon._runtime import checksum
 
 FOLDER = ROOT / "tests/format"
 STORED = [
@@ -96,9 +98,11 @@ def test_damage_is_named(image, tmp_path):
     with pytest.raises(tenon.Error, match="checksum of its program and kernels"):
         load(image.replace(b"\x7fELF", b"\x7fELG"), tmp_path)
     image[-1] ^= 1
-    load(image, tmp_path)
-    with pytest.raises(tenon.Error, match="checksum of its weights"):
-        load(image, tmp_path, verify=True)
+    for unchecked in {"mmap": True}, {"verify": False}:
+        load(image, tmp_path, **unchecked)
+    for checked in {}, {"verify": True}, {"mmap": True, "verify": True}:
+        with pytest.raises(tenon.Error, match="checksum of its weights"):
+            load(image, tmp_path, **checked)
 
 
 def test_native_code_is_refused_on_request(cli):
@@ -109,6 +113,36 @@ def test_native_code_is_refused_on_request(cli):
     with pytest.raises(tenon.Error, match="native code"):
         tenon.load(FOLDER / "v1/kernels.tenon", native=False)
     assert tenon.load(FOLDER / "v1/variable.tenon", native=False)(np.ones((4, 4), "f4"))[0, 0] == 3
+
+
+def follow(image, table, field):
+    """Where the object lies that a field of a table refers to, by the field's number."""
+    vtable = table - struct.unpack_from("<i", image, table)[0]
+    at = table + struct.unpack_from("<H", image, vtable + 4 + 2 * field)[0]
+    return at + struct.unpack_from("<I", image, at)[0]
+
+
+@pytest.mark.parametrize("skipped", [0, 1], ids=["arena", "result"])
+def test_a_forged_program_shows_no_memory_that_it_did_not_write(skipped, cli, tmp_path):
+    model = """func.func @main(%x: tensor<64xi32>) -> tensor<64xf64> {
+      %0 = stablehlo.not %x : tensor<64xi32>
+      %1 = stablehlo.convert %0 : (tensor<64xi32>) -> tensor<64xf64>
+      return %1 : tensor<64xf64> }"""
+    tenon.compile(model, target="ttnn").save(path := tmp_path / "m.tenon")
+    image = bytearray(path.read_bytes())
+    declaration = re.search(r"table Program {.*?\n}", stored.schema(), re.DOTALL)[0]
+    fields = re.findall(r"^  (\w+):", declaration, re.MULTILINE)
+    body = follow(image, struct.unpack_from("<I", image)[0], fields.index("body"))
+    commands = follow(image, body, 0)
+    count, first, second = struct.unpack_from("<3I", image, commands)
+    assert count == 2
+    # Only the other command remains. An offset counts from its own place.
+    struct.pack_into("<2I", image, commands, 1, first if skipped else second + 4)
+    image[-8:] = struct.pack("<Q", checksum(np.frombuffer(image[:-8], "u1")))
+    path.write_bytes(image)
+    dirty_heap = os.environ | {"MALLOC_PERTURB_": "1"}
+    cli("run", path, "--no-native", "--random", "-o", tmp_path / "y.npy", env=dirty_heap)
+    assert np.load(tmp_path / "y.npy").tolist() == [0] * 64
 
 
 @pytest.mark.parametrize("function", [stored.contractions, stored.control_flow, stored.kernels])

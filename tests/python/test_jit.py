@@ -98,3 +98,11 @@ def test_errors():
         tenon.jit(abs, backend="gpu")
     with pytest.raises(tenon.Error, match="callback"):
         tenon.jit(lambda x: jax.pure_callback(np.sin, x, x))(X)
+
+
+@pytest.mark.parametrize(
+    "option", [{"static_argnames": "sise"}, {"donate_argnums": 2}, {"static_argnums": -3}]
+)
+def test_a_parameter_that_does_not_exist(option):
+    with pytest.raises(tenon.Error, match="has no parameter"):
+        tenon.jit(lambda x, size: x, **option)

@@ -253,11 +253,12 @@ def test_dense_resources():
     ("model", "message"),
     [
         (RESOURCE, r"^<string>:2:8: .* has 0 for the resource `w` \(from train.py:7:3\)$"),
-        ("", "<string>: the model has no function"),
+        ("", "<string>: this is an empty file"),
+        ("// Nothing.", "<string>: the model has no function"),
         ("module attributes {a = " + "[" * 100000, "<string>:1:223: brackets are nested more than"),
-        (b"\x93NUMPY\x01\x00", "<bytes>: this is not MLIR text"),
+        (b"\x93BYTES\x01\x00", "<bytes>: this is not MLIR text"),
     ],
-    ids=["elided resource", "empty", "deep", "binary"],
+    ids=["elided resource", "empty", "no function", "deep", "binary"],
 )
 def test_bad_models(model, message):
     with pytest.raises(tenon.Error, match=message):

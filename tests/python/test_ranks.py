@@ -102,6 +102,18 @@ def test_a_rank_that_stops_ends_the_others(after, fault, message):
     assert re.search(message, process.stdout + process.stderr)
 
 
+@pytest.mark.parametrize(
+    ("second", "fails"),
+    [("exit 0", True), ("exec > /dev/null 2>&1; sleep 2", False)],
+    ids=["ended", "late and silent"],
+)
+def test_the_start_waits_only_for_a_rank_that_lives(second, fails):
+    script = f"if [ $OMPI_COMM_WORLD_RANK = 1 ]; then {second}; else sleep 0.5; fi; "
+    script += "exec tenon run sum.tenon --input x{rank}.npy"
+    process = mpirun(2, "sh", "-c", script, fails=fails)
+    assert "rank 1 has ended" in process.stderr if fails else "[11, 22]" in process.stdout
+
+
 def test_a_failure_inside_a_run_ends_all_even_if_caught():
     model = """func.func @main(%x: tensor<i32>, %root: tensor<1xi32>) -> tensor<i32> {
       %y = "stablehlo.collective_broadcast"(%x, %root) {has_dynamic_root,

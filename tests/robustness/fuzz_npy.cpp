@@ -1,8 +1,8 @@
-#include "runtime/Files.h"
+#include "io/Formats.h"
 #include "tests/robustness/Fuzz.h"
 
 using namespace tenon::runtime;
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-  return attempt(data, size, [](const Buffer &file) { touch(parseNpy(file)); });
+  return attempt(data, size, [](const Buffer &file) { touch(tenon::io::parseNpy(file)); });
 }

@@ -1,11 +1,11 @@
-#include "runtime/Files.h"
+#include "io/Formats.h"
 #include "tests/robustness/Fuzz.h"
 
 using namespace tenon::runtime;
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   return attempt(data, size, [](const Buffer &file) {
-    for (const NamedTensor &named : parseSafetensors(file))
+    for (const NamedTensor &named : tenon::io::parseSafetensors(file))
       touch(named.tensor);
   });
 }

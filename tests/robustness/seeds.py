@@ -86,6 +86,13 @@ def npy_files():
         yield file.getvalue()
 
 
+def npz_files(named):
+    for write in np.savez, np.savez_compressed:
+        for some in named, *({name: x} for name, x in named.items()):
+            write(file := io.BytesIO(), **some)
+            yield file.getvalue()
+
+
 def library_programs(count):
     texts = [*graphs(count, whole=False), *(exported.mlir_module() for exported in exports())]
     return list(filter(None, map(library_program, texts)))
@@ -122,7 +129,8 @@ def corpus():
         "tenon": [image.split(bytes(200))[0] + bytes(16) for image in library_programs(60)],
         "vhlo": bytecode(),
         "npy": npy_files(),
-        "safetensors": [save(named, {"a": "b"}), *(save({name: x}) for name, x in named.items())],
+        "npz": npz_files(named),
+        "safetensors": [save(named, {"a": "t0"}), *(save({key: x}) for key, x in named.items())],
     }
     return {f"{kind}/seed{i}": x for kind, files in kinds.items() for i, x in enumerate(files)}
 

@@ -3,22 +3,19 @@
 
 #include "compiler/driver/Compile.h"
 #include "device/Tenstorrent.h"
+#include "tools/tenon/Exit.h"
 
-#include <csignal>
+#include <chrono>
 
 namespace tenon::cli {
 
-inline constexpr int crashSignals[] = {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP};
-
 struct Options {
+  std::chrono::steady_clock::time_point start = std::chrono::steady_clock::now();
   std::string file, output;
   /// Whether `output` named `{rank}`.
   bool isOutputOfRank = false;
   /// Of `file`, which may be a pipe and so is read once.
   runtime::Buffer contents;
-  std::string_view text() const {
-    return {reinterpret_cast<const char *>(contents.data()), contents.size()};
-  }
   runtime::LoadOptions load;
   std::string device = "cpu";
   device::Disabled disabled;
@@ -27,7 +24,7 @@ struct Options {
   /// A flag of `compile` that was given, if any.
   std::string compileFlag;
 
-  std::vector<std::string> npyFiles, safetensorsFiles;
+  std::vector<std::string> positionalFiles, namedFiles;
   bool random = false;
   uint64_t seed = 0;
   int threads = 0;
@@ -44,9 +41,13 @@ struct Options {
   unsigned timeout = 60;
 };
 
+/// The contents of a file that the command reads. Throws if its output would replace that file.
+runtime::Buffer openInput(const Options &options, const std::filesystem::path &path);
+/// The options with their weights read, once for all compiles: a file may be a pipe, or change.
+Options withWeights(Options options);
 /// A program that is ready to run, and its inputs.
 std::pair<runtime::Program, std::vector<runtime::Tensor>> prepareRun(const Options &options);
-/// Compiles the model again, for the input shapes of `like`.
+/// Compiles the model again, for the input shapes of `like`. `options` have their weights.
 runtime::Program recompile(Options options, const runtime::Program &like, Observe observe);
 /// Calls `run` as often as `--runs` or `--seconds` asks, with the arguments for `Program::run`.
 void repeat(const Options &options, std::span<const runtime::Tensor> inputs,
@@ -62,7 +63,6 @@ void workaroundsCommand();
 void writeGraph(const runtime::Program &program, const std::filesystem::path &path);
 /// Returns whether nothing was found.
 bool diffCommand(const Options &options);
-/// Returns whether no file failed.
-bool checkCommand(const Options &options);
+Status checkCommand(const Options &options);
 
 } // namespace tenon::cli

@@ -1,6 +1,7 @@
 // `tenon diff`: finds the first op at which two configurations part, or that makes a NaN.
 
 #include "format/Elementwise.h"
+#include "runtime/FileKind.h"
 #include "runtime/ops/Elements.h"
 #include "runtime/ops/Ops.h"
 #include "runtime/ops/Strided.h"
@@ -146,7 +147,7 @@ std::string describe(const fb::ObserveOp &op, const Options &options) {
     text += (index == 0 ? " at " : ", from ") + place.str();
     if (size_t number = 0;
         index == 0 && place.consume_front(options.file + ":") && !place.consumeInteger(10, number))
-      for (llvm::StringRef each : llvm::split(options.text(), '\n'))
+      for (llvm::StringRef each : llvm::split(options.contents.text(), '\n'))
         if (--number == 0)
           line = "\n  " + printable(each.trim().take_front(longestLine));
   }
@@ -232,8 +233,9 @@ Finding compare(const Options &options, const Program &plain, Tensors inputs) {
 
 } // namespace
 
-bool diffCommand(const Options &options) {
-  if (Program::isImage(options.contents.span()))
+bool diffCommand(const Options &flags) {
+  Options options = withWeights(flags);
+  if (kindOf(options.contents.text()) == FileKind::Program)
     fail(options.file, " is already compiled, and its ops are fused; give its model");
   auto [program, inputs] = prepareRun(options);
   Finding finding =

@@ -168,7 +168,7 @@ Buffer render(std::string_view source, const std::string &format) {
   in.write(std::as_bytes(std::span(source)));
   if (llvm::sys::ExecuteAndWait(*dot, {"dot", "-T" + format, "-o" + out.path(), in.path()}) != 0)
     fail("Graphviz could not draw the program as `", format, "`");
-  return Buffer::map(out.path());
+  return Buffer::read(out.path());
 }
 
 } // namespace

@@ -160,6 +160,9 @@ void inspectCommand(const Options &options) {
   if (!options.output.empty())
     return writeGraph(program, options.output);
   device::requireKnown(options.disabled);
+  require(options.disabled.empty() ||
+              flatbuffers::GetString(program.flatbuffer().target()) == "ttnn",
+          "workarounds are only for a program that was compiled with --target ttnn");
   Json json = describe(program, options.disabled);
   if (options.json) {
     std::cout << json.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';

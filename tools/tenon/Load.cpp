@@ -1,11 +1,15 @@
 // From the command line to a program and its inputs, and `tenon compile`.
 
 #include "compiler/driver/Cache.h"
+#include "io/TensorFiles.h"
+#include "runtime/FileKind.h"
 #include "runtime/Files.h"
 #include "runtime/Ranks.h"
 #include "tools/tenon/Commands.h"
 #include "tools/tenon/Progress.h"
 #include "tools/tenon/Values.h"
+
+#include "llvm/ADT/StringExtras.h"
 
 namespace tenon::cli {
 
@@ -13,54 +17,77 @@ using namespace runtime;
 
 namespace {
 
-std::vector<NamedTensor> readAll(const std::vector<std::string> &files) {
+io::Opener openerFor(const Options &options) {
+  return [&options](const std::filesystem::path &path) { return openInput(options, path); };
+}
+
+std::vector<NamedTensor> readAll(const Options &options, const std::vector<std::string> &files) {
   std::vector<NamedTensor> tensors;
   for (const std::string &file : files)
-    std::ranges::move(readSafetensors(file), std::back_inserter(tensors));
+    std::ranges::move(io::readNamedTensors(file, openerFor(options)), std::back_inserter(tensors));
   return tensors;
 }
 
 Program compileModel(const Options &options, decltype(&compile) compiler = compileCached) {
   CompileOptions flags = options.compile;
-  flags.weights = readAll(options.weightFiles);
   Progress progress;
   flags.progress = [&](std::string_view stage) { progress.set(join("compiling: ", stage)); };
-  Buffer image = compiler(options.text(), options.file, flags);
+  Buffer image = compiler(options.contents.text(), options.file, flags);
   return naming(options.file, [&] { return Program(image, options.load); });
 }
 
 /// The tensors on the command line.
 class Given {
 public:
-  explicit Given(const Options &options) : named(readAll(options.safetensorsFiles)) {
-    for (const std::string &file : options.npyFiles)
-      inOrder.push_back(readNpy(file));
+  explicit Given(const Options &options) : named(readAll(options, options.namedFiles)) {
+    std::erase_if(named, [](const NamedTensor &given) { return !given.tiedTo.empty(); });
+    for (const std::string &file : options.positionalFiles)
+      inOrder.push_back(io::readOneTensor(file, openerFor(options)));
   }
 
-  /// The tensor for each input, or null. Those without names go to the inputs that are left.
+  /// The tensor for each input, or null. Those in order go to the inputs that are left.
   std::vector<const Tensor *> match(std::span<const Input> inputs) const {
     std::vector<const Tensor *> tensors(inputs.size());
     for (const NamedTensor &given : named) {
-      auto input = std::ranges::find(inputs, given.name, &Input::label);
-      if (input == inputs.end())
-        input =
-            std::ranges::find_if(inputs, [&](const Input &i) { return i.isCalled(given.name); });
-      if (input == inputs.end())
+      std::optional<size_t> index = indexOf(given.name, inputs);
+      if (!index)
+        index = indexOfUnnamed(given.name, inputs);
+      if (!index)
         fail("the tensor `", given.name, "` is not an input of the program, which takes ",
              someOf(inputs));
-      if (std::exchange(tensors[input - inputs.begin()], &given.tensor))
-        fail("argument ", input->label, " is given twice");
+      if (std::exchange(tensors[*index], &given.tensor))
+        fail("argument ", inputs[*index].label, " is given twice");
     }
     if (count() > inputs.size())
       fail("expected ", inputs.size(), " inputs (", someOf(inputs), "), given ", count());
-    for (const Tensor &tensor : inOrder)
-      *std::ranges::find(tensors, nullptr) = &tensor;
+    for (const NamedTensor &given : inOrder) {
+      size_t next = std::ranges::find(tensors, nullptr) - tensors.begin();
+      if (!inputs[next].isCalled(given.name) && indexOf(given.name, inputs))
+        fail("the tensor `", given.name, "` comes in the place of ", inputs[next].label,
+             ", but has another input's name; give it with --inputs");
+      tensors[next] = &given.tensor;
+    }
     return tensors;
   }
 
   size_t count() const { return named.size() + inOrder.size(); }
 
 private:
+  static std::optional<size_t> indexOf(const std::string &name, std::span<const Input> inputs) {
+    auto input = std::ranges::find(inputs, name, &Input::label);
+    if (input == inputs.end())
+      input = std::ranges::find_if(inputs, [&](const Input &each) { return each.isCalled(name); });
+    return input == inputs.end() ? std::nullopt : std::optional<size_t>(input - inputs.begin());
+  }
+
+  /// `numpy.savez` calls the arrays that it is given by position arr_0, arr_1 and so on.
+  static std::optional<size_t> indexOfUnnamed(llvm::StringRef name, std::span<const Input> inputs) {
+    size_t index = 0;
+    if (name.consume_front("arr_") && llvm::to_integer(name, index, 10) && index < inputs.size())
+      return index;
+    return std::nullopt;
+  }
+
   static std::string someOf(std::span<const Input> inputs) {
     constexpr size_t shown = 8;
     std::string text = inputs.empty() ? "none" : inputs[0].label;
@@ -69,16 +96,17 @@ private:
     return inputs.size() > shown ? text + ", ..." : text;
   }
 
-  std::vector<NamedTensor> named;
-  std::vector<Tensor> inOrder;
+  std::vector<NamedTensor> named, inOrder;
 };
 
 Program loadOrCompile(Options options, const Given &given) {
-  if (Program::isImage(options.contents.span()) || options.file.ends_with(".tenon")) {
+  if (kindOf(options.contents.text()) == FileKind::Program || options.file.ends_with(".tenon")) {
+    Program program = naming(options.file, [&] { return Program(options.contents, options.load); });
     if (!options.compileFlag.empty())
       fail(options.file, " is already compiled, so ", options.compileFlag, " cannot apply");
-    return naming(options.file, [&] { return Program(options.contents, options.load); });
+    return program;
   }
+  options = withWeights(std::move(options));
   try {
     return compileModel(options);
   } catch (const MissingShapes &missing) {
@@ -95,6 +123,18 @@ Program loadOrCompile(Options options, const Given &given) {
 
 } // namespace
 
+Buffer openInput(const Options &options, const std::filesystem::path &path) {
+  requireDistinct(options.output, path);
+  return openFile(path, options.load);
+}
+
+Options withWeights(Options options) {
+  if (options.compile.weights.empty())
+    options.compile.weights = readAll(options, options.weightFiles);
+  options.against.weights = options.compile.weights;
+  return options;
+}
+
 std::pair<Program, std::vector<Tensor>> prepareRun(const Options &options) {
   setThreadCount(options.threads);
   Given given(options);
@@ -109,7 +149,9 @@ std::pair<Program, std::vector<Tensor>> prepareRun(const Options &options) {
     const Input &input = program.inputs()[inputs.size()];
     if (!tensor && !options.random)
       fail("expected ", program.inputs().size(), " inputs, given ", given.count(), ": argument ",
-           input.label, ", a ", input.type.str(), ", needs --input, --inputs or --random");
+           input.label, ", a ", input.type.str(), ", needs --input, --inputs or --random",
+           input.name.empty() ? "" : "; the model calls it `" + input.name + '`',
+           options.weightFiles.empty() ? "" : ", and it is not among the weights");
     inputs.push_back(tensor ? *tensor : randomTensor(input.type, generator));
     input.check(inputs.back().type);
   }
@@ -124,6 +166,8 @@ Program recompile(Options options, const Program &like, Observe observe) {
   return compileModel(options);
 }
 
-void compileCommand(const Options &options) { compileModel(options, compile).save(options.output); }
+void compileCommand(const Options &options) {
+  compileModel(withWeights(options), compile).save(options.output);
+}
 
 } // namespace tenon::cli

@@ -1,4 +1,4 @@
-// The `tenon` command: its arguments and its exit status.
+// The `tenon` command: its arguments, and which subcommand they call.
 
 #include "runtime/Ranks.h"
 #include "tools/tenon/Commands.h"
@@ -6,33 +6,10 @@
 
 #include <CLI/CLI.hpp>
 #include <charconv>
-#include <csignal>
-#include <cstring>
-#include <unistd.h>
 
 using namespace tenon::cli;
 
 namespace {
-
-constexpr int badInput = 1, badUsage = 2;
-
-/// A damaged kernel, or a file that shrinks while it is mapped, must not end in a signal either.
-void reportSignals() {
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
-  static char memory[1 << 16];
-  stack_t stack{.ss_sp = memory, .ss_flags = 0, .ss_size = sizeof memory};
-  sigaltstack(&stack, nullptr);
-  struct sigaction action{};
-  action.sa_flags = SA_ONSTACK;
-  action.sa_handler = [](int number) {
-    for (const char *text : {"tenon: internal error: crashed with SIG", sigabbrev_np(number), "\n"})
-      std::ignore = write(STDERR_FILENO, text, std::strlen(text));
-    _exit(badInput);
-  };
-  for (int number : crashSignals)
-    sigaction(number, &action, nullptr);
-}
 
 /// `NAME=8x128`, or `NAME=` for rank 0.
 void addShape(tenon::CompileOptions &options, const std::string &text) {
@@ -83,10 +60,18 @@ void parseAgainst(const std::string &flags, Options &options) {
   against.parse(flags);
 }
 
+void addMapFlag(CLI::App &command, Options &options) {
+  command.add_flag("--mmap", options.load.mmap,
+                   "Map files rather than read them; they must then not change");
+}
+
 void addLoadFlags(CLI::App &command, Options &options) {
+  addMapFlag(command, options);
   command.add_flag("--no-native{false}", options.load.native,
                    "Refuse a program that holds machine code");
-  command.add_flag("--verify", options.load.verifyWeights, "Also check the weights' checksum");
+  command.add_flag_callback(
+      "--verify", [&options] { options.load.verifyWeights = true; },
+      "Check the weights' checksum even with --mmap");
   command
       .add_option("--max-memory", options.load.maxMemory,
                   "Bytes for a run, as in 8GB; by default the machine's")
@@ -100,7 +85,7 @@ void addCompileFlags(CLI::App &command, Options &options, bool withArguments) {
   flags.push_back(command.add_option("--entry", compile.entry, "The function to compile"));
   if (withArguments) {
     flags.push_back(addList(command, "--weights", options.weightFiles,
-                            "A .safetensors file of arguments to make constant"));
+                            "A .safetensors or .npz file of arguments to make constant"));
     flags.push_back(
         addList(command, "--donate", compile.donate, "An argument that the program may overwrite"));
     flags.push_back(command.add_flag("--local-shards", compile.localShards,
@@ -119,17 +104,20 @@ CLI::Option *addThreads(CLI::App &command, Options &options, const char *help) {
   return command.add_option("--threads", options.threads, help)->check(CLI::Range(1, 1024));
 }
 
-void addWorkaroundFlag(CLI::App &command, Options &options) {
-  addList(command, "--disable-workaround", options.disabled,
-          "One of those that `tenon workarounds` lists");
+CLI::Option *addWorkaroundFlag(CLI::App &command, Options &options) {
+  return addList(command, "--disable-workaround", options.disabled,
+                 "One of those that `tenon workarounds` lists");
 }
 
 void addRunFlags(CLI::App &command, Options &options) {
   command.add_option("PROGRAM", options.file, "A .tenon file, or a model")->required();
-  addList(command, "--input", options.npyFiles, "A .npy file for the next argument");
-  addList(command, "--inputs", options.safetensorsFiles, "A .safetensors file of named arguments");
+  addList(command, "--input", options.positionalFiles,
+          "A file of one tensor, for the next argument");
+  addList(command, "--inputs", options.namedFiles,
+          "A .safetensors or .npz file of named arguments");
   command.add_flag("--random", options.random, "Fill the other arguments with random values");
-  command.add_option("--seed", options.seed, "The seed of --random; by default 0");
+  command.add_option("--seed", options.seed, "The seed of --random; by default 0")
+      ->needs("--random");
   addThreads(command, options, "By default, one for each CPU that the process may use");
   addLoadFlags(command, options);
   addCompileFlags(command, options, true);
@@ -146,7 +134,7 @@ void resolvePaths(Options &options) {
   };
   options.isOutputOfRank = setRank(options.output);
   std::vector paths = {&options.file};
-  for (auto *list : {&options.weightFiles, &options.npyFiles, &options.safetensorsFiles})
+  for (auto *list : {&options.weightFiles, &options.positionalFiles, &options.namedFiles})
     for (std::string &path : *list)
       paths.push_back(&path);
   bool isTaken = false;
@@ -157,7 +145,7 @@ void resolvePaths(Options &options) {
     }
 }
 
-int dispatch(int argc, char **argv) {
+Status dispatch(int argc, char **argv) {
   Options options;
   CLI::App app("Compiles and runs machine-learning models.", "tenon");
   app.set_version_flag("--version", "tenon " TENON_VERSION);
@@ -166,11 +154,13 @@ int dispatch(int argc, char **argv) {
   CLI::App &compile = *app.add_subcommand("compile", "Compile a model to a .tenon file");
   compile.add_option("MODEL", options.file, "A model, or - for standard input")->required();
   compile.add_option("-o,--output", options.output, "The .tenon file to write")->required();
+  addMapFlag(compile, options);
   addCompileFlags(compile, options, true);
 
   CLI::App &run = *app.add_subcommand("run", "Run a program once, and print or save its results");
   addRunFlags(run, options);
-  run.add_option("-o,--output", options.output, "A .safetensors file, or .npy for a single result");
+  run.add_option("-o,--output", options.output,
+                 "A .safetensors or .npz file, or .npy for a single result");
 
   CLI::App &bench = *app.add_subcommand("bench", "Time a program");
   CLI::App &profile =
@@ -180,7 +170,8 @@ int dispatch(int argc, char **argv) {
     timed->add_option("--seconds", options.seconds, "How long to measure for; by default 1")
         ->check(CLI::Range(0.0, 1e6));
     timed->add_option("--runs", options.runs, "How many runs to measure, instead")
-        ->check(CLI::Range(1, 100'000'000));
+        ->check(CLI::Range(1, 100'000'000))
+        ->excludes("--seconds");
     timed->add_flag("--json", options.json, "Print JSON");
   }
   profile.add_option("--trace", options.output, "Write one run as a trace that Perfetto opens");
@@ -199,7 +190,7 @@ int dispatch(int argc, char **argv) {
   inspect.add_option("--graph", options.output, "Draw it in a .svg, .png, .pdf or .dot file")
       ->excludes("--json");
   addLoadFlags(inspect, options);
-  addWorkaroundFlag(inspect, options);
+  addWorkaroundFlag(inspect, options)->excludes("--graph");
 
   CLI::App &diff =
       *app.add_subcommand("diff", "Find the first op at which two configurations part");
@@ -224,13 +215,13 @@ int dispatch(int argc, char **argv) {
     app.parse(argc, argv);
     parseAgainst(against, options);
   } catch (const CLI::ParseError &error) {
-    return app.exit(error) == 0 ? 0 : badUsage;
+    return app.exit(error) == 0 ? Success : BadUsage;
   }
   resolvePaths(options);
   if (options.device != "cpu" && !app.get_subcommands().front()->count("--target"))
     options.compile.target = "ttnn";
   if (app.get_subcommands().size() == 1 && !check && !workarounds)
-    options.contents = tenon::runtime::Buffer::map(options.file);
+    options.contents = openInput(options, options.file);
   if (compile)
     compileCommand(options);
   else if (run)
@@ -244,28 +235,32 @@ int dispatch(int argc, char **argv) {
   else if (workarounds)
     workaroundsCommand();
   else if (diff)
-    return diffCommand(options) ? 0 : badInput;
+    return diffCommand(options) ? Success : BadInput;
   else if (check)
-    return checkCommand(options) ? 0 : badInput;
+    return checkCommand(options);
   else {
     std::cerr << app.help();
-    return badUsage;
+    return BadUsage;
   }
-  return 0;
+  return Success;
 }
 
 } // namespace
 
 int main(int argc, char **argv) {
   using namespace tenon::runtime;
-  reportSignals();
+  reportCrashes();
+  // A write then fails, with a cause.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
   try {
-    int status = dispatch(argc, argv);
+    Status status = dispatch(argc, argv);
     require(std::cout.flush().good(), "cannot write to standard output");
     return status;
   } catch (const std::exception &error) {
-    std::cerr << join("tenon: error: ", rankCount() > 1 ? join("rank ", ownRank(), ": ") : "",
+    std::cerr << join(isExpected(error) ? "tenon: error: " : "tenon: internal error: ",
+                      rankCount() > 1 ? join("rank ", ownRank(), ": ") : "",
                       printable(messageOf(error)), '\n');
+    return isExpected(error) ? BadInput : OwnFault;
   }
-  return badInput;
 }

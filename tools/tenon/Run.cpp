@@ -1,7 +1,7 @@
 // `tenon run` and `bench`.
 
 #include "format/Checksum.h"
-#include "runtime/Files.h"
+#include "io/TensorFiles.h"
 #include "runtime/Program.h"
 #include "runtime/Ranks.h"
 #include "tools/tenon/Commands.h"
@@ -60,10 +60,7 @@ void repeat(const Options &options, std::span<const Tensor> inputs, std::span<co
 
 void runCommand(const Options &options) {
   auto [program, inputs] = prepareRun(options);
-  bool npy = options.output.ends_with(".npy");
-  if (npy && program.results().size() != 1)
-    fail("a .npy file holds one tensor, but there are ", program.results().size(),
-         " results; write a .safetensors file");
+  io::requireRoom(options.output, program.results().size());
   std::vector<NamedTensor> results;
   for (const Tensor &tensor : program(inputs))
     results.push_back({join("result", results.size()), tensor});
@@ -74,12 +71,10 @@ void runCommand(const Options &options) {
           "the ranks' results differ, so the output's path must name {rank}");
   if (isShared && ownRank() != 0)
     return;
-  if (npy)
-    return writeNpy(options.output, results[0].tensor);
   if (!options.output.empty())
-    return writeSafetensors(options.output, results);
+    return io::writeTensors(options.output, results);
   std::ostringstream text;
-  for (const auto &[name, tensor] : results) {
+  for (const auto &[name, tensor, tiedTo] : results) {
     text << name << (isShared ? "" : join(" of rank ", ownRank())) << ": " << tensor.type.str()
          << '\n';
     print(text, tensor);
@@ -92,11 +87,10 @@ void runCommand(const Options &options) {
 }
 
 void benchCommand(const Options &options) {
-  Clock::time_point start = Clock::now();
   auto [program, inputs] = prepareRun(options);
-  double setupSeconds = secondsSince(start);
+  double setupSeconds = secondsSince(options.start);
 
-  start = Clock::now();
+  Clock::time_point start = Clock::now();
   std::vector<Tensor> results = program(inputs);
   double first = secondsSince(start) * 1e3;
   std::vector<double> times;

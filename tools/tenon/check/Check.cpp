@@ -66,17 +66,23 @@ void warmUp(CompileOptions options) {
     _exit(checkFile(worker.file, options.compile) ? Passed : Skipped);
   } catch (const std::exception &error) {
     std::cerr << error.what();
-    _exit(Failed);
+    _exit(isExpected(error) ? int(Failed) : OwnFault);
   }
 }
+
+bool endedWith(Verdict verdict, int status) {
+  return WIFEXITED(status) && WEXITSTATUS(status) == verdict;
+}
+
+bool timedOut(int status) { return WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM; }
 
 std::string reasonFor(const Worker &worker, int status, unsigned timeout) {
   lseek(worker.messages, 0, SEEK_SET);
   std::string text = worker.messages.readToEnd().substr(0, 2000);
   std::ranges::replace(text, '\n', ' ');
-  if (WIFEXITED(status) && WEXITSTATUS(status) == Failed)
+  if (endedWith(Failed, status))
     return text;
-  if (WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM)
+  if (timedOut(status))
     return join("timed out after ", timeout, " s");
   return join("crashed (", WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "exited", ")",
               text.empty() ? "" : ": ", text);
@@ -84,7 +90,7 @@ std::string reasonFor(const Worker &worker, int status, unsigned timeout) {
 
 } // namespace
 
-bool checkCommand(const Options &options) {
+Status checkCommand(const Options &options) {
   std::vector<fs::path> files = findFiles(options.paths);
   size_t jobs = options.threads ? options.threads : threadCount();
   setThreadCount(std::max<size_t>(jobs / files.size(), 1));
@@ -92,6 +98,7 @@ bool checkCommand(const Options &options) {
 
   std::map<pid_t, std::unique_ptr<Worker>> workers;
   size_t started = 0, passed = 0, failed = 0, skipped = 0;
+  bool hasCrashed = false;
   StatusLine line;
   while (started < files.size() || !workers.empty()) {
     if (started < files.size() && workers.size() < jobs) {
@@ -110,12 +117,13 @@ bool checkCommand(const Options &options) {
     auto finished = workers.extract(child);
     if (!finished)
       continue;
-    if (WIFEXITED(status) && WEXITSTATUS(status) == Passed) {
+    if (endedWith(Passed, status)) {
       ++passed;
-    } else if (WIFEXITED(status) && WEXITSTATUS(status) == Skipped) {
+    } else if (endedWith(Skipped, status)) {
       ++skipped;
     } else {
       ++failed;
+      hasCrashed |= !endedWith(Failed, status) && !timedOut(status);
       line.clear();
       std::cout << "FAIL " << finished.mapped()->file.string() << ": "
                 << reasonFor(*finished.mapped(), status, options.timeout) << '\n'
@@ -126,7 +134,9 @@ bool checkCommand(const Options &options) {
   line.clear();
   std::cout << passed << " passed, " << failed << " failed"
             << (skipped ? join(", ", skipped, " skipped") : "") << '\n';
-  return failed == 0;
+  if (hasCrashed)
+    return OwnFault;
+  return failed == 0 ? Success : BadInput;
 }
 
 } // namespace tenon::cli

@@ -74,12 +74,11 @@ void requireRefusal(const std::string &text, const CompileOptions &options) {
 } // namespace
 
 bool checkFile(const std::filesystem::path &path, const CompileOptions &options) {
-  Buffer file = Buffer::map(path);
+  Buffer file = Buffer::read(path);
   std::string name = path.filename();
   bool mustBeRefused = name.starts_with("reject_");
   size_t checks = 0;
-  for (const std::string &text :
-       splitPrograms({reinterpret_cast<const char *>(file.data()), file.size()})) {
+  for (const std::string &text : splitPrograms(file.text())) {
     if (mustBeRefused) {
       CompileOptions lifting = options;
       lifting.prepare = [&](mlir::ModuleOp module) {

@@ -1,6 +1,7 @@
 #include "tools/tenon/check/Launch.h"
 
-#include "runtime/Files.h"
+#include "io/Formats.h"
+#include "tools/tenon/Exit.h"
 #include "tools/tenon/Values.h"
 
 #include "llvm/ADT/ScopeExit.h"
@@ -43,11 +44,14 @@ static std::vector<std::vector<Tensor>> launch(const Program &program) {
   int status = llvm::sys::ExecuteAndWait(*mpirun, llvm::to_vector_of<llvm::StringRef>(words), {},
                                          {llvm::StringRef(), llvm::StringRef(), std::nullopt});
   alarm(seconds);
+  if (status == OwnFault)
+    throw std::logic_error("a rank crashed");
   require(status == 0, "the run on several ranks failed");
 
   std::vector<std::vector<Tensor>> all(program.ranks());
   for (size_t rank = 0; rank < all.size(); ++rank) {
-    std::vector<NamedTensor> named = readSafetensors(folder / join(rank, ".safetensors"));
+    std::vector<NamedTensor> named =
+        io::parseSafetensors(Buffer::read(folder / join(rank, ".safetensors")));
     for (size_t i = 0; i < named.size(); ++i)
       all[rank].push_back(std::ranges::find(named, join("result", i), &NamedTensor::name)->tensor);
   }

@@ -1,3 +1,5 @@
+#include "io/Formats.h"
+#include "runtime/FileKind.h"
 #include "runtime/Files.h"
 #include "runtime/ops/Elements.h"
 #include "runtime/ops/Strided.h"
@@ -5,8 +7,10 @@
 #include <algorithm>
 #include <charconv>
 
-namespace tenon::runtime {
+namespace tenon::io {
 namespace {
+
+using namespace runtime;
 
 constexpr std::string_view magic = "\x93NUMPY";
 
@@ -20,6 +24,8 @@ std::string typeCode(ElementType type) {
 }
 
 ElementType typeWithCode(std::string_view code) {
+  require(!code.starts_with('O'), "the array holds pickled Python objects, which can run code, so "
+                                  "Tenon never loads them; save several arrays with numpy.savez");
   for (ElementType type : fb::EnumValuesElementType())
     if (!code.empty() && typeCode(type) == code)
       return type;
@@ -51,9 +57,12 @@ Dims parseShape(std::string_view text) {
 } // namespace
 
 Tensor parseNpy(const Buffer &file) {
-  std::string_view text(reinterpret_cast<const char *>(file.data()), file.size());
-  require(!text.starts_with("PK"), "not a .npy file, but an archive such as .npz; unzip it");
-  require(text.starts_with(magic) && text.size() >= 12, "not a .npy file");
+  std::string_view text = file.text();
+  if (kindOf(text) != FileKind::Npy) {
+    refuseKnownKind(text, "a .npy file");
+    fail("not a .npy file");
+  }
+  require(text.size() >= 12, "the file ends inside its header");
   if (text[6] < 1 || text[6] > 3)
     fail("the .npy format version is ", int(text[6]), ", but Tenon reads versions 1 to 3");
   size_t start = text[6] == 1 ? 10 : 12, length = 0;
@@ -88,23 +97,23 @@ Tensor parseNpy(const Buffer &file) {
   return tensor;
 }
 
-Tensor readNpy(const std::filesystem::path &path) {
-  Buffer file = Buffer::map(path);
-  return naming(path.string(), [&] { return parseNpy(file); });
-}
-
-void writeNpy(const std::filesystem::path &path, const Tensor &tensor) {
-  std::string code = typeCode(tensor.type.element);
+std::string npyHeader(const TensorType &type) {
+  std::string code = typeCode(type.element);
   if (code.empty())
-    fail("cannot write ", path.string(), ": .npy has no type for a ", tensor.type.str());
+    fail(".npy has no type for a ", type.str());
   std::string dict = "{'descr': '<" + code + "', 'fortran_order': False, 'shape': (";
-  for (int64_t size : tensor.type.shape)
+  for (int64_t size : type.shape)
     dict += std::to_string(size) + ", ";
   dict += ")}";
   dict.resize(alignUp(dict.size() + 11, 64) - 11, ' ');
   dict += '\n';
-  std::string header = join(magic, '\1', '\0', char(dict.size()), char(dict.size() >> 8), dict);
+  return join(magic, '\1', '\0', char(dict.size()), char(dict.size() >> 8), dict);
+}
+
+void writeNpy(const std::filesystem::path &path, const Tensor &tensor) {
+  std::string header =
+      naming("cannot write " + path.string(), [&] { return npyHeader(tensor.type); });
   writeFile(path, std::array{std::as_bytes(std::span(header)), tensor.buffer.span()});
 }
 
-} // namespace tenon::runtime
+} // namespace tenon::io
