@@ -45,18 +45,30 @@ void check(bool succeeded, const Archive &archive) {
     fail(zip_strerror(archive.get()));
 }
 
+/// Fills `room` unless the member ends first, and gives the number of bytes.
+size_t readFrom(const Member &member, std::span<std::byte> room) {
+  constexpr size_t mostAtOnce = 1 << 30; // libzip 1.7 miscounts when it inflates 4 GB in one call.
+  size_t filled = 0;
+  while (filled < room.size()) {
+    size_t wanted = std::min(room.size() - filled, mostAtOnce);
+    zip_int64_t count = zip_fread(member.get(), room.data() + filled, wanted);
+    if (count < 0)
+      fail("it is damaged: ", zip_file_strerror(member.get()));
+    if (count == 0)
+      break;
+    filled += count;
+  }
+  return filled;
+}
+
 Buffer extract(const Archive &archive, const zip_stat_t &entry) {
   Member member(zip_fopen_index(archive.get(), entry.index, 0));
   check(member != nullptr, archive);
-  Buffer contents = Buffer::allocate(entry.size);
-  zip_int64_t count = zip_fread(member.get(), contents.data(), contents.size());
-  // libzip compares the CRC once a read finds the end.
-  std::byte beyond{};
-  zip_int64_t excess = count < 0 ? count : zip_fread(member.get(), &beyond, 1);
-  if (excess < 0)
-    fail("it is damaged: ", zip_file_strerror(member.get()));
-  require(size_t(count) == entry.size && excess == 0, "it has another size than the archive lists");
-  return contents;
+  // libzip compares the CRC only once a read finds the end, so ask for one byte more.
+  Buffer room = Buffer::allocate(entry.size + 1);
+  require(readFrom(member, {room.data(), room.size()}) == entry.size,
+          "it has another size than the archive lists");
+  return room.slice(0, entry.size);
 }
 
 Buffer contentsOf(const Source &source) {

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <cfenv>
-#include <fpu_control.h>
 #ifdef __x86_64__
 #include <xmmintrin.h>
 #endif
@@ -31,9 +30,7 @@ private:
 #ifdef __x86_64__
     return (_mm_getcsr() & ~_MM_EXCEPT_MASK) == _MM_MASK_MASK;
 #else
-    fpu_control_t control = 0;
-    _FPU_GETCW(control);
-    return control == _FPU_DEFAULT;
+    return __builtin_arm_rsr64("fpcr") == 0;
 #endif
   }
 

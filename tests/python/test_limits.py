@@ -127,3 +127,15 @@ def test_more_than_4_gb_of_weights(target, cli, tmp_path):
     (tmp_path / "m.tenon").unlink()
     for number, result in enumerate(program(np.ones((1, rows), "f4"))):
         np.testing.assert_array_equal(result[0], np.arange(columns) + number)
+
+
+@large
+def test_more_than_4_gb_in_an_npz_file(cli, tmp_path):
+    x = np.zeros(1_100_000_000, "i4")
+    x[-1] = 7
+    np.savez_compressed(tmp_path / "x.npz", x)
+    kind = f"tensor<{x.size}xi32>"
+    model = f"func.func @main(%x: {kind}) -> {kind} {{ return %x : {kind} }}"
+    cli("run", "-", "--input", "x.npz", "-o", "y.npz", input=model, cwd=tmp_path)
+    assert np.array_equal(np.load(tmp_path / "y.npz")["result0"], x)
+    (tmp_path / "y.npz").unlink()
