@@ -46,12 +46,18 @@ nb::object compileModel(const nb::bytes &model, const std::string &fileName,
     options.weights.push_back({name, {type, runtime::Buffer::borrow(array.data(), type.bytes())}});
   }
 
+  std::vector<std::string> warnings;
+  options.warn = [&](const std::string &message) { warnings.push_back(message); };
   std::string_view text(model.c_str(), model.size());
   try {
-    return nb::cast([&] {
+    runtime::Buffer image = [&] {
       nb::gil_scoped_release unlocked;
       return compileCached(text, fileName, options);
-    }());
+    }();
+    for (const std::string &message : warnings)
+      if (PyErr_WarnFormat(PyExc_UserWarning, /*stack_level=*/3, "%s", message.c_str()) != 0)
+        throw nb::python_error();
+    return nb::cast(std::move(image));
   } catch (const MissingShapes &open) {
     return nb::cast(open.inputs);
   }

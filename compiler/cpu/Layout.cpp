@@ -6,7 +6,6 @@
 #include "compiler/support/Constants.h"
 #include "compiler/ttir/Shapes.h"
 #include "compiler/ttir/Term.h"
-#include "compiler/ttnn/Ops.h"
 
 using namespace mlir;
 
@@ -199,6 +198,7 @@ LogicalResult layOutOperands(ModuleOp module, const Target &target) {
     if (target.hasNarrowProducts() && multipliesWords(op))
       op->setAttr(wordsAttr, UnitAttr::get(op.getContext()));
   });
+  bool hasNarrowWeights = false;
   module.walk([&](ttir::DotGeneralOp op) {
     if (roleOf(op) != Role::Anchor)
       return;
@@ -213,8 +213,8 @@ LogicalResult layOutOperands(ModuleOp module, const Target &target) {
       mergeChannels(pad, target);
     if (n == 1 || (m == 1 && !canPack && isTransposed(op.getRhs())))
       return reduceAlongRows(b, op);
-    if (canPack && !target.weightType.empty() && narrowWeights(b, op, target.weightType))
-      module->setAttr(ttnn::weightTypeAttr, builder.getStringAttr(target.weightType));
+    if (canPack && !target.weightType.empty())
+      hasNarrowWeights |= narrowWeights(b, op, target.weightType);
     int64_t group = canPack ? groupFor(op, target) : 1;
     // Each element of the left side is used many times, and should be converted once.
     if (Type element = elementOf(op), sum = accumulatorType(element);
@@ -226,6 +226,11 @@ LogicalResult layOutOperands(ModuleOp module, const Target &target) {
     if (canPack)
       pack(b, op, Tile(op, target).width, group);
   });
+  if (!target.weightType.empty() && !hasNarrowWeights)
+    emitWarning(UnknownLoc::get(module.getContext()),
+                "weight_type (--weight-type) has no effect: no matrix product or "
+                "convolution has constant weights of ")
+        << (target.weightType == "bf16" ? "f32 or bf16" : "f32, bf16 or f16");
   return success();
 }
 

@@ -17,7 +17,6 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
-#include <iostream>
 #include <mutex>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -69,7 +68,7 @@ std::string keyOf(std::string_view model, const std::string &fileName,
                   const CompileOptions &options) {
   // Naming every member makes a new option an error here until it has a place in the key.
   const auto &[target, cpu, exact, weightType, tosaCast, entry, weights, donate, shapes,
-               localShards, hideConstants, observe, prepare, progress] = options;
+               localShards, hideConstants, observe, prepare, progress, warn] = options;
   Key key;
   key.add(model);
   for (const std::string &part :
@@ -119,9 +118,8 @@ void warnOnFailure(llvm::function_ref<void()> body) {
     body();
   } catch (const Error &error) {
     static std::once_flag once;
-    std::call_once(once, [&] {
-      std::cerr << "tenon: warning: the compile cache is not used: " << error.what() << '\n';
-    });
+    std::call_once(once,
+                   [&] { printWarning(join("the compile cache is not used: ", error.what())); });
   }
 }
 
@@ -151,9 +149,16 @@ Buffer compileCached(std::string_view model, const std::string &fileName,
     return *known;
   }
 
-  Buffer image = compile(model, fileName, options);
+  // A compile that warns is not kept, so that it warns each time.
+  bool hasWarned = false;
+  CompileOptions watched = options;
+  watched.warn = [&](const std::string &message) {
+    hasWarned = true;
+    options.warn(message);
+  };
+  Buffer image = compile(model, fileName, watched);
   countCompile();
-  if (!path.empty() && image.size() <= limit)
+  if (!path.empty() && !hasWarned && image.size() <= limit)
     warnOnFailure([&] {
       using namespace std::chrono_literals;
       writeFile(path, std::array{image.span()});

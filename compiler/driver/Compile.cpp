@@ -9,6 +9,7 @@
 #include "compiler/stablehlo/Passes.h"
 #include "compiler/tosa/Passes.h"
 
+#include <iostream>
 #include <mutex>
 
 using namespace mlir;
@@ -40,6 +41,8 @@ runtime::Buffer compileIn(MLIRContext &context, OwningOpRef<ModuleOp> &module,
   ScopedDiagnosticHandler handler(&context, [&](Diagnostic &diagnostic) {
     if (diagnostic.getSeverity() == DiagnosticSeverity::Error && firstError.empty())
       firstError = render(diagnostic, fileName);
+    if (diagnostic.getSeverity() == DiagnosticSeverity::Warning)
+      options.warn(render(diagnostic, fileName));
   });
   auto require = [&](bool holds) {
     if (!holds || !firstError.empty())
@@ -67,8 +70,11 @@ runtime::Buffer compileIn(MLIRContext &context, OwningOpRef<ModuleOp> &module,
   };
 
   specialize(entry(), options);
+  bool isTosa = tosa::holdsTosa(*module);
+  if (!isTosa && options.tosaCast != CompileOptions().tosaCast)
+    options.warn(fileName + ": tosa_cast (--tosa-cast) has no effect: the model is not TOSA");
   run({"converting", [&](OpPassManager &passes) {
-         if (tosa::holdsTosa(*module))
+         if (isTosa)
            passes.addPass(tosa::createConvertToTTIRPass(options.tosaCast));
          else
            stablehlo::addToTTIRPasses(passes, evaluate);
@@ -86,6 +92,8 @@ runtime::Buffer compileIn(MLIRContext &context, OwningOpRef<ModuleOp> &module,
 
 } // namespace
 
+void printWarning(const std::string &message) { std::cerr << "tenon: warning: " + message + '\n'; }
+
 runtime::Buffer compile(std::string_view model, const std::string &fileName,
                         const CompileOptions &options) {
   static std::once_flag once;
@@ -98,13 +106,22 @@ runtime::Buffer compile(std::string_view model, const std::string &fileName,
   // Passes work on whole modules, and without threads a process may fork after a compile.
   auto context = std::make_unique<MLIRContext>(registry, MLIRContext::Threading::DISABLED);
   OwningOpRef<ModuleOp> module;
-  try {
-    return compileIn(*context, module, model, fileName, options);
-  } catch (const std::bad_alloc &) {
-    // MLIR runs no destructors as this passes through it, so what it leaves is not safe to free.
+  // MLIR runs no destructors as an exception passes through it, so what it leaves is not safe to
+  // free. Bad input is reported from outside it.
+  auto abandon = [&] {
     std::ignore = module.release();
     std::ignore = context.release();
+  };
+  try {
+    return compileIn(*context, module, model, fileName, options);
+  } catch (const runtime::Error &) {
+    throw;
+  } catch (const std::bad_alloc &) {
+    abandon();
     runtime::fail(fileName, ": out of memory");
+  } catch (...) {
+    abandon();
+    throw;
   }
 }
 

@@ -23,6 +23,8 @@ enum class Observe : uint8_t {
   Chains,
 };
 
+void printWarning(const std::string &message);
+
 /// An argument is named as `argN`, or as the model names it.
 struct CompileOptions {
   /// `cpu` or `ttnn`.
@@ -31,7 +33,7 @@ struct CompileOptions {
   std::string cpu;
   /// Leaves out the rewrites that change rounding.
   bool exact = false;
-  /// What the f32 weights of products are stored as: `bf16`, `int8`, or empty for f32.
+  /// What the weights of products are stored as: `bf16`, `int8`, or empty for their own type.
   std::string weightType;
   /// `spec`, or `legacy` for the `tosa.cast` that MLIR's lowering had from 2021.
   std::string tosaCast = "spec";
@@ -52,6 +54,8 @@ struct CompileOptions {
   std::function<bool(mlir::ModuleOp)> prepare;
   /// Called as each stage begins.
   std::function<void(std::string_view stage)> progress;
+  /// Is told of what is no error but should not pass unnoticed, such as an option without effect.
+  std::function<void(const std::string &message)> warn = printWarning;
 };
 
 /// The model has `?` dimensions that `CompileOptions::shapes` leaves open.

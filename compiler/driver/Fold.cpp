@@ -93,8 +93,8 @@ FailureOr<SmallVector<runtime::Buffer>> compute(ValueRange values, ArrayRef<Oper
     };
     runtime::Program(*image).run(addresses(inputs).data(), addresses(outputs).data());
     return outputs;
-  } catch (const std::exception &error) { // It must not unwind through MLIR.
-    return emitError(location, "cannot fold constants: ") << runtime::messageOf(error);
+  } catch (const runtime::Error &error) { // It must not unwind through MLIR.
+    return emitError(location, "cannot fold constants: ") << error.what();
   }
 }
 

@@ -61,7 +61,6 @@ public:
     auto tensorList = out.CreateVector(tensors);
     auto variables = out.CreateVector(writeVariables());
     auto target = writeString(module->getAttr(ttnn::targetAttr));
-    auto weightType = writeString(module->getAttr(ttnn::weightTypeAttr));
     auto ranks = module->getAttrOfType<IntegerAttr>(ranksAttr);
 
     constexpr size_t roomForRoot = 256, page = 4096;
@@ -69,11 +68,10 @@ public:
     runtime::Buffer image = runtime::Buffer::allocate(weightsOffset + weights.size());
     weights.moveTo(image.data() + weightsOffset);
     fb::FinishProgramBuffer(
-        out,
-        fb::CreateProgram(out, static_cast<uint32_t>(fb::Version::MAX), inputs, results, tensorList,
-                          body, arenaBytes, weightsOffset, weights.size(), *native, target,
-                          variables, checksumOf(image.span().subspan(weightsOffset)),
-                          ranks ? ranks.getValue().getLimitedValue(UINT32_MAX) : 1, weightType));
+        out, fb::CreateProgram(out, static_cast<uint32_t>(fb::Version::MAX), inputs, results,
+                               tensorList, body, arenaBytes, weightsOffset, weights.size(), *native,
+                               target, variables, checksumOf(image.span().subspan(weightsOffset)),
+                               ranks ? ranks.getValue().getLimitedValue(UINT32_MAX) : 1));
     std::memset(image.data(), 0, weightsOffset);
     std::memcpy(image.data(), out.GetBufferPointer(), out.GetSize());
     seal({image.data(), weightsOffset});

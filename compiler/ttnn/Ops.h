@@ -16,8 +16,6 @@ namespace tenon::ttnn {
 inline constexpr llvm::StringLiteral nativeAttr = "ttnn.native";
 /// Of the module: the `--target` that it was compiled for.
 inline constexpr llvm::StringLiteral targetAttr = "ttnn.target";
-/// Of the module: the `--weight-type`, if any weight is stored in it.
-inline constexpr llvm::StringLiteral weightTypeAttr = "ttnn.weight_type";
 /// Of an argument or a result: the model's own name for it.
 inline constexpr llvm::StringLiteral nameAttr = "ttnn.name";
 /// Of an argument: its position in the model, where weights had positions too.

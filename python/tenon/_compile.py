@@ -85,7 +85,7 @@ def compile(
         donate: Arguments whose arrays the program may overwrite.
         shapes: The shapes of arguments with `?` dimensions. Any left open are taken from each call.
         tosa_cast: "spec", or "legacy" for the `tosa.cast` that MLIR's lowering had from 2021.
-        weight_type: "bf16" or "int8" stores the f32 weights of products in that type.
+        weight_type: "bf16" or "int8" stores the weights of products in that type.
         local_shards: A `shard_map` takes and gives this rank's shards, not the whole tensors.
     """
     require_compiler()  # Loads LLVM.

@@ -98,6 +98,18 @@ def test_int8_weights_of_a_16_bit_checkpoint(compiled, rng, dtype, sums):
     assert description["weights_bytes"] < 0.6 * w.nbytes
 
 
+def test_an_option_without_effect_warns_each_time(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("TENON_CACHE_MB", "9")
+    monkeypatch.setenv("TENON_CACHE_DIR", str(tmp_path / "cache"))
+    x = np.ones((4, 4), np.float32)
+    (path := tmp_path / "m.mlir").write_text(jax.jit(jnp.matmul).lower(x, x).as_text())
+    for name, value in [("weight_type", "int8"), ("tosa_cast", "legacy")] * 2:
+        with pytest.warns(UserWarning, match=f"{name} .* has no effect"):
+            assert (tenon.compile(path, **{name: value})(x, x) == 4).all()
+        flag = "--" + name.replace("_", "-")
+        assert f"{flag}) has no effect" in cli("run", path, "--random", flag, value).stderr
+
+
 def test_narrow_weights_are_for_the_cpu_target():
     with pytest.raises(tenon.Error, match="only the cpu target"):
         tenon.jit(jnp.sin, target="ttnn", weight_type="int8")(1.0)

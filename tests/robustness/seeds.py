@@ -95,6 +95,7 @@ def npz_files(named):
 
 def library_programs(count):
     texts = [*graphs(count, whole=False), *(exported.mlir_module() for exported in exports())]
+    texts.append((ROOT / "tests/robustness/check.mlir").read_text())
     return list(filter(None, map(library_program, texts)))
 
 

@@ -44,8 +44,7 @@ std::vector<CLI::Option *> addConfiguration(CLI::App &command, tenon::CompileOpt
                       "As TOSA 1.0 has it (default), or as MLIR did from 2021")
           ->check(CLI::IsMember({"spec", "legacy"})),
       command
-          .add_option("--weight-type", compile.weightType,
-                      "Store the f32 weights of products narrower")
+          .add_option("--weight-type", compile.weightType, "Store the weights of products narrower")
           ->check(CLI::IsMember({"bf16", "int8"}))};
 }
 
