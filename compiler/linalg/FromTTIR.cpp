@@ -25,6 +25,21 @@ using cpu::Exprs;
 using ttir::Ints;
 using Values = SmallVector<Value>;
 
+template <class... Ops>
+struct OpList {
+  static bool contains(Operation *op) { return isa<Ops...>(op); }
+  static Values visit(Operation *op, auto visitor) {
+    return TypeSwitch<Operation *, Values>(op).template Case<Ops...>(visitor);
+  }
+};
+
+/// The ops that have a form in Linalg. Any other is refused.
+using Lowerable =
+    OpList<ttir::ConstantOp, ttir::ArangeOp, ElementwiseOp, ttir::ReshapeOp, ttir::PermuteOp,
+           ttir::BroadcastOp, ttir::SliceStaticOp, ttir::ReverseOp, ttir::WindowsOp, ttir::PadOp,
+           ttir::ConcatOp, ttir::GatherSlicesOp, ttir::DotGeneralOp, ttir::ReductionOp,
+           ttir::ReduceOp, ttir::ScatterSlicesOp, ttir::WhileOp, ttir::CaseOp>;
+
 Type signless(Type type) {
   if (auto tensor = dyn_cast<RankedTensorType>(type))
     return tensor.clone(signless(tensor.getElementType()));
@@ -55,13 +70,7 @@ private:
     lowered.map(block.getArguments(), arguments);
     for (Operation &op : block.without_terminator()) {
       b.setLoc(op.getLoc());
-      Values results =
-          TypeSwitch<Operation *, Values>(&op)
-              .Case<ttir::ConstantOp, ttir::ArangeOp, ElementwiseOp, ttir::ReshapeOp,
-                    ttir::PermuteOp, ttir::BroadcastOp, ttir::SliceStaticOp, ttir::ReverseOp,
-                    ttir::WindowsOp, ttir::PadOp, ttir::ConcatOp, ttir::GatherSlicesOp,
-                    ttir::DotGeneralOp, ttir::ReductionOp, ttir::ReduceOp, ttir::ScatterSlicesOp,
-                    ttir::WhileOp, ttir::CaseOp>([&](auto known) { return Values{lower(known)}; });
+      Values results = Lowerable::visit(&op, [&](auto known) { return Values{lower(known)}; });
       lowered.map(op.getResults(), results);
     }
     return all(block.back().getOperands());
@@ -422,10 +431,9 @@ LogicalResult verifyHasForm(Operation *op) {
   if (llvm::any_of(op->getResultTypes(), isComplex) ||
       llvm::any_of(op->getOperandTypes(), isComplex))
     return op->emitOpError("on complex numbers has no form in Linalg");
-  if (isa<func::ReturnOp>(op))
+  if (isa<func::ReturnOp, ttir::YieldOp>(op))
     return success();
-  if (!isa_and_present<ttir::TTIRDialect>(op->getDialect()) ||
-      llvm::is_contained({"sort", "linear_algebra", "lgamma"}, op->getName().stripDialect()) ||
+  if (!Lowerable::contains(op) || op->getName().stripDialect() == "lgamma" ||
       (elementwise && !cpu::hasScalarBody(elementwise)))
     return op->emitOpError("has no form in Linalg");
   return success();
