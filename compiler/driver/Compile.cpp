@@ -9,7 +9,6 @@
 #include "compiler/stablehlo/Passes.h"
 #include "compiler/tosa/Passes.h"
 
-#include <iostream>
 #include <mutex>
 
 using namespace mlir;
@@ -91,8 +90,6 @@ runtime::Buffer compileIn(MLIRContext &context, OwningOpRef<ModuleOp> &module,
 }
 
 } // namespace
-
-void printWarning(const std::string &message) { std::cerr << "tenon: warning: " + message + '\n'; }
 
 runtime::Buffer compile(std::string_view model, const std::string &fileName,
                         const CompileOptions &options) {

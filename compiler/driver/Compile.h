@@ -5,6 +5,7 @@
 #include "runtime/Tensor.h"
 
 #include <functional>
+#include <iostream>
 #include <map>
 #include <string_view>
 
@@ -23,7 +24,9 @@ enum class Observe : uint8_t {
   Chains,
 };
 
-void printWarning(const std::string &message);
+inline void printWarning(const std::string &message) {
+  std::cerr << "tenon: warning: " + message + '\n';
+}
 
 /// An argument is named as `argN`, or as the model names it.
 struct CompileOptions {
