@@ -25,6 +25,9 @@ CONFIGURE := cmake -S . -G Ninja -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
   -DPython_EXECUTABLE="$(CURDIR)/$(VENV)/python"
 CXX_FILES = $(shell find benchmarks compiler device examples format io pjrt python runtime tests \
   tools -name '*.cpp' -o -name '*.h' -o -name '*.c')
+# clang-tidy is slow. With TIDY_SINCE set to a commit, it leaves out the files unchanged since then.
+TIDY_FILES = $(filter %.cpp %.c,$(if $(TIDY_SINCE),\
+  $(filter $(CXX_FILES),$(shell git diff --name-only $(TIDY_SINCE) --)),$(CXX_FILES)))
 MPIRUN := mpirun --oversubscribe --allow-run-as-root
 ROBUSTNESS := PATH="$(CURDIR)/build/bin:$$PATH" PYTHONPATH=tests/python TENON_CACHE_MB=0 \
   JAX_PLATFORMS=cpu $(VENV)/python tests/robustness
@@ -181,7 +184,7 @@ lint: mpi
 	$(VENV)/ruff check
 	$(VENV)/ruff format --check
 	$(VENV)/mypy
-	@run-clang-tidy-22 -p build -quiet -j $$(nproc) $(filter %.cpp %.c,$(CXX_FILES))
+	@run-clang-tidy-22 -p build -quiet -j $$(nproc) $(TIDY_FILES)
 
 docs: all
 	$(VENV)/python tools/op_reference.py > build/ops.md
