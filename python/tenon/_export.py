@@ -13,9 +13,9 @@ def export(model: Any, example_inputs: Sequence[Any], **options: Any) -> Program
     `options` are `target`, `exact`, `cpu` and `weight_type`, as for `tenon.compile`.
     """
     try:
-        from tenon._torch import backend
+        from tenon._torch.export import export as export_model
     except ModuleNotFoundError as error:
         raise Error(f"tenon.export needs {error.name}: pip install torch torch-mlir") from None
 
     inputs = example_inputs if isinstance(example_inputs, tuple | list) else [example_inputs]
-    return backend.export(model, inputs, options)
+    return export_model(model, inputs, options)

@@ -1,110 +1,21 @@
-"""`torch.compile(model, backend="tenon")` and `tenon.export`."""
+"""`torch.compile(model, backend="tenon")`."""
 
+import functools
 import warnings
-from collections.abc import Callable, Collection, Mapping, Sequence
+import weakref
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-import ml_dtypes
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch._dynamo.backends.common import aot_autograd
 from torch._functorch.partitioners import min_cut_rematerialization_partition
 
-from tenon._compile import compile
-from tenon._runtime import Error, Program
-from tenon._torch.boundary import take_constants, take_draws, take_updates
-from tenon._torch.lowering import Replay, to_stablehlo, trace
-
-COMPILE_OPTIONS = {"target", "exact", "cpu", "weight_type"}
-# The types that NumPy has only through ml_dtypes cross as integers of their size.
-EXTENDED = {
-    getattr(torch, name): np.dtype(getattr(ml_dtypes, name))
-    for name in ("bfloat16", "float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2", "float8_e5m2fnuz")
-}
-FROM_EXTENDED = {dtype: own for own, dtype in EXTENDED.items()}
-BITS = {1: torch.uint8, 2: torch.uint16}
-
-
-def to_array(tensor: torch.Tensor) -> Any:
-    if not tensor.is_cpu or tensor.layout != torch.strided:
-        raise Error(f"expected a dense tensor on the CPU, given {tensor.layout} on {tensor.device}")
-    if tensor.dtype in EXTENDED:
-        return tensor.detach().view(BITS[tensor.itemsize]).numpy().view(EXTENDED[tensor.dtype])
-    return tensor.numpy(force=True)
-
-
-def to_tensor(array: NDArray[Any]) -> torch.Tensor:
-    if array.dtype in FROM_EXTENDED:
-        return torch.from_numpy(array.view(f"u{array.itemsize}")).view(FROM_EXTENDED[array.dtype])
-    return torch.from_numpy(array)
-
-
-def _stamp(tensor: torch.Tensor) -> tuple[int, int]:
-    return tensor.data_ptr(), 0 if tensor.is_inference() else tensor._version
-
-
-class Specialised:
-    """An ATen graph, compiled for the shapes and the plain numbers among one call's arguments."""
-
-    def __init__(
-        self,
-        module: torch.fx.GraphModule,
-        arguments: Sequence[Any],
-        frozen: Collection[int],
-        options: Mapping[str, Any],
-    ) -> None:
-        positions = [i for i, value in enumerate(arguments) if isinstance(value, torch.Tensor)]
-        # The outputs that are not tensors are known from the trace. The others are `...`.
-        self.outputs: list[Any] = []
-
-        def on_tensors(*tensors: torch.Tensor) -> list[torch.Tensor]:
-            given = dict(enumerate(arguments)) | dict(zip(positions, tensors, strict=True))
-            outputs = Replay(module).run(*given.values())
-            self.outputs = [... if isinstance(x, torch.Tensor) else x for x in outputs]
-            return [x for x in outputs if isinstance(x, torch.Tensor)]
-
-        graph = trace(on_tensors, [arguments[i].detach() for i in positions])
-        labels = {position: f"arg{index}" for index, position in enumerate(positions)}
-        self.updated = [positions[index] for index in take_updates(graph)]
-        self.draws = take_draws(graph)
-        constants = {i: arguments[i] for i in frozen if i in labels and i not in self.updated}
-        self.inputs = [i for i in positions if i not in constants]
-        # Holding each tensor keeps its address from being reused.
-        self.stamps = [(i, x.detach(), _stamp(x)) for i, x in constants.items()]
-        weights = {labels[i]: tensor for i, tensor in constants.items()}
-        for index, tensor in enumerate(take_constants(graph), len(positions) + len(self.draws)):
-            weights[f"arg{index}"] = tensor
-        self.program: Any = compile(
-            to_stablehlo(graph),
-            {label: to_array(tensor) for label, tensor in weights.items()},
-            donate=[labels[i] for i in self.updated],
-            **options,
-        )
-
-    def is_current(self, arguments: Sequence[Any]) -> bool:
-        return all(_stamp(arguments[i]) == stamp for i, _, stamp in self.stamps)
-
-    def __call__(self, arguments: Sequence[Any]) -> list[Any]:
-        inputs = [arguments[i] for i in self.inputs] + [draw() for draw in self.draws]
-        arrays = self.program(*map(to_array, inputs))
-        tensors = [to_tensor(x) for x in (arrays if isinstance(arrays, tuple) else [arrays])]
-        if self.updated:
-            self.write_back(tensors, [arguments[i] for i in self.updated])
-        results = iter(tensors)
-        return [next(results) if output is ... else output for output in self.outputs]
-
-    @staticmethod
-    def write_back(tensors: list[torch.Tensor], homes: list[torch.Tensor]) -> None:
-        first = len(tensors) - len(homes)
-        addresses = {home.data_ptr(): first + i for i, home in enumerate(homes)}
-        # A result may have been left in the memory of an input that another result replaces.
-        for i, tensor in enumerate(tensors):
-            if addresses.get(tensor.data_ptr(), i) != i:
-                tensors[i] = tensor.clone()
-        for home, value in zip(homes, tensors[first:], strict=True):
-            if home.data_ptr() != value.data_ptr():
-                home.detach().copy_(value)
+from tenon._torch.changes import checksums
+from tenon._torch.outputs import Outputs
+from tenon._torch.program import check_options
+from tenon._torch.replay import updates_of
+from tenon._torch.specialised import Specialised
 
 
 def backend(
@@ -113,8 +24,41 @@ def backend(
     options: Mapping[str, Any] | None = None,
 ) -> Any:
     settings = dict(options or {})
-    freeze = settings.pop("freeze", False) and not torch.is_grad_enabled()
-    _check(settings)
+    # Only a constant can be stored narrow.
+    freeze = settings.pop("freeze", bool(settings.get("weight_type")))
+    check_options(settings)
+    _warn_of_graph_break(module)
+    live_settings = settings | {"weight_type": ""}
+
+    def inference(graph: torch.fx.GraphModule, _: object) -> CompiledGraph:
+        if freeze:
+            return _forward(graph, settings, freeze=True)
+        if settings.get("weight_type"):
+            warnings.warn("weight_type has no effect, because freeze is False", stacklevel=1)
+        return _forward(graph, live_settings, freeze=False)
+
+    def training(graph: torch.fx.GraphModule, _: object) -> CompiledGraph:
+        if freeze or settings.get("weight_type"):
+            warnings.warn(
+                f"{'weight_type' if settings.get('weight_type') else 'freeze'} has no effect on a "
+                "call that records gradients; for inference, call the model under torch.no_grad()",
+                stacklevel=1,
+            )
+        return _forward(graph, live_settings, freeze=False)
+
+    def backward(graph: torch.fx.GraphModule, _: object) -> CompiledGraph:
+        return CompiledGraph(graph, live_settings, frozen=[], visible=range(0), returned_updates={})
+
+    return aot_autograd(
+        inference_compiler=inference,
+        fw_compiler=training,
+        bw_compiler=backward,
+        partition_fn=min_cut_rematerialization_partition,
+        keep_inference_input_mutations=True,
+    )(module, example_inputs)
+
+
+def _warn_of_graph_break(module: torch.fx.GraphModule) -> None:
     reason = getattr(module, "compile_subgraph_reason", None)
     if reason and reason.graph_break:
         frame = reason.user_stack[-1]
@@ -124,61 +68,71 @@ def backend(
             stacklevel=1,
         )
 
-    for weight in example_inputs:
-        # One that is mapped from a file may be misaligned, and would be copied in every call.
-        if isinstance(weight, torch.nn.Parameter) and weight.data_ptr() % weight.itemsize:
-            weight.data = weight.data.clone()
 
-    def compile_aten(aten: torch.fx.GraphModule, _: object) -> Callable[[list[Any]], list[Any]]:
-        context = torch._guards.TracingContext.try_get()
-        frozen = list(context.fw_metadata.static_input_indices) if freeze else []
-        known: dict[tuple[Any, ...], Specialised] = {}
-
-        def run(arguments: list[Any]) -> list[Any]:
-            # Dynamo has checked the shapes, but for the sizes that it passes as numbers.
-            key = tuple(x for x in arguments if not isinstance(x, torch.Tensor))
-            if key not in known or not known[key].is_current(arguments):
-                known[key] = Specialised(aten, arguments, frozen, settings)
-            return known[key](arguments)
-
-        run._boxed_call = True  # type: ignore[attr-defined]
-        return run
-
-    return aot_autograd(
-        fw_compiler=compile_aten,
-        partition_fn=min_cut_rematerialization_partition,
-        keep_inference_input_mutations=True,
-    )(module, example_inputs)
+def _forward(
+    module: torch.fx.GraphModule, options: Mapping[str, Any], freeze: bool
+) -> "CompiledGraph":
+    """The outputs are new values for some inputs, the model's own, and what is saved."""
+    metadata = torch._guards.TracingContext.get().fw_metadata
+    returned_updates = dict(enumerate(metadata.mutated_inp_runtime_indices))
+    visible = range(len(returned_updates), metadata.num_forward_returns)
+    written = {*updates_of(module.graph), *returned_updates.values()}
+    frozen = [at for at in metadata.static_input_indices if freeze and at not in written]
+    return CompiledGraph(module, options, frozen, visible, returned_updates)
 
 
-def export(model: torch.nn.Module, inputs: Sequence[Any], options: Mapping[str, Any]) -> Program:
-    _check(options)
-    exported = torch.export.export(model, tuple(inputs)).run_decompositions({})
-    signature = exported.graph_signature
-    if changed := [spec.target for spec in signature.output_specs if spec.target]:
-        raise Error(
-            f"the model changes {changed[0]}, which an exported program cannot; "
-            "call model.eval(), or use torch.compile"
+@dataclass
+class _Entry:
+    run: Specialised
+    checksums: list[int]
+    # Each drops the entry when the memory of one of its weights is freed.
+    watchers: list[weakref.ref[torch.UntypedStorage]]
+
+
+class CompiledGraph:
+    """An ATen graph, with a program for each set of shapes, numbers and frozen weights.
+
+    Dynamo gives all models of one class the same graph.
+    """
+
+    def __init__(
+        self,
+        module: torch.fx.GraphModule,
+        options: Mapping[str, Any],
+        frozen: Sequence[int],
+        visible: range,
+        returned_updates: Mapping[int, int],
+    ) -> None:
+        self._boxed_call = True  # AOTAutograd then passes the arguments as one list.
+        self._module, self._options = module, options
+        self._plan_outputs = functools.partial(
+            Outputs, module, visible=visible, returned_updates=returned_updates
         )
-    state = exported.state_dict | exported.constants
-    weights = [state[spec.target].detach() for spec in signature.input_specs if spec.target]
-    leaves = torch.utils._pytree.tree_leaves(inputs)
-    # The model's inputs come first, so that they are arg0, arg1 and so on.
-    graph = exported.graph_module.graph
-    placeholders = graph.find_nodes(op="placeholder")
-    for node in placeholders[len(weights) :] if weights else ():
-        placeholders[0].prepend(node)
-    arguments = [*leaves, *weights]
-    frozen = range(len(leaves), len(arguments))
-    compiled = Specialised(exported.graph_module, arguments, frozen, options)
-    if compiled.draws:
-        raise Error(
-            "the model draws random numbers, which an exported program cannot; call model.eval()"
+        inputs = module.graph.find_nodes(op="placeholder")
+        tensors = {
+            at: node.meta["val"]
+            for at, node in enumerate(inputs)
+            if isinstance(node.meta.get("val"), torch.Tensor)
+        }
+        self._frozen = [at for at in frozen if at in tensors]
+        # Dynamo has checked all else about the arguments.
+        self._numbers = [at for at, node in enumerate(inputs) if at not in tensors and node.users]
+        self._dynamic = [at for at, value in tensors.items() if value._has_symbolic_sizes_strides]
+        self._entries: dict[tuple[Any, ...], _Entry] = {}
+
+    def __call__(self, arguments: list[Any]) -> list[Any]:
+        weights = [arguments[at] for at in self._frozen]
+        key = (
+            *[arguments[at] for at in self._numbers],
+            *[(arguments[at].shape, arguments[at].stride()) for at in self._dynamic],
+            *[weight.const_data_ptr() for weight in weights],
         )
-    program: Program = compiled.program
-    return program
-
-
-def _check(options: Mapping[str, Any]) -> None:
-    if unknown := options.keys() - COMPILE_OPTIONS:
-        raise Error(f"Tenon has no option {min(unknown)} here")
+        current = checksums(weights) if weights else []
+        entry = self._entries.get(key)
+        if entry is None or entry.checksums != current:
+            outputs = self._plan_outputs(arguments)
+            run = Specialised(self._module, arguments, outputs, self._frozen, self._options)
+            drop = functools.partial(self._entries.pop, key)
+            watchers = [weakref.ref(weight.untyped_storage(), drop) for weight in weights]
+            entry = self._entries[key] = _Entry(run, current, watchers)
+        return entry.run(arguments)

@@ -1,4 +1,4 @@
-"""Moves what torch-mlir should not see to the inputs and results of an ATen graph."""
+"""Moves what torch-mlir should not see to the inputs of an ATen graph."""
 
 import functools
 from collections.abc import Callable
@@ -7,22 +7,9 @@ from typing import Any
 import torch
 from torch._subclasses import FakeTensorMode
 
+from tenon._runtime import CheckError
+from tenon._torch.replay import place_of
 from tenon._torch.rules import DRAWS
-
-
-def take_updates(graph: torch.fx.Graph) -> list[int]:
-    """Makes each write to an input a result, after the others. Gives those inputs' positions."""
-    inputs, output = graph.find_nodes(op="placeholder"), graph.output_node()
-    positions = []
-    for write in graph.find_nodes(op="call_function", target=torch.ops.aten.copy_.default):
-        target, value = write.args[:2]
-        if target not in inputs:
-            continue
-        positions.append(inputs.index(target))
-        write.replace_all_uses_with(value)
-        output.args = ([*output.args[0], value],)
-        graph.erase_node(write)
-    return positions
 
 
 def _new_input(graph: torch.fx.Graph, name: str, value: torch.Tensor) -> Any:
@@ -55,7 +42,10 @@ def take_constants(graph: torch.fx.Graph) -> list[torch.Tensor]:
             and torch.Tag.nondeterministic_seeded not in tags
             and all(operand in known.env for operand in node.all_input_nodes)
         ):
-            known.env[node] = known.run_node(node)
+            try:
+                known.env[node] = known.run_node(node)
+            except CheckError as error:
+                raise type(error)(f"{place_of(node)}{error}") from None
     constants = []
     for node, value in known.env.items():
         if all(user in known.env for user in node.users):

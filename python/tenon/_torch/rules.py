@@ -55,42 +55,27 @@ def _pair(x: Any, y: Any) -> Any:
     )
 
 
-def _widen(op: Any) -> None:
-    """PyTorch keeps a Python number, and a count, in f32, where torch-mlir rounds it to 16 bits."""
-
-    @replaces(op)
-    def widened(x: Any, *rest: Any, **options: Any) -> Any:
-        is_narrow = isinstance(x, Tensor) and x.dtype in (torch.float16, torch.bfloat16)
-        if not is_narrow or options.get("dtype") or any(isinstance(y, Tensor) for y in rest):
-            return NotImplemented
-        return op(x.float(), *rest, **options).to(x.dtype)
-
-
-for name in ("mul", "div"):
-    _widen(getattr(aten, name).Tensor)
-    _widen(getattr(aten, name).Scalar)
-_widen(aten.mean.default)
-_widen(aten.mean.dim)
-
-
 @replaces(aten.eq.Tensor)
 def equal(x: Tensor, y: Tensor) -> Any:
     """torch-mlir folds `x == x`, although it may be NaN."""
     return ~(x != y)
 
 
+def _rounds_down(rest: Tensor, divisor: Tensor) -> Tensor:
+    """Where a quotient's floor is not its truncation, given what truncation leaves."""
+    return (rest != 0) & ((rest < 0) ^ (divisor < 0))
+
+
 @replaces(*(getattr(aten.remainder, name) for name in ("Tensor", "Scalar", "Scalar_Tensor")))
 def remainder(x: Any, y: Any) -> Any:
     x, y = _pair(x, y)
-    rest = torch.remainder(x, y)
-    return torch.where((rest != 0) & ((rest < 0) ^ (y < 0)), rest + y, rest)
+    rest = torch.fmod(x, y)
+    return torch.where(_rounds_down(rest, y), rest + y, rest)
 
 
 @replaces(aten.fmod.Tensor, aten.fmod.Scalar)
 def fmod(x: Any, y: Any) -> Any:
-    x, y = _pair(x, y)
-    rest = torch.remainder(x.abs(), y.abs())
-    return torch.where(x < 0, -rest, rest)
+    return torch.fmod(*_pair(x, y))
 
 
 @replaces(aten.cumprod.default)
@@ -106,16 +91,22 @@ def cumprod(x: Tensor, dim: int, dtype: Any = None) -> Any:
 @replaces(aten.floor_divide.default)
 def floor_divide(x: Any, y: Any) -> Any:
     x, y = _pair(x, y)
+    rest = torch.fmod(x, y)
+    step = _rounds_down(rest, y).to(x.dtype)
     if not x.is_floating_point():
-        return torch.floor_divide(x, y)
-    return torch.where(
-        y == 0, x / y, ((x - x.fmod(y)) / y).round() - (x % y != x.fmod(y)).to(x.dtype)
-    )
+        return torch.ops.prims.div(x, y) - step
+    return torch.where(y == 0, x / y, ((x - rest) / y).round() - step)
 
 
 @replaces(aten.div.Tensor_mode, aten.div.Scalar_mode)
 def divide(x: Any, y: Any, rounding_mode: str | None) -> Any:
-    return torch.floor_divide(x, y) if rounding_mode == "floor" else NotImplemented
+    """torch-mlir takes a quotient of integers through floats."""
+    x, y = _pair(x, y)
+    if rounding_mode == "floor":
+        return torch.floor_divide(x, y)
+    if rounding_mode is None:
+        return x / y
+    return (x / y).trunc() if x.is_floating_point() else torch.ops.prims.div(x, y)
 
 
 @replaces(aten.digamma.default)
@@ -226,9 +217,7 @@ def _for_each_query_head(q: Tensor, shared: Tensor) -> Tensor:
 
 
 def _scores(q: Tensor, k: Tensor, scale: float, is_causal: bool, mask: Tensor | None) -> Tensor:
-    scores = (q @ _for_each_query_head(q, k).mT).to(
-        torch.promote_types(q.dtype, torch.float32)
-    ) * scale
+    scores = q @ _for_each_query_head(q, k).mT * scale
     if is_causal:
         later = torch.arange(k.shape[-2]) > torch.arange(q.shape[-2])[:, None]
         scores = scores.masked_fill(later, -math.inf)
@@ -251,8 +240,8 @@ def attention(
     largest = largest.masked_fill(largest == -math.inf, 0)
     weights = (scores - largest).exp()
     total = weights.sum(-1, True).clamp(min=1)
-    out = weights.to(q.dtype) @ _for_each_query_head(q, v) / total
-    return out.to(q.dtype), (largest + total.log())[..., 0]
+    out = weights @ _for_each_query_head(q, v) / total
+    return out, (largest + total.log())[..., 0]
 
 
 @replaces(aten._scaled_dot_product_flash_attention_for_cpu_backward.default)
@@ -269,7 +258,7 @@ def attention_backward(
     scale: float | None = None,
 ) -> Any:
     scale = q.shape[-1] ** -0.5 if scale is None else scale
-    weights = (_scores(q, k, scale, is_causal, attn_mask) - logsumexp[..., None]).exp().to(q.dtype)
+    weights = (_scores(q, k, scale, is_causal, attn_mask) - logsumexp[..., None]).exp()
     of_weights = grad @ _for_each_query_head(q, v).mT
     of_scores = weights * (of_weights - (grad * out).sum(-1, True)) * scale
     of_shared = of_scores.mT @ q, weights.mT @ grad

@@ -1,0 +1,45 @@
+"""Compiles a PyTorch function of tensors to a program."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any
+
+import torch
+
+from tenon._compile import compile
+from tenon._runtime import Error, Program
+from tenon._torch.arrays import Layout
+from tenon._torch.boundary import take_constants, take_draws
+from tenon._torch.lowering import to_stablehlo, trace
+
+COMPILE_OPTIONS = {"target", "exact", "cpu", "weight_type"}
+Draw = Callable[[], torch.Tensor]
+
+
+def check_options(options: Mapping[str, Any]) -> None:
+    if unknown := options.keys() - COMPILE_OPTIONS:
+        raise Error(f"Tenon has no option {min(unknown)} here")
+
+
+def compile_function(
+    function: Callable[..., list[torch.Tensor]],
+    examples: Sequence[torch.Tensor],
+    frozen: Collection[int],
+    donated: Collection[int],
+    options: Mapping[str, Any],
+) -> tuple[Program, list[Draw]]:
+    """The examples at the positions `frozen` become weights; of the others, only types matter.
+
+    The program takes the other tensors, and then one from each of the draws.
+    """
+    graph = trace(function, examples)
+    draws = take_draws(graph)
+    weights = {index: examples[index] for index in frozen}
+    weights |= enumerate(take_constants(graph), len(examples) + len(draws))
+    arrays = {}
+    for index, tensor in weights.items():
+        # The dictionary keeps the array's memory alive.
+        weights[index] = tensor = tensor.detach().resolve_conj().resolve_neg().contiguous()
+        arrays[f"arg{index}"] = Layout(tensor).array_at(tensor.const_data_ptr())
+    program = compile(to_stablehlo(graph), arrays, donate=[f"arg{i}" for i in donated], **options)
+    assert isinstance(program, Program)
+    return program, draws
