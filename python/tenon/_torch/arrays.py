@@ -63,6 +63,30 @@ class Layout:
         return elements.as_strided(self.shape, self.strides)
 
 
+def span_of(tensor: torch.Tensor) -> int:
+    """The number of bytes from the first element's start to the last one's end."""
+    if tensor.is_contiguous():
+        return int(tensor.nbytes)
+    steps = zip(tensor.shape, tensor.stride(), strict=True)
+    return int((1 + sum((size - 1) * stride for size, stride in steps)) * tensor.itemsize)
+
+
+def bytes_of(tensor: torch.Tensor) -> NDArray[np.uint8]:
+    """All of `span_of(tensor)`, gaps included. The caller keeps the memory alive."""
+    memory = (ctypes.c_char * span_of(tensor)).from_address(tensor.const_data_ptr())
+    return np.frombuffer(memory, np.uint8)
+
+
+def overlap(first: torch.Tensor, second: torch.Tensor) -> bool:
+    """Whether some element is in both. Two columns of one matrix have none."""
+
+    def elements(tensor: torch.Tensor) -> NDArray[Any]:
+        strides = [stride * tensor.itemsize for stride in tensor.stride()]
+        return np.ndarray(tensor.shape, f"V{tensor.itemsize}", bytes_of(tensor).data, 0, strides)
+
+    return np.shares_memory(elements(first), elements(second))
+
+
 def _numpy_dtype(dtype: torch.dtype) -> np.dtype[Any]:
     try:
         return np.dtype(str(dtype).removeprefix("torch."))

@@ -51,7 +51,8 @@ def take_constants(graph: torch.fx.Graph) -> list[torch.Tensor]:
         if all(user in known.env for user in node.users):
             continue
         # One repeated value stays one value, which costs no memory and which kernels fold in.
-        elements = value.reshape(-1, 1).contiguous().view(torch.uint8)
+        elements = value.reshape(-1, 1).clone(memory_format=torch.contiguous_format)
+        elements = elements.view(torch.uint8)
         is_splat = len(elements) > 0 and bool((elements == elements[0]).all())
         constants.append(value.reshape(-1)[0] if is_splat else value)
         given = _new_input(graph, node.name, FakeTensorMode().from_tensor(constants[-1]))

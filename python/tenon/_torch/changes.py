@@ -5,7 +5,6 @@ all of inference mode. So each storage gets a guard, which may raise a false ala
 write. What is computed from a storage, such as a checksum, is remembered while its guard holds.
 """
 
-import ctypes
 import mmap
 import resource
 import weakref
@@ -17,6 +16,7 @@ import numpy as np
 import torch
 
 from tenon._runtime import checksum
+from tenon._torch.arrays import bytes_of
 
 T = TypeVar("T")
 
@@ -125,12 +125,7 @@ def checksums(tensors: Sequence[torch.Tensor]) -> list[int]:
 
 
 def _checksum(tensor: torch.Tensor) -> int:
-    if tensor.numel() == 0:
-        return 0
-    steps = zip(tensor.shape, tensor.stride(), strict=True)
-    span = 1 + sum((size - 1) * stride for size, stride in steps)
-    memory = (ctypes.c_char * (span * tensor.itemsize)).from_address(tensor.const_data_ptr())
-    return checksum(np.frombuffer(memory, np.uint8))
+    return checksum(bytes_of(tensor))
 
 
 def _count_owners(tensor: torch.Tensor) -> int:

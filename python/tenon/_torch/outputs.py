@@ -15,6 +15,9 @@ from torch.fx import Node
 from tenon._torch.arrays import Layout
 from tenon._torch.replay import Replay, updates_of, without_strides
 
+# Their schemas do not say that they share memory.
+UNDECLARED_VIEWS = ("_unsafe_view", "unsafe_split", "unsafe_split_with_sizes")
+
 
 class Outputs:
     """The outputs of a graph, for arguments with these shapes and strides.
@@ -106,4 +109,5 @@ class _EagerValues(Replay):
 def _is_view(node: Node) -> bool:
     if node.target is operator.getitem:
         return _is_view(node.args[0])
-    return getattr(node.target, "is_view", False) or without_strides(node.target) is torch.reshape
+    op = node.target
+    return isinstance(op, torch._ops.OpOverload) and (op.is_view or op._opname in UNDECLARED_VIEWS)

@@ -109,6 +109,15 @@ def divide(x: Any, y: Any, rounding_mode: str | None) -> Any:
     return (x / y).trunc() if x.is_floating_point() else torch.ops.prims.div(x, y)
 
 
+def _broadcast_first(op: Any) -> None:
+    """torch-mlir ends the process on a shift that broadcasts."""
+    replaces(op.Tensor, op.Tensor_Scalar, op.Scalar_Tensor)(lambda x, y: op(*_pair(x, y)))
+
+
+_broadcast_first(aten.bitwise_left_shift)
+_broadcast_first(aten.bitwise_right_shift)
+
+
 @replaces(aten.digamma.default)
 def digamma(x: Tensor) -> Any:
     x = x * 1.0

@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from numpy.typing import NDArray
 
-from tenon._runtime import CheckError
-from tenon._torch.arrays import Layout
+from tenon._runtime import CheckError, Error
+from tenon._torch.arrays import Layout, overlap, span_of
 from tenon._torch.changes import page_faults, remember
 from tenon._torch.checks import as_in_eager
 from tenon._torch.lowering import Lowering
@@ -52,12 +52,15 @@ class Specialised:
         )
         self._inputs = {at: layout for at, layout in layouts.items() if at not in frozen}
         self._updated = list(updates)
+        self._spans = {at: span_of(arguments[at]) for at in self._inputs}
         self._results = [layout for _, layout in outputs.results]
         self._assemble = outputs.assemble
 
     def __call__(self, arguments: Sequence[Any]) -> list[Any]:
         # Asking for a mutable address tells PyTorch, and so `changes`, of the write.
         homes = [arguments[at].data_ptr() for at in self._updated]
+        if homes:
+            self._refuse_overlaps(arguments)
         inputs = self._dense_inputs(arguments)
         inputs += [(Layout(drawn), drawn) for drawn in (draw() for draw in self._draws)]
         # Only a tensor from PyTorch's allocator can be resized.
@@ -70,6 +73,22 @@ class Specialised:
         if homes:
             self._write_back(arguments, homes, arrays[len(results) :])
         return list(self._assemble(arguments, results))
+
+    def _refuse_overlaps(self, arguments: Sequence[Any]) -> None:
+        """PyTorch does not trace again when inputs that were apart come to share memory."""
+        starts = [(arguments[at].const_data_ptr(), at) for at in self._spans]
+        open_spans: list[tuple[int, int]] = []
+        for start, at in sorted(starts):
+            if open_spans:
+                open_spans = [(end, other) for end, other in open_spans if end > start]
+            for _, other in open_spans:
+                is_written = at in self._updated or other in self._updated
+                if is_written and overlap(arguments[at], arguments[other]):
+                    raise Error(
+                        "the model writes to an input that shares memory with another input; "
+                        "pass a clone of one of them"
+                    )
+            open_spans.append((start + self._spans[at], at))
 
     def _dense_inputs(self, arguments: Sequence[Any]) -> list[tuple[Layout, torch.Tensor]]:
         inputs, faults = [], 0

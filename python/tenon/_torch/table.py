@@ -26,6 +26,8 @@ DECOMPOSITIONS: dict[Any, Rule] = {
     **get_decomposition_table(),
     **get_decompositions([getattr(aten, name) for name in FROM_PYTORCH]),
 }
+# These are constants, which eager PyTorch computes. Its formulas for them round differently.
+del DECOMPOSITIONS[aten.linspace.default], DECOMPOSITIONS[aten.logspace.default]
 _applying: ContextVar[frozenset[Rule]] = ContextVar("applying", default=frozenset())
 
 
