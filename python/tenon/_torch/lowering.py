@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch.fx.experimental.proxy_tensor import make_fx
+from torch.utils._pytree import tree_leaves, tree_map_only
 from torch_mlir import ir
 from torch_mlir.dialects import torch as torch_dialect
 from torch_mlir.extras.fx_importer import FxImporter
@@ -35,7 +36,24 @@ class Lowering(Replay):
         op, args, kwargs = promote(target, args, kwargs, self._eager)
         if check := CHECKS.get(op._opname):
             check(*args, **kwargs)
-        return demote(super().call_function(op, args, kwargs), self._eager)
+        args = tree_map_only(torch.Tensor, _constant_if_empty, args)
+        if _is_along_a_scalar(op, args, self._eager):
+            results = op(*tree_map_only(torch.Tensor, torch.atleast_1d, args), **kwargs)
+            results = tree_map_only(torch.Tensor, torch.squeeze, results)
+        else:
+            results = super().call_function(op, args, kwargs)
+        return tree_map_only(torch.Tensor, _constant_if_empty, demote(results, self._eager))
+
+
+def _is_along_a_scalar(op: Any, args: Any, eager: Any) -> bool:
+    """PyTorch lets a scalar have an axis 0, on which torch-mlir crashes or never ends."""
+    has_axis = any(argument.name == "dim" for argument in op._schema.arguments)
+    return has_axis and all(getattr(x, "ndim", 1) == 0 for x in tree_leaves((args[0], eager)))
+
+
+def _constant_if_empty(x: torch.Tensor) -> torch.Tensor:
+    """Eager PyTorch computes with constants, where torch-mlir often fails on an empty tensor."""
+    return x if x.numel() else torch.zeros(x.shape, dtype=x.dtype)
 
 
 def trace(function: Callable[..., Any], tensors: Sequence[torch.Tensor]) -> torch.fx.Graph:
@@ -93,7 +111,7 @@ def _converts_alone(node: torch.fx.Node) -> bool:
     results = [graph.node_copy(node, inputs.__getitem__)]
     if isinstance(node.meta.get("val"), tuple | list):
         results = [graph.node_copy(user, lambda _: results[0]) for user in node.users]
-    graph.output(results)
+    graph.output(results if node.target._schema.returns else [])
     try:
         _convert(graph)
     except Exception:

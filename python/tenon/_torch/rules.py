@@ -55,6 +55,31 @@ def _pair(x: Any, y: Any) -> Any:
     )
 
 
+@replaces(aten._to_copy.default)
+def convert(x: Tensor, dtype: Any = None, **rest: Any) -> Any:
+    """A float that a small integer type cannot hold wraps, where StableHLO's saturates."""
+    dtype = dtype or x.dtype
+    if x.is_floating_point() and dtype in (torch.uint8, torch.int8, torch.int16):
+        x = torch.ops.prims.convert_element_type(x, torch.int32)
+    return x if x.dtype == dtype else torch.ops.prims.convert_element_type(x, dtype)
+
+
+@replaces(aten.copy.default)
+def copy(x: Tensor, source: Tensor, non_blocking: bool = False) -> Any:
+    return source.to(x.dtype).expand(x.shape)
+
+
+@replaces(aten.full_like.default)
+def full_like(x: Tensor, value: Any, dtype: Any = None, **rest: Any) -> Any:
+    return torch.full(x.shape, value, dtype=dtype or x.dtype)
+
+
+@replaces(aten.rsub.Scalar)
+def subtract_from(x: Tensor, number: Any, alpha: Any = 1) -> Any:
+    """torch-mlir would round the number to f32."""
+    return torch.sub(*_pair(number, x), alpha=alpha)
+
+
 @replaces(aten.eq.Tensor)
 def equal(x: Tensor, y: Tensor) -> Any:
     """torch-mlir folds `x == x`, although it may be NaN."""
@@ -137,6 +162,17 @@ def var_mean(x: Tensor, dim: Any = None, correction: Any = None, keepdim: bool =
 @replaces(aten.any.dims)
 def any_of(x: Tensor, dim: Sequence[int] | None = None, keepdim: bool = False) -> Any:
     return x != 0 if dim == [] else (x != 0).sum(dim, keepdim) > 0
+
+
+@replaces(aten.clamp.default)
+def clamp_by_numbers(x: Tensor, low: Any = None, high: Any = None) -> Any:
+    """A bound that an integer type cannot hold is no bound, where torch-mlir wraps it."""
+    if x.is_floating_point():
+        return NotImplemented
+    limits = torch.iinfo(x.dtype)
+    low = limits.min if low is None else max(low, limits.min)
+    high = limits.max if high is None else min(high, limits.max)
+    return torch.clamp(x, low, high)
 
 
 @replaces(aten.clamp.Tensor, aten.clamp_min.Tensor)

@@ -26,8 +26,9 @@ DECOMPOSITIONS: dict[Any, Rule] = {
     **get_decomposition_table(),
     **get_decompositions([getattr(aten, name) for name in FROM_PYTORCH]),
 }
-# These are constants, which eager PyTorch computes. Its formulas for them round differently.
-del DECOMPOSITIONS[aten.linspace.default], DECOMPOSITIONS[aten.logspace.default]
+# These give constants, which eager PyTorch computes more exactly than its formulas do.
+for constant in aten.full, aten.linspace, aten.logspace:
+    del DECOMPOSITIONS[constant.default]
 _applying: ContextVar[frozenset[Rule]] = ContextVar("applying", default=frozenset())
 
 
