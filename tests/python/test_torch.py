@@ -12,6 +12,7 @@ from torch.testing import assert_close
 
 import tenon
 from elements import ROOT
+from torch_helpers import compiled, forget_graphs  # noqa: F401
 
 torch.manual_seed(0)
 IMAGE, ROWS = torch.randn(2, 4, 7, 8), torch.tensor([2, -1, 0])
@@ -65,15 +66,6 @@ ON_ODD_VALUES = {
     ],
     "types": lambda x: [x.bfloat16() * 3, x.half(), x.double() / 3, ROWS.byte() + 200],
 }
-
-
-@pytest.fixture(autouse=True)
-def forget_graphs():
-    torch.compiler.reset()
-
-
-def compiled(function, **options):
-    return torch.compile(function, backend="tenon", fullgraph=True, options=options)
 
 
 @pytest.mark.parametrize("name", WITH_GRADIENTS)
@@ -189,14 +181,19 @@ def test_export_keeps_the_order_of_inputs_without_weights():
         def forward(self, x, y):
             return x - y
 
-    program = tenon.export(Difference(), [torch.ones(1), torch.ones(1)])
+    example = torch.ones(1)
+    program = tenon.export(Difference(), [example, example])
     assert program(np.float32([5]), np.float32([1])) == 4
 
 
-@torch.inference_mode()
-def test_weights_made_for_inference_freeze():
-    model = convnet().eval()
-    assert_close(compiled(model, freeze=True)(IMAGE), model(IMAGE))
+def test_an_exported_program_has_the_models_axes_whatever_the_examples_strides():
+    class Attention(nn.Module):
+        def forward(self, x, scale):
+            return F.scaled_dot_product_attention(x, x, x).mT * scale, x[0]
+
+    example = IMAGE.contiguous(memory_format=torch.channels_last)
+    results = tenon.export(Attention(), [example, 3])(IMAGE.numpy())
+    assert_close(tuple(map(torch.from_numpy, results)), Attention()(IMAGE, 3))
 
 
 def test_the_smallest_pretrained_example():
