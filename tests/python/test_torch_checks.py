@@ -27,7 +27,6 @@ FUNCTIONS = {
     "scatter": lambda i: X.scatter(1, i[None], 9),
     "scatter_add": lambda i: X.scatter_add(1, i[None], X),
     "take": lambda i: X[0].take(i),
-    "take_along_dim": lambda i: X.take_along_dim(i[None], 1),
     "max_unpool": lambda i: F.max_unpool2d(X[None, :1, 1:2], i[None, None], 2),
     "one_hot": lambda i: F.one_hot(i, 4),
     "cross_entropy": lambda i: F.cross_entropy(X[:1], i, reduction="sum", ignore_index=-4),

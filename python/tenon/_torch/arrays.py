@@ -19,8 +19,7 @@ class Layout:
     """
 
     def __init__(self, like: torch.Tensor) -> None:
-        if not like.is_cpu or like.layout != torch.strided:
-            raise Error(f"expected a dense tensor on the CPU, given {like.layout} on {like.device}")
+        require_cpu_memory(like)
         self.dtype, self.shape = like.dtype, tuple(like.shape)
         self.strides = torch.empty_like(like, device="meta").stride()
         self.order = list(range(like.ndim))
@@ -61,6 +60,11 @@ class Layout:
         """A tensor on the memory of an array that a program gave."""
         elements = torch.from_numpy(array.reshape(-1).view(np.uint8)).view(self.dtype)
         return elements.as_strided(self.shape, self.strides)
+
+
+def require_cpu_memory(tensor: torch.Tensor) -> None:
+    if not tensor.is_cpu or tensor.layout != torch.strided:
+        raise Error(f"expected a dense tensor on the CPU, given {tensor.layout} on {tensor.device}")
 
 
 def span_of(tensor: torch.Tensor) -> int:

@@ -10,7 +10,9 @@ from typing import Any
 import torch
 from torch._dynamo.backends.common import aot_autograd
 from torch._functorch.partitioners import min_cut_rematerialization_partition
+from torch.utils._pytree import tree_map_only
 
+from tenon._torch.arrays import require_cpu_memory
 from tenon._torch.changes import checksums
 from tenon._torch.outputs import Outputs
 from tenon._torch.program import check_options
@@ -121,6 +123,8 @@ class CompiledGraph:
         self._entries: dict[tuple[Any, ...], _Entry] = {}
 
     def __call__(self, arguments: list[Any]) -> list[Any]:
+        if not self._entries:
+            tree_map_only(torch.Tensor, require_cpu_memory, arguments)
         weights = [arguments[at] for at in self._frozen]
         key = (
             *[arguments[at] for at in self._numbers],

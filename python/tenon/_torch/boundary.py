@@ -7,8 +7,7 @@ from typing import Any
 import torch
 from torch._subclasses import FakeTensorMode
 
-from tenon._runtime import CheckError
-from tenon._torch.replay import place_of
+from tenon._torch.replay import Replay
 from tenon._torch.rules import DRAWS
 
 
@@ -34,7 +33,7 @@ def take_constants(graph: torch.fx.Graph) -> list[torch.Tensor]:
 
     torch-mlir would fold it, and gets even `0.3 < 0` wrong.
     """
-    known = torch.fx.Interpreter(graph.owning_module)
+    known = Replay(graph.owning_module)
     for node in graph.nodes:
         tags = getattr(node.target, "tags", ())
         if (
@@ -42,10 +41,7 @@ def take_constants(graph: torch.fx.Graph) -> list[torch.Tensor]:
             and torch.Tag.nondeterministic_seeded not in tags
             and all(operand in known.env for operand in node.all_input_nodes)
         ):
-            try:
-                known.env[node] = known.run_node(node)
-            except CheckError as error:
-                raise type(error)(f"{place_of(node)}{error}") from None
+            known.env[node] = known.run_node(node)
     constants = []
     for node, value in known.env.items():
         if all(user in known.env for user in node.users):

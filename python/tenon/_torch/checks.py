@@ -39,6 +39,8 @@ def _check(ok: Tensor, shown: Tensor | None, message: str, kind: str) -> None:
 
 _check.register_fake(lambda *operands: None)
 torch.fx.has_side_effect(torch.ops.tenon.check.default)
+# PyTorch would drop an assertion that has no message as dead code.
+torch.fx.has_side_effect(aten._assert_async.default)
 
 
 def require(

@@ -100,7 +100,7 @@ def _convert(graph: torch.fx.Graph) -> str:
         passes.run(importer.module.operation)
         text = importer.module.operation.get_asm(enable_debug_info=True)
     # It calls comparisons of bools signed, and the element type says all that is needed.
-    return re.sub(r"(stablehlo\.compare .*), +SIGNED :", r"\1 :", text)
+    return re.sub(r"(?m)^( *%\w+ = stablehlo\.compare .*), +SIGNED :", r"\1 :", text)
 
 
 def _converts_alone(node: torch.fx.Node) -> bool:

@@ -35,11 +35,14 @@ def compile_function(
     draws = take_draws(graph)
     weights = {index: examples[index] for index in frozen}
     weights |= enumerate(take_constants(graph), len(examples) + len(draws))
-    arrays = {}
-    for index, tensor in weights.items():
-        # The dictionary keeps the array's memory alive.
-        weights[index] = tensor = tensor.detach().resolve_conj().resolve_neg().contiguous()
-        arrays[f"arg{index}"] = Layout(tensor).array_at(tensor.const_data_ptr())
+    weights = {index: _row_major(tensor) for index, tensor in weights.items()}
+    arrays = {f"arg{i}": Layout(x).array_at(x.const_data_ptr()) for i, x in weights.items()}
     program = compile(to_stablehlo(graph), arrays, donate=[f"arg{i}" for i in donated], **options)
     assert isinstance(program, Program)
     return program, draws
+
+
+def _row_major(tensor: torch.Tensor) -> torch.Tensor:
+    tensor = tensor.detach().contiguous()
+    layout = Layout(tensor)
+    return tensor if layout.holds(tensor) else layout.copy(tensor)

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch.fx import Node
 
-from tenon._runtime import Error
+from tenon._runtime import CheckError, Error
 
 aten = torch.ops.aten
 FRAME = re.compile(r'File "([^"]+)", line (\d+),.*')
@@ -30,6 +30,8 @@ class Replay(torch.fx.Interpreter):  # type: ignore[misc]
             return self.env[node.args[1]]
         try:
             return super().run_node(node)
+        except CheckError as error:  # Of constants, which are checked at once.
+            raise type(error)(f"{_place_of(node)}{error}") from None
         except (RuntimeError, NotImplementedError) as error:
             raise refusal(node, str(error)) from error
 
@@ -55,10 +57,10 @@ def own_frame(node: Node) -> re.Match[str] | None:
     return next((f for f in frames if not f[1].startswith(torch.__path__[0] + "/")), None)
 
 
-def place_of(node: Node) -> str:
+def _place_of(node: Node) -> str:
     frame = own_frame(node)
     return f"{frame[1]}:{frame[2]}: " if frame else ""
 
 
 def refusal(node: Node, cause: str) -> Error:
-    return Error(f"{place_of(node)}cannot compile {node.target}: {cause.splitlines()[0]}")
+    return Error(f"{_place_of(node)}cannot compile {node.target}: {cause.splitlines()[0]}")

@@ -80,6 +80,13 @@ def subtract_from(x: Tensor, number: Any, alpha: Any = 1) -> Any:
     return torch.sub(*_pair(number, x), alpha=alpha)
 
 
+@replaces(aten.linspace.Tensor_Tensor, aten.linspace.Tensor_Scalar, aten.linspace.Scalar_Tensor)
+def linspace(*args: Any, dtype: Any = None, **rest: Any) -> Any:
+    if dtype and not dtype.is_floating_point:
+        raise NotImplementedError("PyTorch's formula for integers does not round as its kernel does")
+    return torch._refs.linspace(*args, dtype=dtype, **rest)
+
+
 @replaces(aten.eq.Tensor)
 def equal(x: Tensor, y: Tensor) -> Any:
     """torch-mlir folds `x == x`, although it may be NaN."""

@@ -1,5 +1,6 @@
 """Rules for pooling, and for the gradients of convolutions."""
 
+import functools
 import itertools
 import math
 from collections.abc import Sequence
@@ -135,7 +136,10 @@ def max_pool2d(
 ) -> Any:
     w = Windows(x, kernel, stride, padding, dilation, ceil)
     padded = pad(x, w.edges, value=-math.inf if x.is_floating_point() else torch.iinfo(x.dtype).min)
-    largest = aten.max_pool2d_with_indices(padded, w.kernel, w.stride, [0, 0], w.dilation)[0]
+    if x.is_floating_point():
+        largest = aten.max_pool2d_with_indices(padded, w.kernel, w.stride, [0, 0], w.dilation)[0]
+    else:  # torch-mlir crashes on integers.
+        largest = functools.reduce(torch.maximum, w.taps(padded))
     positions = torch.arange(x.shape[-2] * x.shape[-1]).reshape(x.shape[-2:])
     chosen = torch.full(largest.shape, -1)
     for value, position in zip(
@@ -143,6 +147,13 @@ def max_pool2d(
     ):
         chosen = torch.where(((chosen < 0) & (value == largest)) | value.isnan(), position, chosen)
     return largest, chosen
+
+
+@replaces(aten.max_pool3d_with_indices.default)
+def max_pool3d(x: Tensor, *rest: Any) -> Any:
+    if not x.is_floating_point():
+        raise NotImplementedError("torch-mlir has no StableHLO for it on integers")
+    return NotImplemented
 
 
 @replaces(aten.max_pool2d_with_indices_backward.default)
