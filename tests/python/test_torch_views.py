@@ -140,3 +140,19 @@ def test_a_write_to_inputs_that_have_come_to_overlap_is_refused():
     with pytest.raises(tenon.Error, match="shares memory with another input"):
         fast(x[:2, 0], x[1:, 0])
     assert x[:, 0].tolist() == [1, 5, 8]
+
+
+def test_a_large_results_memory_is_used_again_only_when_nothing_refers_to_it():
+    fast, x = compiled(lambda x: x + 1), torch.zeros(1 << 18)
+    view, array, storage = fast(x)[5:], fast(x).numpy(), fast(x).untyped_storage()
+    fast(x).numpy()
+    fast(x).share_memory_()
+    fast(x).resize_(1 << 19)
+    addresses = set()
+    for _ in range(8):
+        result = fast(x + 1)
+        assert result.untyped_storage().resizable() and not result.is_shared()
+        assert result.untyped_storage().nbytes() == x.nbytes and (result == 2).all()
+        addresses.add(result.data_ptr())
+    assert len(addresses) <= 3
+    assert (view == 1).all() and (array == 1).all() and (torch.empty(0).set_(storage) == 1).all()

@@ -20,14 +20,14 @@ class Layout:
 
     def __init__(self, like: torch.Tensor) -> None:
         require_cpu_memory(like)
-        self.dtype, self.shape = like.dtype, tuple(like.shape)
+        self.dtype, self.shape, self.nbytes = like.dtype, tuple(like.shape), like.nbytes
         self.strides = torch.empty_like(like, device="meta").stride()
         self.order = list(range(like.ndim))
         if not like.is_contiguous():
             self.order.sort(key=lambda axis: -self.strides[axis])
         self._array_shape = tuple(self.shape[axis] for axis in self.order)
         self._array_dtype = _numpy_dtype(like.dtype)
-        self._bytes = ctypes.c_char * (like.numel() * like.itemsize)
+        self._bytes = ctypes.c_char * self.nbytes
 
     def to_memory_order(self, tensor: torch.Tensor) -> torch.Tensor:
         return tensor if self.order == sorted(self.order) else tensor.permute(self.order)

@@ -2,9 +2,7 @@
 
 import functools
 import warnings
-import weakref
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -13,11 +11,13 @@ from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch.utils._pytree import tree_map_only
 
 from tenon._torch.arrays import require_cpu_memory
-from tenon._torch.changes import checksums
+from tenon._torch.changes import Watch
 from tenon._torch.outputs import Outputs
 from tenon._torch.program import check_options
 from tenon._torch.replay import updates_of
 from tenon._torch.specialised import Specialised
+
+Key = tuple[Any, ...]
 
 
 def backend(
@@ -83,14 +83,6 @@ def _forward(
     return CompiledGraph(module, options, frozen, visible, returned_updates)
 
 
-@dataclass
-class _Entry:
-    run: Specialised
-    checksums: list[int]
-    # Each drops the entry when the memory of one of its weights is freed.
-    watchers: list[weakref.ref[torch.UntypedStorage]]
-
-
 class CompiledGraph:
     """An ATen graph, with a program for each set of shapes, numbers and frozen weights.
 
@@ -120,7 +112,7 @@ class CompiledGraph:
         # Dynamo has checked all else about the arguments.
         self._numbers = [at for at, node in enumerate(inputs) if at not in tensors and node.users]
         self._dynamic = [at for at, value in tensors.items() if value._has_symbolic_sizes_strides]
-        self._entries: dict[tuple[Any, ...], _Entry] = {}
+        self._entries: dict[Key, tuple[Watch, Specialised]] = {}
 
     def __call__(self, arguments: list[Any]) -> list[Any]:
         if not self._entries:
@@ -131,12 +123,15 @@ class CompiledGraph:
             *[(arguments[at].shape, arguments[at].stride()) for at in self._dynamic],
             *[weight.const_data_ptr() for weight in weights],
         )
-        current = checksums(weights) if weights else []
-        entry = self._entries.get(key)
-        if entry is None or entry.checksums != current:
-            outputs = self._plan_outputs(arguments)
-            run = Specialised(self._module, arguments, outputs, self._frozen, self._options)
-            drop = functools.partial(self._entries.pop, key)
-            watchers = [weakref.ref(weight.untyped_storage(), drop) for weight in weights]
-            entry = self._entries[key] = _Entry(run, current, watchers)
-        return entry.run(arguments)
+        watch, run = self._entries.get(key, (None, None))
+        if not (watch and run and watch.is_unchanged(weights)):
+            run = self._compile(key, arguments, weights)
+        return run(arguments)
+
+    def _compile(self, key: Key, arguments: list[Any], weights: list[torch.Tensor]) -> Specialised:
+        self._entries.pop(key, None)
+        watch = Watch(weights, on_free=lambda _: self._entries.pop(key, None))
+        outputs = self._plan_outputs(arguments)
+        run = Specialised(self._module, arguments, outputs, self._frozen, self._options)
+        self._entries[key] = watch, run
+        return run

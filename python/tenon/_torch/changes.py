@@ -5,6 +5,7 @@ all of inference mode. So each storage gets a guard, which may raise a false ala
 write. What is computed from a storage, such as a checksum, is remembered while its guard holds.
 """
 
+import itertools
 import mmap
 import resource
 import weakref
@@ -24,6 +25,9 @@ T = TypeVar("T")
 class Guard:
     """For memory that can change unnoticed, such as a NumPy array's or another process's."""
 
+    # How often any guard has been reset. A watch may have missed the alarm that another one saw.
+    resets = 0
+
     def __init__(self, tensor: torch.Tensor) -> None:
         self.base = torch._C._data_address(tensor)
         self.remembered: dict[tuple[Any, ...], Any] = {}
@@ -34,6 +38,7 @@ class Guard:
 
     def reset(self, tensor: torch.Tensor) -> None:
         self.remembered = {}
+        Guard.resets += 1
 
 
 class CopyOnWriteGuard(Guard):
@@ -119,9 +124,38 @@ def remember(compute: Callable[[torch.Tensor], T], tensor: torch.Tensor, faults:
     return value
 
 
-def checksums(tensors: Sequence[torch.Tensor]) -> list[int]:
-    faults = page_faults()
-    return [remember(_checksum, tensor, faults) for tensor in tensors]
+class Watch:
+    """Tells whether tensors still have the contents that they had at first.
+
+    `on_free` is called when the memory of one of them is freed, which the watch does not put off.
+    """
+
+    def __init__(self, tensors: Sequence[torch.Tensor], on_free: Callable[[Any], object]) -> None:
+        self._references = [weakref.ref(x.untyped_storage(), on_free) for x in tensors]
+        self._checksums = self._look_at_each(tensors)
+        self._is_same = True
+
+    def is_unchanged(self, tensors: Sequence[torch.Tensor]) -> bool:
+        """The tensors must have the same addresses as at first."""
+        is_quiet = (
+            self._resets == Guard.resets
+            and all(map(torch._C._is_cow_tensor, itertools.compress(tensors, self._are_marked)))
+            and (self._faults is None or self._faults == page_faults())
+        )
+        if not is_quiet:
+            self._is_same = self._look_at_each(tensors) == self._checksums
+        return self._is_same
+
+    def _look_at_each(self, tensors: Sequence[torch.Tensor]) -> list[int]:
+        """Also notes what would show, next time, that no guard can have tripped."""
+        resets, faults = Guard.resets, page_faults()
+        checksums = [remember(_checksum, tensor, faults) for tensor in tensors]
+        guards = [_guards[tensor.untyped_storage()] for tensor in tensors]
+        self._are_marked = [isinstance(guard, CopyOnWriteGuard) for guard in guards]
+        self._faults = None if all(self._are_marked) else faults
+        # If a guard was reset just now, the next call looks again, and learns whether it holds.
+        self._resets = resets
+        return checksums
 
 
 def _checksum(tensor: torch.Tensor) -> int:

@@ -114,7 +114,7 @@ def fmod(x: Any, y: Any) -> Any:
 def cumprod(x: Tensor, dim: int, dtype: Any = None) -> Any:
     x = x.to(dtype or (x.dtype if x.is_floating_point() else torch.int64))
     size = x.shape[dim] if x.ndim else 1
-    for step in (1 << power for power in range((size - 1).bit_length())):
+    for step in (1 << power for power in range(max(size - 1, 0).bit_length())):
         later = x.narrow(dim, step, size - step) * x.narrow(dim, 0, size - step)
         x = torch.cat([x.narrow(dim, 0, step), later], dim)
     return x

@@ -1,6 +1,6 @@
 """An ATen graph as a program that takes and gives PyTorch's tensors."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -12,6 +12,7 @@ from tenon._torch.changes import page_faults, remember
 from tenon._torch.checks import as_in_eager
 from tenon._torch.lowering import Lowering
 from tenon._torch.outputs import Outputs
+from tenon._torch.pool import allocate
 from tenon._torch.program import compile_function
 from tenon._torch.replay import updates_of
 
@@ -62,9 +63,10 @@ class Specialised:
         if homes:
             self._refuse_overlaps(arguments)
         inputs = self._dense_inputs(arguments)
-        inputs += [(Layout(drawn), drawn) for drawn in (draw() for draw in self._draws)]
-        # Only a tensor from PyTorch's allocator can be resized.
-        results = [layout.allocate() for layout in self._results]
+        for draw in self._draws:
+            numbers = draw()
+            inputs.append((Layout(numbers), numbers))
+        results = list(map(allocate, self._results))
         places = _arrays(zip(self._results, results, strict=True)) + [None] * len(homes)
         try:
             arrays = self._program.call_into(places, *_arrays(inputs))
@@ -124,5 +126,5 @@ def _dense_copy(tensor: torch.Tensor) -> torch.Tensor:
     return Layout(tensor).copy(tensor)
 
 
-def _arrays(tensors: Any) -> list[NDArray[Any] | None]:
+def _arrays(tensors: Iterable[tuple[Layout, torch.Tensor]]) -> list[NDArray[Any] | None]:
     return [layout.array_at(tensor.const_data_ptr()) for layout, tensor in tensors]
