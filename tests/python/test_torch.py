@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -151,12 +152,27 @@ def test_an_input_is_updated_where_it_lies():
 
 @pytest.mark.parametrize(
     ("function", "name"),
-    [(lambda x: x.i0(), "aten.i0"), (lambda x: torch.poisson(x), "aten.poisson")],
+    [
+        (lambda x: x.i0(), "aten.i0"),
+        (lambda x: torch.poisson(x), "aten.poisson"),
+        (lambda x: F.max_pool3d(x, 3, 2, ceil_mode=True), "aten.max_pool3d"),
+        (lambda x: F.max_pool3d(x.int(), 2), "aten.max_pool3d"),
+        (lambda x: x.scatter_reduce(0, x.long(), x, "amax"), "aten.scatter_reduce"),
+    ],
 )
 def test_an_op_that_cannot_be_compiled_is_named_with_its_line(function, name):
     line = function.__code__.co_firstlineno
     with pytest.raises(tenon.Error, match=f"test_torch.py:{line}: cannot compile {name}"):
         compiled(function)(IMAGE.abs())
+
+
+def test_threads_share_the_compile_of_a_new_shape():
+    fast = compiled(lambda x: x.sin().sum(0), dynamic=True)
+    fast(IMAGE)
+    x, before = IMAGE.repeat(3, 1, 1, 1), tenon.compile_count()
+    with ThreadPoolExecutor(4) as threads:
+        assert_close(list(threads.map(fast, [x] * 4)), [x.sin().sum(0)] * 4)
+    assert tenon.compile_count() - before == 1
 
 
 def test_a_graph_break_is_reported():

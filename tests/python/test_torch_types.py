@@ -18,7 +18,9 @@ def agree(function, *inputs, **tolerance):
 
 def edges(dtype):
     low, high = torch.iinfo(dtype).min, torch.iinfo(dtype).max
-    return tensor([[1, 2, 3, 7], [high, high // 2 + 6, low + 1, low // 2 + 130 % high]], dtype=dtype)
+    return tensor(
+        [[1, 2, 3, 7], [high, high // 2 + 6, low + 1, low // 2 + 130 % high]], dtype=dtype
+    )
 
 
 @pytest.mark.parametrize("dtype", [torch.bool, *INTEGERS])
@@ -30,7 +32,9 @@ def test_extremes_and_order(dtype):
             [] if dtype == torch.bool else [F.max_pool2d(x[None], 2, 1, 1), x.clamp(-300, 300)],
         )
 
-    agree(function, tensor([[0, 0], [0, 1], [1, 1]]).bool() if dtype == torch.bool else edges(dtype))
+    agree(
+        function, tensor([[0, 0], [0, 1], [1, 1]]).bool() if dtype == torch.bool else edges(dtype)
+    )
 
 
 @pytest.mark.parametrize("dtype", INTEGERS)
@@ -52,7 +56,7 @@ def test_conversions_and_python_numbers():
         half = x.half()
         return (
             [x.byte(), small, flags, 0.1 - x, half - 0.1, half % 0.1, half == 0.1, half * 1e-5],
-            torch.linspace(0, 7, 50, dtype=torch.int64),
+            [torch.linspace(0, 7, 50, dtype=torch.int64), (x * 2).to(torch.float8_e4m3fn).float()],
         )
 
     agree(function, tensor([0.1, -2.5, 200, 300], dtype=torch.float64), rtol=0, atol=0)

@@ -95,6 +95,12 @@ def test_views_in_training(function):
         assert_close(run(fast, rows), run(function, rows), rtol=1e-4, atol=1e-4)
 
 
+def test_a_result_can_be_written_before_the_backward_pass():
+    model, x = nn.Linear(4, 4), torch.randn(2, 3, 4)
+    ours, theirs = (f(x).relu_().sum() for f in (compiled(model), model))
+    assert_close(torch.autograd.grad(ours, model.weight), torch.autograd.grad(theirs, model.weight))
+
+
 def test_gradients_accumulate_in_memory_of_their_own():
     a, b = torch.ones(4, requires_grad=True), torch.ones(1, 4, requires_grad=True)
     fast = compiled(lambda x: ((a.view(2, 2) + b.view(2, 2)) * x).sum())

@@ -1,6 +1,8 @@
 """`torch.compile(model, backend="tenon")`."""
 
 import functools
+import os
+import threading
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -18,6 +20,9 @@ from tenon._torch.replay import updates_of
 from tenon._torch.specialised import Specialised
 
 Key = tuple[Any, ...]
+# PyTorch's tracing has global state. A child of fork lacks the thread that holds the lock.
+_compiling = threading.RLock()
+os.register_at_fork(after_in_child=_compiling._at_fork_reinit)  # type: ignore[attr-defined]
 
 
 def backend(
@@ -123,10 +128,15 @@ class CompiledGraph:
             *[(arguments[at].shape, arguments[at].stride()) for at in self._dynamic],
             *[weight.const_data_ptr() for weight in weights],
         )
-        watch, run = self._entries.get(key, (None, None))
-        if not (watch and run and watch.is_unchanged(weights)):
-            run = self._compile(key, arguments, weights)
+        run = self._find(key, weights)
+        if run is None:
+            with _compiling:
+                run = self._find(key, weights) or self._compile(key, arguments, weights)
         return run(arguments)
+
+    def _find(self, key: Key, weights: list[torch.Tensor]) -> Specialised | None:
+        watch, run = self._entries.get(key, (None, None))
+        return run if watch and (not weights or watch.is_unchanged(weights)) else None
 
     def _compile(self, key: Key, arguments: list[Any], weights: list[torch.Tensor]) -> Specialised:
         self._entries.pop(key, None)

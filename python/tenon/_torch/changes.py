@@ -132,30 +132,30 @@ class Watch:
 
     def __init__(self, tensors: Sequence[torch.Tensor], on_free: Callable[[Any], object]) -> None:
         self._references = [weakref.ref(x.untyped_storage(), on_free) for x in tensors]
-        self._checksums = self._look_at_each(tensors)
-        self._is_same = True
+        self._checksums = _checksums(tensors)
+        guards = [_guards[tensor.untyped_storage()] for tensor in tensors]
+        self._are_marked = [isinstance(guard, CopyOnWriteGuard) for guard in guards]
+        self._has_pages = not all(self._are_marked)
+        # The counts of resets and of page faults when all guards last held.
+        self._counts: tuple[int, int] | None = None
 
     def is_unchanged(self, tensors: Sequence[torch.Tensor]) -> bool:
         """The tensors must have the same addresses as at first."""
-        is_quiet = (
-            self._resets == Guard.resets
-            and all(map(torch._C._is_cow_tensor, itertools.compress(tensors, self._are_marked)))
-            and (self._faults is None or self._faults == page_faults())
-        )
-        if not is_quiet:
-            self._is_same = self._look_at_each(tensors) == self._checksums
-        return self._is_same
+        faults = page_faults() if self._has_pages else 0
+        counts = Guard.resets, faults
+        marked = itertools.compress(tensors, self._are_marked)
+        if counts == self._counts and all(map(torch._C._is_cow_tensor, marked)):
+            return True
+        if _checksums(tensors) != self._checksums:
+            return False
+        # A guard that did not hold has been reset since `counts`, so the next call looks again.
+        self._counts = counts
+        return True
 
-    def _look_at_each(self, tensors: Sequence[torch.Tensor]) -> list[int]:
-        """Also notes what would show, next time, that no guard can have tripped."""
-        resets, faults = Guard.resets, page_faults()
-        checksums = [remember(_checksum, tensor, faults) for tensor in tensors]
-        guards = [_guards[tensor.untyped_storage()] for tensor in tensors]
-        self._are_marked = [isinstance(guard, CopyOnWriteGuard) for guard in guards]
-        self._faults = None if all(self._are_marked) else faults
-        # If a guard was reset just now, the next call looks again, and learns whether it holds.
-        self._resets = resets
-        return checksums
+
+def _checksums(tensors: Sequence[torch.Tensor]) -> list[int]:
+    faults = page_faults()
+    return [remember(_checksum, tensor, faults) for tensor in tensors]
 
 
 def _checksum(tensor: torch.Tensor) -> int:

@@ -41,7 +41,9 @@ def _replace(op: Any, name: str, operands: Any, attributes: dict[str, Any]) -> N
         given = [create("torch_c.to_builtin_tensor", [_builtin(x)], [x]).result for x in operands]
         direct = create(name, [_builtin(old) for old in op.results], given, attributes)
         for old, new in zip(op.results, direct.results, strict=True):
-            old.replace_all_uses_with(create("torch_c.from_builtin_tensor", [old.type], [new]).result)
+            old.replace_all_uses_with(
+                create("torch_c.from_builtin_tensor", [old.type], [new]).result
+            )
     op.erase()
 
 

@@ -52,6 +52,7 @@ class Outputs:
         self._arguments = self._graph.placeholder("arguments")
         self._results = self._graph.placeholder("results")
         self._shared: dict[Node, Node] = {}
+        self._detached: dict[Node, Node] = {}
         self._graph.output([self._output(x, i in visible) for i, x in enumerate(outputs)])
         self.assemble = torch.fx.GraphModule({}, self._graph).forward
         del self._values
@@ -60,7 +61,12 @@ class Outputs:
         value = self._values[node] if isinstance(node, Node) else node
         if not isinstance(value, torch.Tensor):
             return value
-        return self._share(node) if is_visible else self._compute(node)
+        if not is_visible:
+            return self._compute(node)
+        if _is_view(node) and node not in self._detached:
+            # Autograd forbids writing to a view that was taken inside a compiled function.
+            self._detached[node] = self._graph.call_method("detach", (self._share(node),))
+        return self._detached.get(node) or self._share(node)
 
     def _compute(self, node: Node) -> Node:
         self.results.append((node, Layout(self._values[node])))

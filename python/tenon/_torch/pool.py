@@ -27,7 +27,9 @@ class _Loan:
 
     def is_as_lent(self) -> bool:
         storage = self.storage
-        return bool(storage.nbytes() == self.size and storage.resizable() and not storage.is_shared())
+        return bool(
+            storage.nbytes() == self.size and storage.resizable() and not storage.is_shared()
+        )
 
 
 class _Pool:

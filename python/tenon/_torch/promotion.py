@@ -16,7 +16,6 @@ from torch.utils._pytree import tree_map_only
 WIDER = {
     torch.bool: torch.int32,
     torch.uint8: torch.int32,
-    torch.uint16: torch.int32,
     torch.uint32: torch.int64,
     torch.float16: torch.float32,
     torch.bfloat16: torch.float32,
@@ -88,6 +87,7 @@ def _keeps_types(op: Any, args: Any, options: Any) -> bool:
         or name.startswith(("new_", "_assert"))
         or name.endswith("_like")
         or not any(isinstance(x, Tensor) for x in args)
+        or any(isinstance(x, Tensor) and x.is_complex() for x in args)
     )
 
 

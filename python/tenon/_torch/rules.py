@@ -57,8 +57,12 @@ def _pair(x: Any, y: Any) -> Any:
 
 @replaces(aten._to_copy.default)
 def convert(x: Tensor, dtype: Any = None, **rest: Any) -> Any:
-    """A float that a small integer type cannot hold wraps, where StableHLO's saturates."""
+    """PyTorch differs from StableHLO on values that the type cannot hold."""
     dtype = dtype or x.dtype
+    if dtype == torch.float8_e4m3fn != x.dtype:
+        x = x.float().clamp(torch.finfo(dtype).min, torch.finfo(dtype).max)
+    if dtype == torch.bool and x.is_complex():
+        raise NotImplementedError("StableHLO would drop the imaginary part")
     if x.is_floating_point() and dtype in (torch.uint8, torch.int8, torch.int16):
         x = torch.ops.prims.convert_element_type(x, torch.int32)
     return x if x.dtype == dtype else torch.ops.prims.convert_element_type(x, dtype)
@@ -83,7 +87,9 @@ def subtract_from(x: Tensor, number: Any, alpha: Any = 1) -> Any:
 @replaces(aten.linspace.Tensor_Tensor, aten.linspace.Tensor_Scalar, aten.linspace.Scalar_Tensor)
 def linspace(*args: Any, dtype: Any = None, **rest: Any) -> Any:
     if dtype and not dtype.is_floating_point:
-        raise NotImplementedError("PyTorch's formula for integers does not round as its kernel does")
+        raise NotImplementedError(
+            "PyTorch's formula for integers does not round as its kernel does"
+        )
     return torch._refs.linspace(*args, dtype=dtype, **rest)
 
 

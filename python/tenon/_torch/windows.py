@@ -150,9 +150,16 @@ def max_pool2d(
 
 
 @replaces(aten.max_pool3d_with_indices.default)
-def max_pool3d(x: Tensor, *rest: Any) -> Any:
-    if not x.is_floating_point():
-        raise NotImplementedError("torch-mlir has no StableHLO for it on integers")
+def max_pool3d(
+    x: Tensor,
+    kernel: Ints,
+    stride: Ints = (),
+    padding: Ints = (0,),
+    dilation: Ints = (1,),
+    ceil: bool = False,
+) -> Any:
+    if ceil or not x.is_floating_point():
+        raise NotImplementedError("torch-mlir gets it wrong on integers, and with ceil_mode")
     return NotImplemented
 
 
