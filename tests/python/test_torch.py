@@ -157,6 +157,8 @@ def test_an_input_is_updated_where_it_lies():
         (lambda x: torch.poisson(x), "aten.poisson"),
         (lambda x: F.max_pool3d(x, 3, 2, ceil_mode=True), "aten.max_pool3d"),
         (lambda x: F.max_pool3d(x.int(), 2), "aten.max_pool3d"),
+        (lambda x: x.cfloat().abs(), "aten.abs"),
+        (lambda x: x.cfloat().cumsum(0), "aten.cumsum"),
         (lambda x: x.scatter_reduce(0, x.long(), x, "amax"), "aten.scatter_reduce"),
     ],
 )

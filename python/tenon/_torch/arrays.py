@@ -78,7 +78,7 @@ def span_of(tensor: torch.Tensor) -> int:
 def bytes_of(tensor: torch.Tensor) -> NDArray[np.uint8]:
     """All of `span_of(tensor)`, gaps included. The caller keeps the memory alive."""
     memory = (ctypes.c_char * span_of(tensor)).from_address(tensor.const_data_ptr())
-    return np.frombuffer(memory, np.uint8)
+    return np.frombuffer(memoryview(memory), np.uint8)
 
 
 def overlap(first: torch.Tensor, second: torch.Tensor) -> bool:

@@ -30,10 +30,10 @@ class Lowering(Replay):
         self._eager = node.meta.get("val")
         return super().run_node(node)
 
-    def call_function(self, target: Any, args: Any, kwargs: Any) -> Any:
-        if getattr(target, "namespace", None) != "aten":
-            return super().call_function(target, args, kwargs)
-        op, args, kwargs = promote(target, args, kwargs, self._eager)
+    def call_function(self, op: Any, args: Any, kwargs: Any) -> Any:
+        if getattr(op, "namespace", None) != "aten":
+            return super().call_function(op, args, kwargs)
+        args, kwargs = promote(op, args, kwargs, self._eager)
         if check := CHECKS.get(op._opname):
             check(*args, **kwargs)
         args = tree_map_only(torch.Tensor, _constant_if_empty, args)
@@ -75,6 +75,7 @@ def to_stablehlo(graph: torch.fx.Graph) -> str:
             op._opname in REFUSED
             or op._schema.is_mutable
             or torch.Tag.nondeterministic_seeded in op.tags
+            or _needs_imaginary_part(node)
         ):
             raise refusal(node, "torch-mlir's StableHLO for it would not do the same")
     try:
@@ -85,6 +86,19 @@ def to_stablehlo(graph: torch.fx.Graph) -> str:
             if isinstance(node.target, torch._ops.OpOverload) and not _converts_alone(node):
                 raise refusal(node, "torch-mlir has no StableHLO for it") from error
         raise Error(f"torch-mlir cannot convert the graph: {error}") from error
+
+
+def _needs_imaginary_part(node: torch.fx.Node) -> bool:
+    """Where a complex operand gives a real result, torch-mlir looks at the real part alone."""
+
+    def is_complex(node: torch.fx.Node) -> bool:
+        values = tree_leaves(node.meta.get("val"))
+        return any(isinstance(x, torch.Tensor) and x.is_complex() for x in values)
+
+    is_cast = node.target is torch.ops.prims.convert_element_type.default
+    if is_cast and node.meta["val"].dtype != torch.bool:
+        return False
+    return any(map(is_complex, node.all_input_nodes)) and not is_complex(node)
 
 
 def _convert(graph: torch.fx.Graph) -> str:

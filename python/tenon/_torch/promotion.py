@@ -41,13 +41,13 @@ UNTAGGED_ELEMENTWISE = ["__lshift__", "__rshift__", "floor_divide", "rsub"]
 SELECTORS = ["condition", "indices", "mask"]
 
 
-def promote(op: Any, args: Any, options: Any, eager: Any) -> tuple[Any, Any, Any]:
-    """The op, arguments and options to compute with. `eager` has the types of the results."""
+def promote(op: Any, args: Any, options: Any, eager: Any) -> tuple[Any, Any]:
+    """The arguments and options to compute with. `eager` has the types of the results."""
     name = op._opname
     if name in JOINS:
-        return op, _map_operands(lambda x: x.to(eager.dtype), op, args), options
+        return _map_operands(lambda x: x.to(eager.dtype), op, args), options
     if _keeps_types(op, args, options):
-        return op, args, options
+        return args, options
     is_elementwise = torch.Tag.pointwise in op.tags or name in UNTAGGED_ELEMENTWISE
     if name in COMPARISONS:
         args = _to_common_type(op, args, torch.result_type(*args))
@@ -57,8 +57,8 @@ def promote(op: Any, args: Any, options: Any, eager: Any) -> tuple[Any, Any, Any
         args = args[0].to(options["dtype"]), *args[1:]
         options = options | {"dtype": None}
     if name.startswith(LOGIC) and eager.dtype == torch.bool:
-        return op, _map_operands(Tensor.bool, op, args), options
-    return op, _map_operands(_widen, op, args), tree_map_only(Tensor, _widen, options)
+        return _map_operands(Tensor.bool, op, args), options
+    return _map_operands(_widen, op, args), tree_map_only(Tensor, _widen, options)
 
 
 def demote(results: Any, eager: Any) -> Any:

@@ -22,8 +22,8 @@ class Replay(torch.fx.Interpreter):  # type: ignore[misc]
         super().__init__(module, garbage_collect_values=False)
         self.extra_traceback = False
 
-    def call_function(self, target: Any, args: Any, kwargs: Any) -> Any:
-        return without_strides(target)(*args, **kwargs)
+    def call_function(self, op: Any, args: Any, kwargs: Any) -> Any:
+        return without_strides(op)(*args, **kwargs)
 
     def run_node(self, node: Node) -> Any:
         if _is_update(node):

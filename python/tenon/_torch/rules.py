@@ -61,8 +61,6 @@ def convert(x: Tensor, dtype: Any = None, **rest: Any) -> Any:
     dtype = dtype or x.dtype
     if dtype == torch.float8_e4m3fn != x.dtype:
         x = x.float().clamp(torch.finfo(dtype).min, torch.finfo(dtype).max)
-    if dtype == torch.bool and x.is_complex():
-        raise NotImplementedError("StableHLO would drop the imaginary part")
     if x.is_floating_point() and dtype in (torch.uint8, torch.int8, torch.int16):
         x = torch.ops.prims.convert_element_type(x, torch.int32)
     return x if x.dtype == dtype else torch.ops.prims.convert_element_type(x, dtype)
@@ -116,9 +114,16 @@ def fmod(x: Any, y: Any) -> Any:
     return torch.fmod(*_pair(x, y))
 
 
+@replaces(aten.cumsum.default)
+def cumsum(x: Tensor, dim: int, dtype: Any = None) -> Any:
+    if x.is_complex():
+        raise NotImplementedError("torch-mlir has no StableHLO for it on complex numbers")
+    return NotImplemented
+
+
 @replaces(aten.cumprod.default)
 def cumprod(x: Tensor, dim: int, dtype: Any = None) -> Any:
-    x = x.to(dtype or (x.dtype if x.is_floating_point() else torch.int64))
+    x = x.to(dtype or (x.dtype if x.is_floating_point() or x.is_complex() else torch.int64))
     size = x.shape[dim] if x.ndim else 1
     for step in (1 << power for power in range(max(size - 1, 0).bit_length())):
         later = x.narrow(dim, step, size - step) * x.narrow(dim, 0, size - step)

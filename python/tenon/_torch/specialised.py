@@ -53,7 +53,7 @@ class Specialised:
         )
         self._inputs = {at: layout for at, layout in layouts.items() if at not in frozen}
         self._updated = list(updates)
-        self._spans = {at: span_of(arguments[at]) for at in self._inputs}
+        self._spans = {at: span_of(arguments[at]) for at in layouts}
         self._results = [layout for _, layout in outputs.results]
         self._assemble = outputs.assemble
 
@@ -67,7 +67,7 @@ class Specialised:
             numbers = draw()
             inputs.append((Layout(numbers), numbers))
         results = list(map(allocate, self._results))
-        places = _arrays(zip(self._results, results, strict=True)) + [None] * len(homes)
+        places = [*_arrays(zip(self._results, results, strict=True)), *[None] * len(homes)]
         try:
             arrays = self._program.call_into(places, *_arrays(inputs))
         except CheckError as error:
@@ -97,14 +97,14 @@ class Specialised:
         for at, layout in self._inputs.items():
             tensor = arguments[at]
             if layout.holds(tensor):
-                pass
+                dense = tensor
             elif isinstance(tensor, torch.nn.Parameter) and at not in self._updated:
                 # The weights of a mapped checkpoint are often misaligned.
                 faults = faults or page_faults()
-                tensor = remember(_dense_copy, tensor, faults)
+                dense = remember(_dense_copy, tensor, faults)
             else:
-                tensor = layout.copy(tensor)
-            inputs.append((layout, tensor))
+                dense = layout.copy(tensor)
+            inputs.append((layout, dense))
         return inputs
 
     def _write_back(
@@ -126,5 +126,5 @@ def _dense_copy(tensor: torch.Tensor) -> torch.Tensor:
     return Layout(tensor).copy(tensor)
 
 
-def _arrays(tensors: Iterable[tuple[Layout, torch.Tensor]]) -> list[NDArray[Any] | None]:
+def _arrays(tensors: Iterable[tuple[Layout, torch.Tensor]]) -> list[NDArray[Any]]:
     return [layout.array_at(tensor.const_data_ptr()) for layout, tensor in tensors]
