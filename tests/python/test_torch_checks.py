@@ -28,6 +28,8 @@ FUNCTIONS = {
     "scatter_add": lambda i: X.scatter_add(1, i[None], X),
     "take": lambda i: X[0].take(i),
     "max_unpool": lambda i: F.max_unpool2d(X[None, :1, 1:2], i[None, None], 2),
+    "masked_scatter": lambda i: X[0].masked_scatter(X[0] < i, X[1, :3]),
+    "repeat_interleave": lambda i: X[0, :2].repeat_interleave(i.repeat(2), output_size=6),
     "one_hot": lambda i: F.one_hot(i, 4),
     "cross_entropy": lambda i: F.cross_entropy(X[:1], i, reduction="sum", ignore_index=-4),
     "cross_entropy_of_pixels": lambda i: F.cross_entropy(CUBE[None, :, :1, :1], i[None, None]),

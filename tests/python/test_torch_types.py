@@ -62,6 +62,7 @@ def test_conversions_and_python_numbers():
     agree(function, tensor([0.1, -2.5, 200, 300], dtype=torch.float64), rtol=0, atol=0)
 
 
+@pytest.mark.filterwarnings("ignore:std")
 def test_scalars_and_empty_tensors():
     def function(scalar, empty):
         return (

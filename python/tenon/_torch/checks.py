@@ -1,5 +1,6 @@
 """The checks of tensors' values that eager PyTorch makes, as run-time checks of the program."""
 
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -23,7 +24,8 @@ ERRORS = {error.kind: error for error in (IndexCheckError, RuntimeCheckError)}
 
 def as_in_eager(error: CheckError) -> CheckError:
     """The same failure, as an instance of the class that eager PyTorch raises too."""
-    return ERRORS[error.kind](str(error))
+    # A module that is all PyTorch's has no line, and one in the StableHLO would not help.
+    return ERRORS[error.kind](re.sub(r"^<string>:\d+:\d+: ", "", str(error)))
 
 
 @torch.library.custom_op("tenon::check", mutates_args=())  # type: ignore[untyped-decorator]
@@ -133,6 +135,14 @@ def masked_scatter(x: Tensor, mask: Tensor, source: Tensor) -> None:
     count = torch.broadcast_tensors(mask, x)[0].sum()
     message = f"the mask selects {{0}} elements, and the source has {source.numel()}"
     require(count <= source.numel(), message, count)
+
+
+@checks("repeat_interleave")
+def repeat_interleave(repeats: Tensor, output_size: int | None = None) -> None:
+    require(repeats >= 0, "an element cannot be repeated {0} times", repeats)
+    if output_size is not None:
+        total = repeats.sum()
+        require(total == output_size, f"the repeats add up to {{0}}, not {output_size}", total)
 
 
 def _require_label(label: Tensor, scores: Tensor, kind: str, no_label: int = 0) -> None:

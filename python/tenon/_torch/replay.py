@@ -52,9 +52,10 @@ def updates_of(graph: torch.fx.Graph) -> dict[int, Node]:
 
 
 def own_frame(node: Node) -> re.Match[str] | None:
-    """The innermost that is not PyTorch's."""
-    frames = reversed(list(FRAME.finditer(node.stack_trace or "")))
-    return next((f for f in frames if not f[1].startswith(torch.__path__[0] + "/")), None)
+    """The innermost that is not PyTorch's, or else the innermost."""
+    frames = list(FRAME.finditer(node.stack_trace or ""))
+    own = [frame for frame in frames if not frame[1].startswith(torch.__path__[0] + "/")]
+    return next(reversed(own or frames), None)
 
 
 def _place_of(node: Node) -> str:
