@@ -76,10 +76,10 @@ Value inPanels(ttir::Builder &b, Value weights, int64_t width) {
 /// Null if Winograd is no faster, or cannot keep its promise with these weights.
 Value convolveInTiles(ttir::Builder &b, ttir::Conv2dOp op, const Target &target) {
   int64_t tile = bestTile(op, target);
-  std::optional<SmallVector<float>> channelWeights = tile > 1 ? weighChannels(op) : std::nullopt;
-  if (!channelWeights)
+  std::optional<Tolerance> tolerance = tile > 1 ? toleranceOf(op) : std::nullopt;
+  if (!tolerance)
     return {};
-  Value direct = findUnevenTiles(b, op, tile, *channelWeights);
+  Value direct = findUnevenTiles(b, op, tile, *tolerance);
 
   ttir::Window2d window(op);
   ArrayRef<int64_t> result = shapeOf(op);

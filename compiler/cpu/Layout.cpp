@@ -191,6 +191,46 @@ void mergeChannels(ttir::PadOp op, const Target &target) {
   op.erase();
 }
 
+/// Whether `operand` is a view of a constant that can be stored in another layout or type.
+bool isWeight(Value operand) {
+  auto constant = viewed(operand).getDefiningOp<ttir::ConstantOp>();
+  // A broadcast would multiply the weights' size.
+  return constant && !isSplat(constant.getValue()) && sizeOf(operand) <= sizeOf(constant);
+}
+
+/// Whether `operand` is one layer of stacked weights, as a scan over layers takes it.
+bool isSliceOfWeights(Value operand) {
+  auto slice = viewed(operand).getDefiningOp<ttir::GatherSlicesOp>();
+  return slice && isWeight(slice.getInput()) && llvm::product_of(slice.getSizes()) == sizeOf(slice);
+}
+
+/// `w x` becomes `(x' w')'`, since only weights on the right are narrowed.
+void moveWeightsRight(ttir::DotGeneralOp op) {
+  if (roleOf(op) != Role::Anchor || !isWeight(op.getLhs()) || isWeight(op.getRhs()))
+    return;
+  OpBuilder builder(op);
+  ttir::Builder b(builder, op.getLoc());
+  auto transposed = [&](Value matrices) { return b.permute(matrices, {0, 2, 1}); };
+  Value product = b.batchMatmul(transposed(op.getRhs()), transposed(op.getLhs()), elementOf(op));
+  op.replaceAllUsesWith(transposed(product));
+  op.erase();
+}
+
+void warnOfWideWeights(ModuleOp module, StringRef type, bool isAnyNarrow) {
+  constexpr StringLiteral warning = "weight_type (--weight-type) has no effect";
+  WalkResult sliced = module.walk([&](ttir::DotGeneralOp op) {
+    if (llvm::none_of(op->getOperands(), isSliceOfWeights))
+      return WalkResult::advance();
+    emitWarning(op.getLoc(), warning) << " on stacked weights that are sliced as the program runs; "
+                                         "unroll the loop over layers";
+    return WalkResult::interrupt();
+  });
+  if (!sliced.wasInterrupted() && !isAnyNarrow)
+    emitWarning(UnknownLoc::get(module.getContext()), warning)
+        << ": no matrix product or convolution has a constant matrix of "
+        << (type == "bf16" ? "f32 or bf16" : "f32, bf16 or f16");
+}
+
 } // namespace
 
 LogicalResult layOutOperands(ModuleOp module, const Target &target) {
@@ -198,16 +238,15 @@ LogicalResult layOutOperands(ModuleOp module, const Target &target) {
     if (target.hasNarrowProducts() && multipliesWords(op))
       op->setAttr(wordsAttr, UnitAttr::get(op.getContext()));
   });
+  if (!target.weightType.empty())
+    module.walk(moveWeightsRight);
   bool hasNarrowWeights = false;
   module.walk([&](ttir::DotGeneralOp op) {
     if (roleOf(op) != Role::Anchor)
       return;
     OpBuilder builder(op);
     ttir::Builder b(builder, op.getLoc());
-    auto weights = viewed(op.getRhs()).getDefiningOp<ttir::ConstantOp>();
-    // A broadcast would multiply the weights' size.
-    bool canPack =
-        weights && !isSplat(weights.getValue()) && sizeOf(op.getRhs()) <= sizeOf(weights);
+    bool canPack = isWeight(op.getRhs());
     int64_t m = shapeOf(op)[1], n = shapeOf(op)[2];
     if (auto pad = viewed(op.getLhs()).getDefiningOp<ttir::PadOp>())
       mergeChannels(pad, target);
@@ -226,11 +265,8 @@ LogicalResult layOutOperands(ModuleOp module, const Target &target) {
     if (canPack)
       pack(b, op, Tile(op, target).width, group);
   });
-  if (!target.weightType.empty() && !hasNarrowWeights)
-    emitWarning(UnknownLoc::get(module.getContext()),
-                "weight_type (--weight-type) has no effect: no matrix product or "
-                "convolution has constant weights of ")
-        << (target.weightType == "bf16" ? "f32 or bf16" : "f32, bf16 or f16");
+  if (!target.weightType.empty())
+    warnOfWideWeights(module, target.weightType, hasNarrowWeights);
   return success();
 }
 

@@ -19,6 +19,16 @@ constexpr double leastLevel = 0x1p-40, mostLevel = 0x1p60;
 /// A channel that no filter reads can still overflow the input transform.
 constexpr double leastChannelWeight = 0x1p-40;
 
+/// Channels are taken apart in up to this many groups, of which `witnesses` must be loud enough
+/// all over a tile. So a few loud channels, which some filter may ignore, cannot hide a spike.
+constexpr int64_t mostGroups = 8, witnesses = 4;
+
+/// What a filter makes of the witnesses, if they happen to be the channels that it reads least.
+double meanOfWeakest(MutableArrayRef<double> strengths) {
+  std::ranges::nth_element(strengths, strengths.begin() + witnesses - 1);
+  return llvm::sum_of(strengths.take_front(witnesses)) / witnesses;
+}
+
 /// Folds the windows of an NHWC image, without padding.
 Term pool(ttir::Builder &b, Kind combiner, Value image, int64_t side, int64_t stride) {
   Value windows = b.windows(image, {1, side, side, 1}, {1, stride, stride, 1}, {1, 1, 1, 1});
@@ -42,7 +52,7 @@ Value levelsOf(ttir::Builder &b, Value image, ArrayRef<float> channelWeights, in
 
 } // namespace
 
-std::optional<SmallVector<float>> weighChannels(ttir::Conv2dOp op) {
+std::optional<Tolerance> toleranceOf(ttir::Conv2dOp op) {
   ArrayRef<int64_t> shape = shapeOf(op.getWeight());
   int64_t filters = shape[0], channels = shape[1], taps = shape[2] * shape[3];
   FloatElements weights(op.getWeight().getDefiningOp<ttir::ConstantOp>().getValue());
@@ -60,39 +70,57 @@ std::optional<SmallVector<float>> weighChannels(ttir::Conv2dOp op) {
     mean = llvm::sum_of(sums) / double(channels * taps);
     if (mean == 0)
       continue;
-    if (!(mean >= leastFilter && mean <= mostFilter))
+    if (std::isnan(mean) || mean < leastFilter || mean > mostFilter)
       return std::nullopt;
     for (int64_t channel : llvm::seq(channels))
       channelMeans[channel] += sums[channel] / (mean * double(filters * taps));
   }
 
-  // Each tap of each filter must then read most channels in earnest, and none far above the rest.
-  // The layers of a trained ResNet-50 reach 38 times their mean, and have up to 28% of faint ones.
-  constexpr double faint = 1.0 / 32, outstanding = 64, mostFaintShare = 1.0 / 3;
-  for (auto [filter, mean] : llvm::enumerate(filterMeans))
+  auto used = llvm::filter_to_vector(llvm::seq(channels),
+                                     [&](int64_t channel) { return channelMeans[channel] > 0; });
+  if (std::ssize(used) < witnesses)
+    return std::nullopt;
+
+  // A weight's strength is its magnitude with those scales divided out. Each tap of each filter
+  // must read most channels in earnest, none far above the rest, and some of any witnesses. In a
+  // trained ResNet-50 the strengths reach 38, 9% of a tap's may be faint, and the weakest are 1e-4.
+  constexpr double faint = 1.0 / 32, mostFaintShare = 1.0 / 3, outstanding = 64, ignored = 1e-5;
+  double weakestOverTaps = 1;
+  for (auto [filter, mean] : llvm::enumerate(filterMeans)) {
+    if (mean == 0)
+      continue;
+    SmallVector<double> ofTap(used.size()), overTaps(used.size());
     for (int64_t tap : llvm::seq(taps)) {
-      double faintChannels = 0;
-      for (int64_t channel : llvm::seq(channels)) {
-        double own = magnitude(filter, channel, tap), usual = mean * channelMeans[channel];
-        if (own > outstanding * usual)
-          return std::nullopt;
-        faintChannels += own < faint * usual;
+      for (auto [index, channel] : llvm::enumerate(used)) {
+        ofTap[index] = magnitude(filter, channel, tap) / (mean * channelMeans[channel]);
+        overTaps[index] += ofTap[index] / double(taps);
       }
-      if (faintChannels > mostFaintShare * double(channels))
+      double faintCount = llvm::count_if(ofTap, [&](double strength) { return strength < faint; });
+      if (faintCount > mostFaintShare * double(used.size()) ||
+          *llvm::max_element(ofTap) > outstanding || meanOfWeakest(ofTap) < ignored)
         return std::nullopt;
     }
-  return llvm::map_to_vector(channelMeans,
-                             [](double mean) { return float(std::max(mean, leastChannelWeight)); });
+    weakestOverTaps = std::min(weakestOverTaps, meanOfWeakest(overTaps));
+  }
+
+  // On trained and on random layers, a result's error is at most 1.2e-5 of its own terms times the
+  // contrast. Weak witnesses add less to those terms, and so must be louder.
+  double mostContrast = std::min(4.0, 12 * weakestOverTaps);
+  if (mostContrast < 1)
+    return std::nullopt;
+  auto channelWeights = llvm::map_to_vector(
+      channelMeans, [](double mean) { return float(std::max(mean, leastChannelWeight)); });
+  return Tolerance{channelWeights, mostContrast};
 }
 
 Value findUnevenTiles(ttir::Builder &b, ttir::Conv2dOp op, int64_t tile,
-                      ArrayRef<float> channelWeights) {
+                      const Tolerance &tolerance) {
   ttir::Window2d window(op);
   ArrayRef<int64_t> result = shapeOf(op);
-  int64_t kernel = window.kernel[0], groups = std::min<int64_t>(8, std::ssize(channelWeights));
+  int64_t kernel = window.kernel[0], groups = std::min(mostGroups, shapeOf(op.getInput())[3]);
   auto overhang = [&](int64_t size) { return int64_t(llvm::alignTo(size, tile)) - size; };
   Shape zeros(4, 0), beyond{0, overhang(result[1]), overhang(result[2]), 0};
-  Value levels = levelsOf(b, op.getInput(), channelWeights, groups);
+  Value levels = levelsOf(b, op.getInput(), tolerance.channelWeights, groups);
   auto padded = [&](ArrayRef<int64_t> more) {
     return b.pad(levels, {0, window.padding[0], window.padding[1], 0},
                  {0, window.padding[2] + more[1], window.padding[3] + more[2], 0});
@@ -107,14 +135,11 @@ Value findUnevenTiles(ttir::Builder &b, ttir::Conv2dOp op, int64_t tile,
   Value ofTiles = b.pad(ofWindows, zeros, beyond, ofWindows.like(HUGE_VAL));
   Term quietest = pool(b, Kind::Minimum, ofTiles, tile, tile).reshape({tiles, groups});
 
-  // On trained and on random layers, a result's error is at most 1.2e-5 of its own terms times the
-  // contrast, `loudest / quietest`. Half of the groups must vouch for a tile, so that a few loud
-  // channels cannot hide a spike in the others. No group vouches for a NaN.
-  constexpr double mostContrast = 4;
-  Term vouches = quietest * mostContrast >= loudest.reshape({tiles, 1});
-  Term votes(b, b.reduce(Kind::Add, vouches.to(b.builder.getI32Type()), {1}));
+  // No group is a witness beside a NaN.
+  Term isWitness = quietest * tolerance.mostContrast >= loudest.reshape({tiles, 1});
+  Term count(b, b.reduce(Kind::Add, isWitness.to(b.builder.getI32Type()), {1}));
   Term isExtreme = (loudest >= mostLevel) | ((loudest < leastLevel) & loudest.apply(Kind::Ne, 0));
-  return (votes * 2 < double(groups)) | isExtreme;
+  return (count < double(witnesses)) | isExtreme;
 }
 
 } // namespace tenon::cpu

@@ -10,12 +10,19 @@
 
 namespace tenon::cpu {
 
-/// How much each input channel counts in the results, as 1 does on average. Empty if the weights,
-/// which are a constant, are too sparse, uneven or extreme for Winograd.
-std::optional<llvm::SmallVector<float>> weighChannels(ttir::Conv2dOp op);
+/// What a layer's weights ask of its image.
+struct Tolerance {
+  /// How much each input channel counts in the results, as 1 does on average.
+  llvm::SmallVector<float> channelWeights;
+  /// How many times louder than its quietest window a tile's loudest pixel may be.
+  double mostContrast;
+};
 
-/// A bool for each tile: whether it must be computed directly. `channelWeights` are those above.
+/// Empty if the weights, which are a constant, are too sparse, uneven or extreme for Winograd.
+std::optional<Tolerance> toleranceOf(ttir::Conv2dOp op);
+
+/// A bool for each tile: whether it must be computed directly.
 mlir::Value findUnevenTiles(ttir::Builder &b, ttir::Conv2dOp op, int64_t tile,
-                            llvm::ArrayRef<float> channelWeights);
+                            const Tolerance &tolerance);
 
 } // namespace tenon::cpu

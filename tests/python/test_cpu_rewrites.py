@@ -98,6 +98,25 @@ def test_int8_weights_of_a_16_bit_checkpoint(compiled, rng, dtype, sums):
     assert description["weights_bytes"] < 0.6 * w.nbytes
 
 
+@pytest.mark.parametrize("shape", [(300,), (300, 7)])
+def test_narrow_weights_on_the_left(compiled, rng, shape):
+    x, w = rng.standard_normal(shape, np.float32), rng.standard_normal((190, 300), np.float32)
+    scale = abs(w).max(1, keepdims=True) / 127
+    result, description = compiled(lambda x: w @ x, x, weight_type="int8")
+    np.testing.assert_allclose(result, np.rint(w / scale) * scale @ x.astype(float), atol=1e-4)
+    assert description["weights_bytes"] < 0.35 * w.nbytes
+
+
+def test_weights_under_a_scan_are_said_to_stay_wide(compiled, rng):
+    layers, x = rng.standard_normal((3, 16, 16), np.float32), np.ones((2, 16), np.float32)
+
+    def model(x):
+        return lax.scan(lambda x, w: (jnp.tanh(x @ w), None), x, layers)[0] @ layers[0]
+
+    with pytest.warns(UserWarning, match="no effect on stacked weights"):
+        compiled(model, x, weight_type="int8")
+
+
 def test_an_option_without_effect_warns_each_time(cli, tmp_path, monkeypatch):
     monkeypatch.setenv("TENON_CACHE_MB", "9")
     monkeypatch.setenv("TENON_CACHE_DIR", str(tmp_path / "cache"))

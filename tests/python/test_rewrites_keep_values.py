@@ -107,6 +107,26 @@ def test_winograd_with_channels_in_different_units(rng, cli, tmp_path):
     layer.check(x)
 
 
+@pytest.mark.parametrize("loud", [3, 4, 16])
+@pytest.mark.parametrize("strength", [0, 1e-3, 0.03, 0.12, 0.3])
+def test_loud_channels_that_some_filters_hardly_read_hide_no_spike(rng, loud, strength):
+    w = rng.standard_normal((3, 3, 64, 64), np.float32)
+    w[:, :, :loud, :32] *= strength
+    layer = Layer((1, 24, 24, 64), w, ((0, 0), (0, 0)))
+    for spike in 1e5, 4e5, 1e6, 3e6:
+        x = rng.uniform(0.5, 1, layer.image).astype(np.float32)
+        x[..., :loud] *= 1e5
+        x[0, 2::7, 2::7, 20] = spike
+        layer.check(x)
+
+
+def test_zero_weights_over_a_sparse_image_give_zeros(rng):
+    w, x = rng.standard_normal((3, 3, 64, 64), np.float32), np.zeros((1, 24, 24, 64), np.float32)
+    w[0, 0, :4, 0] = 0
+    x[0, ::3, ::3, :4] = 1
+    Layer(x.shape, w, ((0, 0), (0, 0))).check(x)
+
+
 @pytest.mark.parametrize(
     "mask",
     [
