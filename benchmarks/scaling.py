@@ -43,9 +43,11 @@ def main() -> None:
         folder = Path(name)
         report["attention_mb"] = {n: attention_megabytes(n, folder) for n in (1024, 2048, 4096)}
         compiled(bert_base)[0].save(folder / "bert.tenon")
-        start = time.perf_counter()
-        tenon.load(folder / "bert.tenon")
-        report["load_bert_ms"] = round(1e3 * (time.perf_counter() - start), 1)
+        for key, mmap in ("load_bert_ms", False), ("map_bert_ms", True):
+            start = time.perf_counter()
+            program = tenon.load(folder / "bert.tenon", mmap=mmap)
+            report[key] = round(1e3 * (time.perf_counter() - start), 1)
+            del program
     print(json.dumps(report))
 
 

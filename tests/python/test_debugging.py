@@ -50,9 +50,10 @@ def test_narrow_weights_depart_at_the_product(diff):
 def test_a_rewrite_that_joins_ops_is_found(diff):
     def overflows(x):
         product = x @ (W * 1e20)
-        return product * 1e20
+        return product * 1e20 * 1e-20
 
-    report = diff(overflows, W * 1e-30)
+    # The plain steps overflow, and the merged scale does not.
+    report = diff(overflows, W)
     assert "ttir.multiply" in report and line_of(overflows, 2) in report
 
 

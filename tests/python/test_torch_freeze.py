@@ -1,6 +1,8 @@
 """The options `freeze` and `weight_type` of the PyTorch back end."""
 
 import gc
+import mmap
+import threading
 import weakref
 
 import numpy as np
@@ -78,10 +80,8 @@ def test_a_change_in_inference_mode_is_seen():
     assert_close(fast(X), model(X))
 
 
-@pytest.mark.parametrize(
-    ("share", "is_early"),
-    [(torch.Tensor.numpy, True), (torch.Tensor.numpy, False), (np.from_dlpack, False)],
-)
+@pytest.mark.parametrize("share", [torch.Tensor.numpy, np.from_dlpack])
+@pytest.mark.parametrize("is_early", [True, False])
 @torch.no_grad()
 def test_writes_through_an_array_are_seen(share, is_early):
     model = nn.Linear(4, 3)
@@ -92,6 +92,58 @@ def test_writes_through_an_array_are_seen(share, is_early):
     for _ in range(3):
         assert_close(fast(X), model(X))
         array[0, 1] += 1
+
+
+@pytest.mark.parametrize("is_early", [True, False])
+@torch.no_grad()
+def test_writes_through_an_export_of_a_buffer_are_seen(is_early):
+    model = network()
+    fast = compiled(model, freeze=True)
+    if not is_early:
+        fast(X)
+    array = np.from_dlpack(model[1].running_mean)
+    for _ in range(3):
+        assert_close(fast(X), model(X))
+        array += 1
+
+
+@torch.no_grad()
+def test_a_write_that_another_thread_has_begun_is_seen():
+    model, x = nn.Linear(2048, 2048, bias=False), torch.ones(1, 2048)
+    fast = compiled(model, freeze=True)
+    for value in range(6):
+        state = {"weight": torch.full((2048, 2048), value, dtype=torch.half)}
+        writer = threading.Thread(target=model.load_state_dict, args=[state])
+        writer.start()
+        while writer.is_alive():
+            fast(x)
+        assert (fast(x) == 2048 * value).all()
+
+
+@pytest.mark.parametrize("freeze", [True, False])
+@pytest.mark.parametrize("offset", [0, 1])
+@torch.no_grad()
+def test_a_mapped_file_that_is_written_again_is_seen(tmp_path, freeze, offset):
+    (path := tmp_path / "weight").write_bytes(bytes(offset + 48))
+    with path.open("rb") as file:
+        memory = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+    model = nn.Linear(4, 3, bias=False)
+    model.weight = nn.Parameter(torch.frombuffer(memory, dtype=X.dtype, offset=offset).view(3, 4))
+    fast = compiled(model, freeze=freeze)
+    for _ in range(2):
+        assert not fast(X).any()
+    path.write_bytes(bytes(offset) + X.numpy().tobytes())
+    assert_close(fast(X), X @ X.T)
+
+
+@torch.no_grad()
+def test_without_freeze_no_write_to_a_strided_weight_is_missed():
+    model = nn.Linear(4, 3)
+    model.weight = nn.Parameter(torch.randn(3, 8)[:, :4])
+    fast, array = compiled(model), np.from_dlpack(model.weight.detach())
+    for _ in range(3):
+        assert_close(fast(X), model(X))
+        array += 1
 
 
 @torch.no_grad()

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from tenon._runtime import CheckError, Error
 from tenon._torch.arrays import Layout, overlap, span_of
-from tenon._torch.changes import page_faults, remember
+from tenon._torch.changes import is_mapped, now, remember
 from tenon._torch.checks import as_in_eager
 from tenon._torch.lowering import Lowering
 from tenon._torch.outputs import Outputs
@@ -93,15 +93,19 @@ class Specialised:
             open_spans.append((start + self._spans[at], at))
 
     def _dense_inputs(self, arguments: Sequence[Any]) -> list[tuple[Layout, torch.Tensor]]:
-        inputs, faults = [], 0
+        inputs, moment = [], None
         for at, layout in self._inputs.items():
             tensor = arguments[at]
             if layout.holds(tensor):
                 dense = tensor
-            elif isinstance(tensor, torch.nn.Parameter) and at not in self._updated:
+            elif (
+                isinstance(tensor, torch.nn.Parameter)
+                and is_mapped(tensor)
+                and at not in self._updated
+            ):
                 # The weights of a mapped checkpoint are often misaligned.
-                faults = faults or page_faults()
-                dense = remember(_dense_copy, tensor, faults)
+                moment = moment or now()
+                dense = remember(_dense_copy, tensor, moment)
             else:
                 dense = layout.copy(tensor)
             inputs.append((layout, dense))
