@@ -196,8 +196,8 @@ bench: all $(if $(filter torch% onnx% openvino iree,$(ENGINES)),.venv/installed/
 	$(VENV)/python benchmarks/compare.py --engines $(ENGINES) --module traits
 	$(VENV)/python benchmarks/compare.py --module training
 	$(VENV)/python benchmarks/contraction.py
-	$(VENV)/python benchmarks/budgets.py
 	$(VENV)/python benchmarks/scaling.py
+	$(VENV)/python benchmarks/budgets.py
 
 bench-ops: all
 	$(VENV)/python benchmarks/ops.py

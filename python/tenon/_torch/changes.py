@@ -1,8 +1,8 @@
 """Tells whether a weight's memory has been written, mostly without reading it.
 
-A tensor's version alone cannot tell: it misses `.data`, fused optimizers, a batch norm's statistics and
-all of inference mode. So each storage gets a guard, which may raise a false alarm but misses no
-write. What is computed from a storage, such as a checksum, is remembered while its guard holds.
+A tensor's version alone cannot tell: it misses `.data`, fused optimizers, a batch norm's statistics
+and all of inference mode. So each storage gets a guard, which may raise a false alarm. What is
+computed from a storage, such as a checksum, is remembered while its guard holds.
 """
 
 import itertools
