@@ -1,4 +1,6 @@
+#include "compiler/cpu/NarrowWeights.h"
 #include "compiler/cpu/Nest.h"
+#include "compiler/cpu/Operands.h"
 #include "compiler/cpu/Scalar.h"
 #include "compiler/cpu/Stages.h"
 #include "compiler/cpu/Tile.h"
@@ -38,62 +40,6 @@ void pack(ttir::Builder &b, ttir::DotGeneralOp op, int64_t width, int64_t group)
   op.getRhsMutable().assign(
       b.slice(b.reshape(unpacked, shapeOf(padded)), {0, 0, 0}, shape, {1, 1, 1}));
   op->setAttr(packedAttr, b.builder.getUnitAttr());
-}
-
-/// Converts a tensor under its views, where that fuses with what gave the tensor.
-Value underViews(ttir::Builder &b, Value tensor, function_ref<Value(ttir::Term)> convert) {
-  if (viewed(tensor) == tensor)
-    return convert({b, tensor});
-  Value input = underViews(b, tensor.getDefiningOp()->getOperand(0), convert);
-  Operation *view = b.builder.clone(*tensor.getDefiningOp());
-  view->setOperand(0, input);
-  view->getResult(0).setType(typeOf(tensor).clone(elementOf(input)));
-  return view->getResult(0);
-}
-
-/// Gives the users of `op` its result combined with `other`.
-void adjustResult(ttir::Builder &b, ttir::DotGeneralOp op, EltwiseOpType kind, Value other) {
-  OpBuilder::InsertionGuard guard(b.builder);
-  b.builder.setInsertionPointAfter(op);
-  Value adjusted = b.elementwise(kind, {op, b.reshape(other, {shapeOf(op)[0], 1, shapeOf(op)[2]})});
-  op.getResult().replaceAllUsesExcept(adjusted, adjusted.getDefiningOp());
-}
-
-/// Makes a product of 16-bit floats give its sums in f32, which its users then get rounded.
-void widenResult(ttir::Builder &b, ttir::DotGeneralOp op) {
-  Type element = elementOf(op), f32 = b.builder.getF32Type();
-  if (element == f32)
-    return;
-  auto rounded = [&](ttir::Term x) { return x.to(element); };
-  op->setOperands({underViews(b, op.getLhs(), rounded), b.cast(op.getRhs(), element)});
-  op.getResult().setType(typeOf(op).clone(f32));
-  OpBuilder::InsertionGuard guard(b.builder);
-  b.builder.setInsertionPointAfter(op);
-  Value result = b.cast(op, element);
-  op.getResult().replaceAllUsesExcept(result, result.getDefiningOp());
-}
-
-/// Gives whether the weights now have this type. int8 weights are symmetric, with one scale for
-/// each column.
-bool narrowWeights(ttir::Builder &b, ttir::DotGeneralOp op, StringRef type) {
-  auto isCommonFloat = llvm::IsaPred<Float32Type, BFloat16Type, Float16Type>;
-  if (!isCommonFloat(elementOf(op)) || !isCommonFloat(elementOf(op.getRhs())))
-    return false;
-  if (type == "bf16") {
-    // f16 weights would lose digits, and save nothing.
-    if (elementOf(op.getRhs()).isF32())
-      op.getRhsMutable().assign(b.cast(op.getRhs(), b.builder.getBF16Type()));
-    return elementOf(op.getRhs()).isBF16();
-  }
-  // Before their scale, the sums could overflow f16.
-  widenResult(b, op);
-  ttir::Term weights(b, b.cast(op.getRhs(), elementOf(op)));
-  ttir::Term largest(b, b.reduce(EltwiseOpType::Maximum, weights.apply(EltwiseOpType::Abs), {1}));
-  ttir::Term scale = largest.reshape({shapeOf(op)[0], 1, shapeOf(op)[2]}) / 127;
-  op.getRhsMutable().assign(
-      (weights / scale).apply(EltwiseOpType::Round).to(b.builder.getI8Type()));
-  adjustResult(b, op, EltwiseOpType::Multiply, scale);
-  return true;
 }
 
 /// The bf16 dot-product instruction flushes subnormals. A kernel can tell from its sums whether
@@ -189,46 +135,6 @@ void mergeChannels(ttir::PadOp op, const Target &target) {
       b.reshape(op.getInput(), shape), builder.getDenseI64ArrayAttr(padding), op.getValue());
   op.replaceAllUsesWith(b.reshape(rows, shapeOf(op)));
   op.erase();
-}
-
-/// Whether `operand` is a view of a constant that can be stored in another layout or type.
-bool isWeight(Value operand) {
-  auto constant = viewed(operand).getDefiningOp<ttir::ConstantOp>();
-  // A broadcast would multiply the weights' size.
-  return constant && !isSplat(constant.getValue()) && sizeOf(operand) <= sizeOf(constant);
-}
-
-/// Whether `operand` is one layer of stacked weights, as a scan over layers takes it.
-bool isSliceOfWeights(Value operand) {
-  auto slice = viewed(operand).getDefiningOp<ttir::GatherSlicesOp>();
-  return slice && isWeight(slice.getInput()) && llvm::product_of(slice.getSizes()) == sizeOf(slice);
-}
-
-/// `w x` becomes `(x' w')'`, since only weights on the right are narrowed.
-void moveWeightsRight(ttir::DotGeneralOp op) {
-  if (roleOf(op) != Role::Anchor || !isWeight(op.getLhs()) || isWeight(op.getRhs()))
-    return;
-  OpBuilder builder(op);
-  ttir::Builder b(builder, op.getLoc());
-  auto transposed = [&](Value matrices) { return b.permute(matrices, {0, 2, 1}); };
-  Value product = b.batchMatmul(transposed(op.getRhs()), transposed(op.getLhs()), elementOf(op));
-  op.replaceAllUsesWith(transposed(product));
-  op.erase();
-}
-
-void warnOfWideWeights(ModuleOp module, StringRef type, bool isAnyNarrow) {
-  constexpr StringLiteral warning = "weight_type (--weight-type) has no effect";
-  WalkResult sliced = module.walk([&](ttir::DotGeneralOp op) {
-    if (llvm::none_of(op->getOperands(), isSliceOfWeights))
-      return WalkResult::advance();
-    emitWarning(op.getLoc(), warning) << " on stacked weights that are sliced as the program runs; "
-                                         "unroll the loop over layers";
-    return WalkResult::interrupt();
-  });
-  if (!sliced.wasInterrupted() && !isAnyNarrow)
-    emitWarning(UnknownLoc::get(module.getContext()), warning)
-        << ": no matrix product or convolution has a constant matrix of "
-        << (type == "bf16" ? "f32 or bf16" : "f32, bf16 or f16");
 }
 
 } // namespace

@@ -83,7 +83,8 @@ std::optional<Tolerance> toleranceOf(ttir::Conv2dOp op) {
 
   // A weight's strength is its magnitude with those scales divided out. Each tap of each filter
   // must read most channels in earnest, none far above the rest, and some of any witnesses. In a
-  // trained ResNet-50 the strengths reach 38, 9% of a tap's may be faint, and the weakest are 1e-4.
+  // trained ResNet-50 the strengths reach 38, and but for one layer at most 9% of a tap's are
+  // faint.
   constexpr double faint = 1.0 / 32, mostFaintShare = 1.0 / 3, outstanding = 64, ignored = 1e-5;
   double weakestOverTaps = 1;
   for (auto [filter, mean] : llvm::enumerate(filterMeans)) {

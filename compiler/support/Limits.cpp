@@ -8,7 +8,7 @@ using namespace mlir;
 namespace tenon {
 namespace {
 
-/// Each takes the compiler about 40 microseconds and 2 KB, apart from its kernel.
+/// Each takes the compiler about 35 microseconds and under 1 KB, apart from its kernel.
 constexpr int64_t maxInlinedOps = 1'000'000;
 constexpr int64_t maxRank = 64, maxAttributeParts = 1 << 22, maxResults = 1 << 20;
 
