@@ -114,7 +114,7 @@ LogicalResult emitKernels(ModuleOp module, const Target &target) {
   if (checked.wasInterrupted())
     return failure();
 
-  // LLVM takes about 50 microseconds for each. ResNet-50 has 37,000.
+  // LLVM takes about 60 microseconds for each. ResNet-50 has 37,000.
   constexpr int64_t maxInstructions = 2'000'000;
   int64_t instructions = 0;
   DenseMap<StringAttr, Launch> launches;
