@@ -23,8 +23,8 @@ VENV := .venv/bin
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 CONFIGURE := cmake -S . -G Ninja -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
   -DPython_EXECUTABLE="$(CURDIR)/$(VENV)/python"
-CXX_FILES = $(shell find benchmarks compiler device examples format io pjrt python runtime tests \
-  tools -name '*.cpp' -o -name '*.h' -o -name '*.c')
+CXX_FILES = $(shell find base benchmarks bindings compiler devices examples format io runtime \
+  tests tools -name '*.cpp' -o -name '*.h' -o -name '*.c')
 # clang-tidy is slow. With TIDY_SINCE set to a commit, it leaves out the files unchanged since then.
 TIDY_FILES = $(filter %.cpp %.c,$(if $(TIDY_SINCE),\
   $(filter $(CXX_FILES),$(shell git diff --name-only $(TIDY_SINCE) --)),$(CXX_FILES)))

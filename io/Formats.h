@@ -2,7 +2,7 @@
 // compressed, packed, misaligned, big-endian or in Fortran order.
 #pragma once
 
-#include "runtime/Tensor.h"
+#include "base/Tensor.h"
 
 #include <functional>
 

@@ -1,8 +1,8 @@
+#include "base/Elements.h"
+#include "base/FileKind.h"
+#include "base/Files.h"
+#include "base/Strided.h"
 #include "io/Formats.h"
-#include "runtime/FileKind.h"
-#include "runtime/Files.h"
-#include "runtime/ops/Elements.h"
-#include "runtime/ops/Strided.h"
 
 #include <algorithm>
 #include <charconv>

@@ -1,9 +1,9 @@
 // A .npz file is a zip archive with a member NAME.npy for each array.
 
+#include "base/Error.h"
+#include "base/Files.h"
+#include "base/Machine.h"
 #include "io/Formats.h"
-#include "runtime/Error.h"
-#include "runtime/Files.h"
-#include "runtime/Machine.h"
 
 #include <deque>
 #include <set>

@@ -1,8 +1,8 @@
+#include "base/Elements.h"
+#include "base/Error.h"
+#include "base/FileKind.h"
+#include "base/Files.h"
 #include "io/Formats.h"
-#include "runtime/Error.h"
-#include "runtime/FileKind.h"
-#include "runtime/Files.h"
-#include "runtime/ops/Elements.h"
 
 #include <algorithm>
 #include <map>

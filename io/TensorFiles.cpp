@@ -1,7 +1,7 @@
 #include "io/TensorFiles.h"
 
-#include "runtime/Error.h"
-#include "runtime/FileKind.h"
+#include "base/Error.h"
+#include "base/FileKind.h"
 
 #include <optional>
 #include <strings.h>

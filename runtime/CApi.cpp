@@ -1,5 +1,5 @@
+#include "base/Elements.h"
 #include "runtime/Program.h"
-#include "runtime/ops/Elements.h"
 
 #include <deque>
 #include <tenon.h>

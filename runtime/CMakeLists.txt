@@ -4,7 +4,7 @@ find_package(Threads REQUIRED)
 # Shared, so that a process has one pool of threads whichever way it runs programs.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/mpi/[A-Za-z]+.cpp$")
-add_library(tenon_runtime SHARED ${sources})
+add_library(tenon_runtime SHARED ${sources} ${TENON_BASE_SOURCES})
 add_library(Tenon::Runtime ALIAS tenon_runtime)
 set_target_properties(tenon_runtime PROPERTIES OUTPUT_NAME tenon EXPORT_NAME Runtime
                       PUBLIC_HEADER include/tenon.h VISIBILITY_INLINES_HIDDEN ON)
@@ -28,7 +28,7 @@ if(MPI_FOUND)
   # Open MPI talks to mpirun through PMIx, and Debian installs the two together.
   find_package(PkgConfig REQUIRED)
   pkg_check_modules(PMIX REQUIRED IMPORTED_TARGET pmix)
-  add_library(tenon-mpi MODULE mpi/Mpi.cpp mpi/Startup.cpp)
+  add_library(tenon-mpi MODULE ranks/mpi/Mpi.cpp ranks/mpi/Startup.cpp)
   target_link_libraries(tenon-mpi PRIVATE MPI::MPI_CXX PkgConfig::PMIX)
   install(TARGETS tenon-mpi LIBRARY DESTINATION lib)
 endif()

@@ -1,9 +1,9 @@
 #include "runtime/Executor.h"
 
+#include "base/Elements.h"
+#include "base/Fork.h"
+#include "base/Interrupt.h"
 #include "format/Collectives.h"
-#include "runtime/Fork.h"
-#include "runtime/Interrupt.h"
-#include "runtime/ops/Elements.h"
 
 namespace tenon::runtime {
 

@@ -1,8 +1,8 @@
 // Checks a program's commands once, and then walks them for each run.
 #pragma once
 
-#include "runtime/NativeLibrary.h"
 #include "runtime/Program.h"
+#include "runtime/host/NativeLibrary.h"
 #include "runtime/ops/Ops.h"
 
 #include <atomic>

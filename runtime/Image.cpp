@@ -1,7 +1,7 @@
 #include "runtime/Image.h"
 
+#include "base/FileKind.h"
 #include "format/Checksum.h"
-#include "runtime/FileKind.h"
 
 namespace tenon::runtime {
 namespace {

@@ -1,13 +1,13 @@
 #include "runtime/Program.h"
 
+#include "base/FileKind.h"
+#include "base/Files.h"
+#include "base/FloatMode.h"
+#include "base/Machine.h"
 #include "runtime/Executor.h"
-#include "runtime/FileKind.h"
-#include "runtime/Files.h"
-#include "runtime/FloatMode.h"
 #include "runtime/Image.h"
-#include "runtime/Machine.h"
-#include "runtime/Ranks.h"
 #include "runtime/Variables.h"
+#include "runtime/ranks/Ranks.h"
 
 #include <cstring>
 #include <fstream>

@@ -1,9 +1,9 @@
 // Loads and runs a .tenon file.
 #pragma once
 
+#include "base/Error.h"
+#include "base/Tensor.h"
 #include "runtime/Device.h"
-#include "runtime/Error.h"
-#include "runtime/Tensor.h"
 
 #include <functional>
 #include <optional>

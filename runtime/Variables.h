@@ -1,8 +1,8 @@
 // The tensors that a loaded program keeps from one run to the next.
 #pragma once
 
-#include "runtime/Fork.h"
-#include "runtime/Tensor.h"
+#include "base/Fork.h"
+#include "base/Tensor.h"
 
 #include <array>
 

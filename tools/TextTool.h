@@ -1,8 +1,8 @@
 // What tenon-opt and tenon-translate share.
 #pragma once
 
-#include "runtime/Error.h"
-#include "runtime/Files.h"
+#include "base/Error.h"
+#include "base/Files.h"
 
 #include "llvm/Support/LogicalResult.h"
 #include "llvm/Support/MemoryBuffer.h"

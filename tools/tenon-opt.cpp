@@ -1,8 +1,8 @@
 // Runs the compiler's passes one by one, on MLIR text.
 
 #include "compiler/driver/Pipelines.h"
+#include "compiler/frontends/tosa/Passes.h"
 #include "compiler/support/Pass.h"
-#include "compiler/tosa/Passes.h"
 #include "tools/TextTool.h"
 
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"

@@ -2,8 +2,8 @@
 
 #include "compiler/driver/Entry.h"
 #include "compiler/driver/Pipelines.h"
-#include "compiler/serialize/Serialize.h"
-#include "device/Tenstorrent.h"
+#include "compiler/program/write/Serialize.h"
+#include "devices/tenstorrent/Tenstorrent.h"
 #include "tools/TextTool.h"
 
 #include "mlir/IR/AsmState.h"

@@ -1,9 +1,9 @@
 #include "compiler/driver/Cache.h"
 
-#include "runtime/CompileCount.h"
-#include "runtime/Files.h"
-#include "runtime/FloatMode.h"
-#include "runtime/Fork.h"
+#include "base/CompileCount.h"
+#include "base/Files.h"
+#include "base/FloatMode.h"
+#include "base/Fork.h"
 #include "runtime/Program.h"
 
 #include "llvm/ADT/StringExtras.h"

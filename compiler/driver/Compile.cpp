@@ -5,9 +5,9 @@
 #include "compiler/driver/Observe.h"
 #include "compiler/driver/Pipelines.h"
 #include "compiler/driver/Read.h"
-#include "compiler/serialize/Serialize.h"
-#include "compiler/stablehlo/Passes.h"
-#include "compiler/tosa/Passes.h"
+#include "compiler/frontends/stablehlo/Passes.h"
+#include "compiler/frontends/tosa/Passes.h"
+#include "compiler/program/write/Serialize.h"
 
 #include <mutex>
 

@@ -1,8 +1,8 @@
 // From a model to the bytes of a .tenon file. Including this needs none of MLIR's headers.
 #pragma once
 
-#include "runtime/Error.h"
-#include "runtime/Tensor.h"
+#include "base/Error.h"
+#include "base/Tensor.h"
 
 #include <functional>
 #include <iostream>

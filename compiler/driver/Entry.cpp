@@ -1,9 +1,9 @@
 #include "compiler/driver/Entry.h"
 
-#include "compiler/serialize/Weights.h"
-#include "compiler/stablehlo/Passes.h"
-#include "compiler/ttir/Ops.h"
-#include "compiler/ttnn/Ops.h"
+#include "compiler/frontends/stablehlo/Passes.h"
+#include "compiler/program/ir/Ops.h"
+#include "compiler/program/write/Weights.h"
+#include "compiler/ttir/ir/Ops.h"
 
 #include "mlir/Support/DebugStringHelper.h"
 #include "llvm/ADT/StringExtras.h"

@@ -1,12 +1,12 @@
 #include "compiler/driver/Fold.h"
 
-#include "compiler/serialize/Serialize.h"
-#include "compiler/serialize/Weights.h"
+#include "compiler/program/Passes.h"
+#include "compiler/program/ir/Ops.h"
+#include "compiler/program/write/Serialize.h"
+#include "compiler/program/write/Weights.h"
 #include "compiler/support/Constants.h"
 #include "compiler/support/Pass.h"
-#include "compiler/ttir/Collectives.h"
-#include "compiler/ttnn/Ops.h"
-#include "compiler/ttnn/Passes.h"
+#include "compiler/ttir/build/Collectives.h"
 #include "runtime/Program.h"
 
 #include "mlir/IR/DialectResourceBlobManager.h"

@@ -1,8 +1,8 @@
 #include "compiler/driver/Observe.h"
 
-#include "compiler/serialize/Serialize.h"
-#include "compiler/ttir/Ops.h"
-#include "compiler/ttnn/Ops.h"
+#include "compiler/program/ir/Ops.h"
+#include "compiler/program/write/Serialize.h"
+#include "compiler/ttir/ir/Ops.h"
 
 using namespace mlir;
 using namespace tenon::ttir;

@@ -1,6 +1,6 @@
 #include "compiler/support/Pass.h"
 
-#include "runtime/Interrupt.h"
+#include "base/Interrupt.h"
 
 using namespace mlir;
 

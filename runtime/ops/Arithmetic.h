@@ -1,7 +1,7 @@
 // The operations on wide values that more than one family of ops needs.
 #pragma once
 
-#include "runtime/ops/Elements.h"
+#include "base/Elements.h"
 
 #include <cmath>
 

@@ -1,6 +1,6 @@
 #include "runtime/ops/Check.h"
 
-#include "runtime/ops/Elements.h"
+#include "base/Elements.h"
 #include "runtime/ops/Ops.h"
 
 #include <cstring>

@@ -1,7 +1,7 @@
 // What a run throws when one of the program's own checks fails.
 #pragma once
 
-#include "runtime/Error.h"
+#include "base/Error.h"
 
 namespace tenon::runtime {
 

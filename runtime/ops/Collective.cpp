@@ -1,7 +1,7 @@
 // Collectives only move bytes. What a reduction computes is in the commands around them.
-#include "runtime/Ranks.h"
-#include "runtime/ops/Elements.h"
+#include "base/Elements.h"
 #include "runtime/ops/Ops.h"
+#include "runtime/ranks/Ranks.h"
 
 #include <set>
 

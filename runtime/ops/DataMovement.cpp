@@ -1,7 +1,7 @@
 #include "runtime/ops/DataMovement.h"
 
-#include "runtime/ops/Elements.h"
-#include "runtime/ops/Strided.h"
+#include "base/Elements.h"
+#include "base/Strided.h"
 
 namespace tenon::runtime {
 namespace {

@@ -1,6 +1,6 @@
 #include "runtime/ops/Eltwise.h"
 
-#include "runtime/ops/Strided.h"
+#include "base/Strided.h"
 
 namespace tenon::runtime {
 namespace {

@@ -1,8 +1,8 @@
 // Products of strided matrices: what matmul and convolution both come down to.
 #pragma once
 
+#include "base/Strided.h"
 #include "runtime/ops/Ops.h"
-#include "runtime/ops/Strided.h"
 
 namespace tenon::runtime {
 

@@ -1,9 +1,9 @@
 // The host library. Preparing an op checks it and plans its loops; what is left is a routine.
 #pragma once
 
+#include "base/Error.h"
+#include "base/Tensor.h"
 #include "format/program_generated.h"
-#include "runtime/Error.h"
-#include "runtime/Tensor.h"
 
 #include <functional>
 

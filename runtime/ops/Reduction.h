@@ -1,8 +1,8 @@
 // Folds of strided views: what reduction and pooling both come down to.
 #pragma once
 
+#include "base/Strided.h"
 #include "runtime/ops/Ops.h"
-#include "runtime/ops/Strided.h"
 
 namespace tenon::runtime {
 

@@ -24,9 +24,9 @@ endforeach()
 
 if(TENON_COMPILER)
   # Only the readers are instrumented: they take the place of the compiler's own copies.
-  set(readers driver/Read.cpp driver/JaxExport.cpp support/Limits.cpp
-              bytecode/Builtin.cpp bytecode/Cursor.cpp bytecode/Read.cpp
-              stablehlo/portable/Encoding.cpp stablehlo/portable/Ops.cpp)
+  set(readers driver/Read.cpp support/Limits.cpp support/bytecode/Builtin.cpp
+              support/bytecode/Cursor.cpp support/bytecode/Read.cpp frontends/stablehlo/JaxExport.cpp
+              frontends/stablehlo/portable/Encoding.cpp frontends/stablehlo/portable/Ops.cpp)
   list(TRANSFORM readers PREPEND ${PROJECT_SOURCE_DIR}/compiler/)
   tenon_fuzzer(vhlo ON ${readers})
   set_target_properties(fuzz-vhlo PROPERTIES EXCLUDE_FROM_ALL ON)

@@ -1,9 +1,9 @@
 // What the fuzz targets share. A `runtime::Error` is a refusal; anything else is a finding.
 #pragma once
 
+#include "base/Error.h"
+#include "base/Tensor.h"
 #include "format/Checksum.h"
-#include "runtime/Error.h"
-#include "runtime/Tensor.h"
 
 namespace tenon::runtime {
 

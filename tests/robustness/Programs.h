@@ -1,8 +1,8 @@
 // Seeded inputs for any program, and its results as bytes to compare.
 #pragma once
 
+#include "base/Elements.h"
 #include "runtime/Program.h"
-#include "runtime/ops/Elements.h"
 
 #include <random>
 

@@ -1,7 +1,7 @@
 // Loads and runs programs as `--no-native` does. Each is given a valid checksum first, as a forger
 // would, so that the verifier behind it is what is tested.
+#include "base/Interrupt.h"
 #include "format/program_generated.h"
-#include "runtime/Interrupt.h"
 #include "runtime/Program.h"
 #include "tests/robustness/Fuzz.h"
 

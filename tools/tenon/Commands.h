@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compiler/driver/Compile.h"
-#include "device/Tenstorrent.h"
+#include "devices/tenstorrent/Tenstorrent.h"
 #include "tools/tenon/Exit.h"
 
 #include <chrono>

@@ -1,10 +1,10 @@
 // `tenon diff`: finds the first op at which two configurations part, or that makes a NaN.
 
+#include "base/Elements.h"
+#include "base/FileKind.h"
+#include "base/Strided.h"
 #include "format/Elementwise.h"
-#include "runtime/FileKind.h"
-#include "runtime/ops/Elements.h"
 #include "runtime/ops/Ops.h"
-#include "runtime/ops/Strided.h"
 #include "tools/tenon/Commands.h"
 #include "tools/tenon/Values.h"
 

@@ -1,6 +1,6 @@
 #include "tools/tenon/Exit.h"
 
-#include "runtime/Error.h"
+#include "base/Error.h"
 
 #include "llvm/Support/ErrorHandling.h"
 

@@ -1,7 +1,7 @@
 // `tenon inspect --graph`: a program's commands as a picture, through Graphviz.
 
-#include "runtime/Descriptor.h"
-#include "runtime/Files.h"
+#include "base/Descriptor.h"
+#include "base/Files.h"
 #include "runtime/ops/Ops.h"
 #include "tools/tenon/Commands.h"
 #include "tools/tenon/Values.h"

@@ -1,6 +1,6 @@
 // `tenon inspect`: one description of a file, printed as JSON or as text.
 
-#include "device/Call.h"
+#include "devices/tenstorrent/Call.h"
 #include "format/Elementwise.h"
 #include "runtime/Program.h"
 #include "runtime/ops/Ops.h"

@@ -1,10 +1,10 @@
 // From the command line to a program and its inputs, and `tenon compile`.
 
+#include "base/FileKind.h"
+#include "base/Files.h"
 #include "compiler/driver/Cache.h"
 #include "io/TensorFiles.h"
-#include "runtime/FileKind.h"
-#include "runtime/Files.h"
-#include "runtime/Ranks.h"
+#include "runtime/ranks/Ranks.h"
 #include "tools/tenon/Commands.h"
 #include "tools/tenon/Progress.h"
 #include "tools/tenon/Values.h"

@@ -1,6 +1,6 @@
 // The `tenon` command: its arguments, and which subcommand they call.
 
-#include "runtime/Ranks.h"
+#include "runtime/ranks/Ranks.h"
 #include "tools/tenon/Commands.h"
 #include "tools/tenon/Values.h"
 

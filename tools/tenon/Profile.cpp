@@ -1,8 +1,8 @@
 // `tenon profile`: where a run spends its time, as a table and as a trace.
 
-#include "runtime/Files.h"
-#include "runtime/Ranks.h"
+#include "base/Files.h"
 #include "runtime/ops/Ops.h"
+#include "runtime/ranks/Ranks.h"
 #include "tools/tenon/Commands.h"
 #include "tools/tenon/Progress.h"
 #include "tools/tenon/Values.h"

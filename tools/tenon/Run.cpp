@@ -3,7 +3,7 @@
 #include "format/Checksum.h"
 #include "io/TensorFiles.h"
 #include "runtime/Program.h"
-#include "runtime/Ranks.h"
+#include "runtime/ranks/Ranks.h"
 #include "tools/tenon/Commands.h"
 #include "tools/tenon/Progress.h"
 #include "tools/tenon/Values.h"

@@ -1,7 +1,7 @@
 #include "tools/tenon/Values.h"
 
-#include "runtime/ops/Elements.h"
-#include "runtime/ops/Strided.h"
+#include "base/Elements.h"
+#include "base/Strided.h"
 
 #include "llvm/Support/JSON.h"
 

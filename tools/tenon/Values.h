@@ -1,8 +1,8 @@
 // Tensors and commands as text, and random tensors.
 #pragma once
 
+#include "base/Tensor.h"
 #include "format/program_generated.h"
-#include "runtime/Tensor.h"
 
 #include <ostream>
 #include <random>

@@ -1,8 +1,8 @@
 // One member of a linear-algebra op's batch, and the functions that solve it.
 #pragma once
 
+#include "base/Elements.h"
 #include "format/LinearAlgebra.h"
-#include "runtime/ops/Elements.h"
 
 #include <Eigen/Core>
 

@@ -1,6 +1,6 @@
 // `tenon check`: a process for each file, so that a crash or a hang fails that file alone.
 
-#include "runtime/Descriptor.h"
+#include "base/Descriptor.h"
 #include "runtime/Program.h"
 #include "tools/tenon/Commands.h"
 #include "tools/tenon/Progress.h"

@@ -1,5 +1,5 @@
-#include "runtime/ops/Elements.h"
-#include "runtime/ops/Strided.h"
+#include "base/Elements.h"
+#include "base/Strided.h"
 #include "tools/tenon/Values.h"
 #include "tools/tenon/check/Expectation.h"
 

@@ -1,0 +1,182 @@
+#include "base/Buffer.h"
+
+#include "base/Descriptor.h"
+#include "base/Fork.h"
+#include "base/Machine.h"
+
+#include <algorithm>
+#include <fcntl.h>
+#include <list>
+#include <mutex>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+namespace tenon::runtime {
+namespace {
+
+constexpr size_t page = 4096, hugePage = 2 << 20;
+// Below this, malloc reuses memory by itself.
+constexpr size_t smallestMapping = 64 << 10;
+constexpr size_t mostKeptBytes = size_t{1} << 30;
+
+using Pages = std::span<std::byte>;
+
+size_t mappedSize(size_t size) { return alignUp(size, size >= hugePage / 2 ? hugePage : page); }
+
+void unmap(Pages pages) { munmap(pages.data(), pages.size()); }
+
+Pages mapPages(size_t size) {
+  size_t length = mappedSize(size), slack = length >= hugePage ? hugePage : 0;
+  void *start = length < size ? MAP_FAILED
+                              : mmap(nullptr, length + slack, PROT_READ | PROT_WRITE,
+                                     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (start == MAP_FAILED)
+    fail("out of memory: cannot allocate ", size, " bytes");
+  Pages all(static_cast<std::byte *>(start), length + slack);
+  if (!slack)
+    return all;
+  size_t head = -reinterpret_cast<uintptr_t>(start) % hugePage;
+  unmap(all.first(head));
+  unmap(all.subspan(head + length));
+  madvise(all.data() + head, length, MADV_HUGEPAGE);
+  return all.subspan(head, length);
+}
+
+/// Released mappings, the latest first.
+class Recycler {
+public:
+  // Never destroyed: results may outlive the statics.
+  static Recycler &get() {
+    static Recycler &instance = *new Recycler;
+    return instance;
+  }
+
+  Pages take(size_t size) {
+    std::lock_guard lock(mutex);
+    auto fit = std::ranges::find(kept, mappedSize(size), &Pages::size);
+    Pages pages;
+    if (fit != kept.end()) {
+      pages = *fit;
+      kept.erase(fit);
+      keptBytes -= pages.size();
+    } else {
+      // What is kept never takes the total past twice the most that was in use at once.
+      size_t peak = std::max(peakBytes, usedBytes + size);
+      trim(2 * peak - usedBytes - size);
+      pages = mapPages(size);
+    }
+    usedBytes += pages.size();
+    peakBytes = std::max(peakBytes, usedBytes);
+    return pages;
+  }
+
+  void give(Pages pages) {
+    std::lock_guard lock(mutex);
+    kept.push_front(pages);
+    keptBytes += pages.size();
+    usedBytes -= pages.size();
+    trim(mostKeptBytes);
+  }
+
+private:
+  void trim(size_t limit) {
+    for (; keptBytes > limit; kept.pop_back()) {
+      keptBytes -= kept.back().size();
+      unmap(kept.back());
+    }
+  }
+
+  std::mutex mutex;
+  std::list<Pages> kept;
+  size_t keptBytes = 0, usedBytes = 0, peakBytes = 0;
+};
+
+struct InputFile {
+  explicit InputFile(const std::filesystem::path &path)
+      : descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC), "read " + path.string()) {
+    descriptor.check(fstat(descriptor, &status) == 0);
+  }
+
+  /// A pipe has none, and the files of /proc claim to be empty.
+  bool hasSize() const { return S_ISREG(status.st_mode) && status.st_size > 0; }
+
+  Buffer readStream() const {
+    std::string text = descriptor.readToEnd();
+    return Buffer::copyOf(std::as_bytes(std::span(text)));
+  }
+
+  bool hasChanged() const {
+    struct stat now{};
+    descriptor.check(fstat(descriptor, &now) == 0);
+    return now.st_size != status.st_size || now.st_mtim.tv_sec != status.st_mtim.tv_sec ||
+           now.st_mtim.tv_nsec != status.st_mtim.tv_nsec;
+  }
+
+  Descriptor descriptor;
+  struct stat status{};
+};
+
+} // namespace
+
+Buffer Buffer::allocate(size_t size) {
+#if __has_feature(address_sanitizer)
+  // Without slack, so that every byte beyond it is watched.
+  constexpr std::align_val_t line{64};
+  return {{new (line) std::byte[size], [](std::byte *data) { operator delete[](data, line); }},
+          size};
+#endif
+  if (size >= smallestMapping) {
+    Pages pages = mapPages(size);
+    return {{pages.data(), [pages](std::byte *) { unmap(pages); }}, size};
+  }
+  // One plain allocation, aligned by hand: aligned_alloc has no fast path.
+  std::shared_ptr<std::byte[]> block = std::make_shared_for_overwrite<std::byte[]>(size + 64);
+  std::byte *aligned = block.get() + -reinterpret_cast<uintptr_t>(block.get()) % 64;
+  return {{std::move(block), aligned}, size};
+}
+
+Buffer Buffer::recycle(size_t size) {
+  if (size < smallestMapping)
+    return allocate(size);
+  DelayFork delay;
+  Pages pages = Recycler::get().take(size);
+  auto release = [pages](std::byte *) {
+    DelayFork delay;
+    Recycler::get().give(pages);
+  };
+  return {{pages.data(), release}, size};
+}
+
+Buffer Buffer::copyOf(std::span<const std::byte> bytes) {
+  Buffer copy = allocate(bytes.size());
+  std::ranges::copy(bytes, copy.data());
+  return copy;
+}
+
+Buffer Buffer::read(const std::filesystem::path &path) {
+  InputFile file(path);
+  if (!file.hasSize())
+    return file.readStream();
+  size_t size = file.status.st_size;
+  if (size > usableMemory())
+    fail("cannot read ", path.string(), ": it has ", size, " bytes, but the memory holds ",
+         usableMemory(), "; map it instead (--mmap)");
+  Buffer contents = allocate(size);
+  if (file.descriptor.read({contents.data(), size}) != size || file.hasChanged())
+    fail("cannot read ", path.string(), ": it changed while it was being read");
+  return contents;
+}
+
+Buffer Buffer::map(const std::filesystem::path &path) {
+  InputFile file(path);
+  if (!file.hasSize())
+    return file.readStream();
+  size_t size = file.status.st_size;
+  void *start =
+      mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, file.descriptor, 0);
+  file.descriptor.check(start != MAP_FAILED);
+  madvise(start, size, MADV_HUGEPAGE);
+  return {{static_cast<std::byte *>(start), [size](std::byte *data) { munmap(data, size); }}, size};
+}
+
+} // namespace tenon::runtime

@@ -1,0 +1,12 @@
+#include "base/CompileCount.h"
+
+#include <atomic>
+
+namespace tenon::runtime {
+
+static std::atomic<int64_t> compiles;
+
+void countCompile() { ++compiles; }
+int64_t compileCount() { return compiles; }
+
+} // namespace tenon::runtime

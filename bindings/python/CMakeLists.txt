@@ -1,0 +1,32 @@
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+                OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind REQUIRED CONFIG)
+
+# build/python/tenon is the package: the extension modules, and links to the Python sources.
+set(package ${PROJECT_BINARY_DIR}/python/tenon)
+file(MAKE_DIRECTORY ${package}/_torch)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/tenon tenon/*.py tenon/*.pyi tenon/py.typed)
+foreach(source ${sources})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/tenon/${source} ${package}/${source} SYMBOLIC)
+endforeach()
+
+# JAX and PyTorch find Tenon by the entry points of pyproject.toml, in the build as in a wheel.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/pyproject.toml)
+execute_process(COMMAND ${Python_EXECUTABLE} ${PROJECT_SOURCE_DIR}/cmake/dist_info.py
+                        ${PROJECT_SOURCE_DIR}/pyproject.toml ${PROJECT_BINARY_DIR}/python
+                COMMAND_ERROR_IS_FATAL ANY)
+
+function(tenon_module name source)
+  nanobind_add_module(${name} NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN tenon ${source} Arrays.cpp)
+  target_compile_options(${name} PRIVATE -O2)
+  target_link_libraries(${name} PRIVATE Python::NumPy ${ARGN})
+  set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
+  if(SKBUILD)
+    install(TARGETS ${name} DESTINATION .)
+  endif()
+endfunction()
+
+tenon_module(_runtime Runtime.cpp tenon_device)
+tenon_module(_compiler Compiler.cpp tenon_compiler tenon_io)
+target_compile_options(nanobind-static PRIVATE -O2)

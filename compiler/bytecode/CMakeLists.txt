@@ -1,1 +1,0 @@
-tenon_stage(tenon_bytecode tenon_support)

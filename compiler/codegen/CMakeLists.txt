@@ -1,0 +1,1 @@
+tenon_stage(tenon_codegen tenon_ttir)

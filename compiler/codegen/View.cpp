@@ -1,0 +1,90 @@
+#include "compiler/codegen/View.h"
+
+#include "compiler/ttir/ir/Ops.h"
+#include "compiler/ttir/ir/Shapes.h"
+
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+
+using namespace mlir;
+
+namespace tenon::cpu {
+
+View::View(ArrayRef<int64_t> sizes, ArrayRef<int64_t> strides, int64_t offset) : offset(offset) {
+  for (auto [size, stride] : llvm::zip_equal(sizes, strides)) {
+    if (size == 1)
+      continue;
+    if (!dims.empty() && dims.back().stride == size * stride)
+      dims.back() = {dims.back().size * size, stride};
+    else
+      dims.push_back({size, stride});
+  }
+}
+
+Index View::apply(Indexer &indexer, Index index, int lanes) const {
+  if (dims.empty())
+    return offset;
+  Index inner = offset;
+  for (Dim dim : llvm::reverse(llvm::drop_begin(dims))) {
+    auto [rest, digit] = indexer.divide(index, dim.size, lanes);
+    inner = digit * dim.stride + inner;
+    index = rest;
+  }
+  return index * dims.front().stride + inner;
+}
+
+int64_t View::size() const {
+  return llvm::product_of(llvm::map_range(dims, [](Dim dim) { return dim.size; }));
+}
+
+Shape stridesOf(Value tensor) { return computeStrides(shapeOf(tensor)); }
+
+std::optional<View> viewOf(OpOperand &operand) {
+  Operation *op = operand.getOwner();
+  if (op->getNumResults() != 1)
+    return std::nullopt;
+  Value input = operand.get();
+  ArrayRef<int64_t> shape = shapeOf(op->getResult(0));
+  Shape strides = stridesOf(input);
+
+  if (isa<ElementwiseOp, ttir::BroadcastOp>(op)) {
+    Shape sizes = ttir::withRank(shapeOf(input), shape.size());
+    strides = computeStrides(sizes);
+    for (auto [size, stride] : llvm::zip(sizes, strides))
+      stride *= size != 1;
+    return View(shape, strides);
+  }
+  if (isa<ttir::ReshapeOp>(op))
+    return View(sizeOf(input), 1);
+  if (auto permute = dyn_cast<ttir::PermuteOp>(op))
+    return View(shape, ttir::pick(strides, permute.getPermutation()));
+  if (auto slice = dyn_cast<ttir::SliceStaticOp>(op))
+    return View(shape, computeElementwiseMul(strides, slice.getStep()),
+                linearize(slice.getBegins(), strides));
+  if (auto windows = dyn_cast<ttir::WindowsOp>(op))
+    return View(shape, ttir::join({computeElementwiseMul(strides, windows.getStrides()),
+                                   computeElementwiseMul(strides, windows.getDilations())}));
+  if (auto reverse = dyn_cast<ttir::ReverseOp>(op)) {
+    int64_t offset = 0;
+    for (int64_t dim : reverse.getDimensions()) {
+      offset += (shape[dim] - 1) * strides[dim];
+      strides[dim] = -strides[dim];
+    }
+    return View(shape, strides, offset);
+  }
+  return std::nullopt;
+}
+
+ReductionViews::ReductionViews(Value input, ArrayRef<int64_t> dims) {
+  auto over = [&](ArrayRef<int64_t> dims) {
+    return View(ttir::pick(shapeOf(input), dims), ttir::pick(stridesOf(input), dims));
+  };
+  kept = over(ttir::otherDims(rankOf(input), dims));
+  folded = over(dims);
+}
+
+ReductionViews::ReductionViews(Operation *op)
+    : ReductionViews(op->getOperand(0), isa<ttir::ReduceOp>(op)
+                                            ? cast<ttir::ReduceOp>(op).getDims()
+                                            : cast<ttir::ReductionOp>(op).getDims()) {}
+
+} // namespace tenon::cpu

@@ -1,2 +1,0 @@
-find_package(LLD REQUIRED CONFIG HINTS ${LLVM_LIBRARY_DIR}/cmake/lld)
-tenon_stage(tenon_cpu tenon_ttir tenon_ttnn lldELF lldCommon)

@@ -1,0 +1,43 @@
+// What the file of each family of ops needs. CMakeLists.txt says how to add a family.
+#pragma once
+
+#include "compiler/frontends/stablehlo/Attributes.h"
+#include "compiler/frontends/stablehlo/Checker.h"
+#include "compiler/frontends/stablehlo/Lowering.h"
+#include "compiler/frontends/stablehlo/Syntax.h"
+#include "compiler/support/Constants.h"
+#include "compiler/ttir/build/Term.h"
+
+#include "mlir/IR/TypeUtilities.h"
+#include "llvm/ADT/SmallVectorExtras.h"
+#include "llvm/ADT/StringExtras.h"
+
+#include "compiler/frontends/stablehlo/Interfaces.h.inc"
+
+namespace tenon::stablehlo {
+
+using ttir::Kind;
+using ttir::Term;
+using ttir::unsignedType;
+
+/// The positions of `values`, from the least value's to the greatest's. It inverts a permutation.
+inline Shape ascendingOrder(Ints values) {
+  Shape order = otherDims(values.size(), {});
+  llvm::sort(order, [&](int64_t a, int64_t b) { return values[a] < values[b]; });
+  return order;
+}
+
+/// The constraints and the conversion of an op that has a row in format/elementwise.toml.
+bool checkRow(Checker &c, mlir::Operation *op, Kind kind);
+Lowered lowerRow(Lowering &b, mlir::Operation *op, Kind kind);
+
+/// Gives `dialect` those of `Ops` that belong to it.
+template <class... Ops>
+void addOps(mlir::Dialect &dialect) {
+  ((Ops::getOperationName().split('.').first == dialect.getNamespace()
+        ? mlir::RegisteredOperationName::insert<Ops>(dialect)
+        : void()),
+   ...);
+}
+
+} // namespace tenon::stablehlo

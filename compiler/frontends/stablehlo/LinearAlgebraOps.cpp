@@ -1,0 +1,108 @@
+#include "compiler/frontends/stablehlo/LinearAlgebraOps.h"
+
+#include "compiler/frontends/stablehlo/Matrices.h"
+
+using namespace mlir;
+
+namespace tenon::stablehlo {
+
+static bool checkInexact(Checker &c, StringRef name, Value tensor) {
+  return c.require("I1", isInexact(tensor), name, " must hold floats or complex numbers");
+}
+
+static int64_t halfSpectrum(int64_t length) { return length == 0 ? 0 : length / 2 + 1; }
+
+bool FftOp::check(Checker &c) {
+  Ints lengths = getFftLength();
+  bool fromReal = getFftType() == FftType::RFFT, toReal = getFftType() == FftType::IRFFT;
+  if (!c.require("C1", std::ssize(lengths) <= rankOf(getInput()),
+                 "fft_length must not be longer than the operand's rank") ||
+      !c.require("C3", !lengths.empty() && lengths.size() <= 3,
+                 "fft_length must have 1 to 3 entries") ||
+      !c.atLeast("C4", "fft_length", lengths, 0))
+    return false;
+
+  auto complex = dyn_cast<ComplexType>(elementOf(fromReal ? getResult() : getInput()));
+  if (!c.require("C2", complex != nullptr, fromReal ? "the result" : "the operand",
+                 " must be complex") ||
+      !c.element("C2", fromReal ? "the operand" : "the result", fromReal ? getInput() : getResult(),
+                 fromReal || toReal ? complex.getElementType() : complex))
+    return false;
+
+  Shape shape(shapeOf(getInput()));
+  if (toReal) {
+    if (!c.equal("C5", "the operand's last dimension", shape.back(), halfSpectrum(lengths.back())))
+      return false;
+    shape.back() = lengths.back();
+  }
+  if ((fromReal || toReal) &&
+      !c.equal("C4", "fft_length", lengths, Ints(shape).take_back(lengths.size())))
+    return false;
+  if (fromReal)
+    shape.back() = halfSpectrum(shape.back());
+  return c.shape("C5", "the result", getResult(), shape);
+}
+
+Lowered FftOp::lower(Lowering &b) {
+  Matrices matrices(b);
+  int64_t rank = rankOf(getInput()), last = rank - 1, length = getFftLength().back();
+  bool inverse = getFftType() == FftType::IFFT || getFftType() == FftType::IRFFT;
+  Value x = b.cast(getInput(), ComplexType::get(b.builder.getF64Type()));
+  auto transform = [&](int64_t dim) {
+    Shape order = otherDims(rank, {});
+    std::swap(order[dim], order[last]);
+    auto kind = inverse ? LinearAlgebraOpType::InverseFft : LinearAlgebraOpType::Fft;
+    x = b.permute(matrices.run(kind, b.permute(x, order))->front(), order);
+  };
+
+  if (!inverse)
+    transform(last);
+  if (getFftType() == FftType::RFFT)
+    x = b.sliceDim(x, last, 0, halfSpectrum(length));
+  for (int64_t dim = rank - std::ssize(getFftLength()); dim < last; ++dim)
+    transform(dim);
+  // The spectrum of a real signal goes on as the mirror image of its conjugate.
+  if (getFftType() == FftType::IRFFT && length > 2) {
+    Value mirror = matrices.flip(b.sliceDim(x, last, 1, (length + 1) / 2), 1);
+    x = b.concat({x, matrices.conjugate(mirror)}, last);
+  }
+  if (inverse)
+    transform(last);
+  return b.cast(x, elementOf(getResult()));
+}
+
+bool CholeskyOp::check(Checker &c) {
+  Ints shape = shapeOf(getOperand());
+  return checkInexact(c, "a", getOperand()) &&
+         c.type("C1", "the result", getResult(), getOperand()) &&
+         c.require("C2", shape.size() >= 2, "a must have at least rank 2") &&
+         c.equal("C3", "the number of columns", shape.back(), shape.end()[-2]);
+}
+
+Lowered CholeskyOp::lower(Lowering &b) {
+  return b.cast(Matrices(b).cholesky(getOperand(), getLower())->front(), elementOf(getOperand()));
+}
+
+bool TriangularSolveOp::check(Checker &c) {
+  Ints shape = shapeOf(getB());
+  if (!checkInexact(c, "a", getA()) ||
+      !c.require("I6", getTransposeA() != Transpose::TRANSPOSE_INVALID,
+                 "transpose_a must be NO_TRANSPOSE, TRANSPOSE or ADJOINT") ||
+      !c.element("C1", "b", getB(), elementOf(getA())) ||
+      !c.require("C2", shape.size() >= 2 && rankOf(getA()) == rankOf(getB()),
+                 "a and b must have one rank, of at least 2"))
+    return false;
+  int64_t size = shape.end()[getLeftSide() ? -2 : -1];
+  return c.shape("C3", "a", getA(), join({shape.drop_back(2), size, size})) &&
+         c.type("C4", "the result", getResult(), getB());
+}
+
+Lowered TriangularSolveOp::lower(Lowering &b) {
+  Lowered x = Matrices(b).triangularSolve(getA(), getB(), getLeftSide(), getLower(),
+                                          getUnitDiagonal(), getTransposeA());
+  return b.cast(x->front(), elementOf(getB()));
+}
+
+} // namespace tenon::stablehlo
+
+#include "compiler/frontends/stablehlo/LinearAlgebraOps.inc"

@@ -1,0 +1,83 @@
+// Converts by interpreting: each op is visited with its operands already in TTIR, and each call
+// visits its callee afresh. So inlining and the specialising of `?` need no passes of their own.
+#pragma once
+
+#include "compiler/frontends/stablehlo/Grid.h"
+#include "compiler/frontends/stablehlo/Passes.h"
+#include "compiler/frontends/stablehlo/Types.h"
+#include "compiler/support/Limits.h"
+#include "compiler/ttir/build/Builder.h"
+
+#include "mlir/IR/SymbolTable.h"
+
+namespace tenon::stablehlo {
+
+using Values = ttir::Builder::Values;
+/// Tuples are flattened, and tokens left out.
+using Lowered = ttir::Lowered;
+
+/// The tensors among `values` and inside their tuples, in order.
+Values leaves(mlir::ValueRange values);
+
+class Lowering : public ttir::Builder {
+public:
+  /// A region's meaning: builds its results from its arguments.
+  using Function = llvm::function_ref<Lowered(mlir::ValueRange)>;
+
+  Lowering(mlir::OpBuilder &builder, mlir::ModuleOp module, Evaluator evaluate)
+      : Builder(builder, module.getLoc()), symbols(module), evaluator(std::move(evaluate)) {}
+
+  /// Builds what a region or function computes from `arguments`, which are leaves.
+  Lowered run(mlir::Region &region, mlir::ValueRange arguments);
+  Lowered call(llvm::StringRef callee, mlir::ValueRange arguments);
+  /// Checks and converts a StableHLO op that the model does not hold, for ops defined by others.
+  Lowered lowerAs(llvm::StringRef name, mlir::ValueRange operands, mlir::TypeRange results,
+                  llvm::ArrayRef<mlir::NamedAttribute> attributes = {},
+                  mlir::Region *body = nullptr);
+  /// For the body of a TTIR op, which cannot fail: an error ends the conversion after this op.
+  Values orStop(const Lowered &lowered);
+
+  /// The elements of an integer tensor, if they are known before the program runs.
+  std::optional<Shape> evaluate(Value tensor);
+  /// The same, or an error that names the operand.
+  std::optional<Shape> constantInts(llvm::StringRef what, Value tensor);
+  /// Begins an error about the op that is being converted.
+  mlir::InFlightDiagnostic error() { return current->emitOpError(); }
+
+  /// An i64 of rank 0.
+  Value index(int64_t value) { return scalar(builder.getI64Type(), llvm::APInt(64, value, true)); }
+  /// Integers as i64; a ui64 that does not fit becomes the largest that does.
+  Value toIndex(Value integers);
+  /// Dimension `i` of `input` becomes dimension `dims[i]` of `shape`.
+  Value broadcastInDim(Value input, Ints shape, Ints dims);
+
+  // TTIR's ops with a body, for any function of scalars. One that is more than elementwise ops
+  // (it loops, say, or indexes a table) runs in a loop over the elements instead.
+  Values mapWith(mlir::ValueRange inputs, mlir::Type element, Function function);
+  Values reduceWith(mlir::ValueRange inputs, mlir::ValueRange inits, Ints dims, Function function);
+  Values scatterWith(mlir::ValueRange inputs, mlir::ValueRange starts, mlir::ValueRange updates,
+                     Ints dims, Function function);
+  Values sortWith(mlir::ValueRange inputs, int64_t dim, Function goesFirst);
+  /// A loop that carries `values` through `step(i, values)` for each `i` below `count`.
+  Values repeat(int64_t count, mlir::ValueRange values,
+                llvm::function_ref<Values(Value, mlir::ValueRange)> step);
+
+  /// How many streams of random numbers the program has so far; each has its own key.
+  int64_t randomStreams = 0;
+  Grid grid;
+
+private:
+  Lowered lower(mlir::Operation *op);
+  Lowered dispatch(mlir::Operation *op);
+  Values regroup(mlir::TypeRange types, mlir::ValueRange tensors);
+  bool keepIfScalar(mlir::ValueRange results);
+
+  mlir::SymbolTable symbols;
+  Evaluator evaluator;
+  llvm::SmallVector<llvm::StringRef> callStack;
+  mlir::Operation *current = nullptr;
+  OpCounter counter;
+  bool stopped = false;
+};
+
+} // namespace tenon::stablehlo

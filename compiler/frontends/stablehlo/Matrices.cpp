@@ -1,0 +1,102 @@
+#include "compiler/frontends/stablehlo/Matrices.h"
+
+#include "compiler/ttir/ir/LinearAlgebraOp.h"
+
+using namespace mlir;
+
+namespace tenon::stablehlo {
+
+bool isInexact(Value tensor) {
+  return isa<FloatType, ComplexType>(expressedType(elementOf(tensor)));
+}
+
+Lowered Matrices::run(LinearAlgebraOpType kind, ValueRange operands,
+                      std::map<char, int64_t> sizes) {
+  const LinearAlgebraSignature &signature = signatureOf(kind);
+  MLIRContext *context = b.builder.getContext();
+  // A signature's batch is one dimension; it stands for all that come before the others.
+  auto ownRank = [](std::string_view operand) { return operand.size() - 2; };
+  Ints first = shapeOf(operands.front());
+  Ints batch = first.drop_back(std::min(ownRank(signature.inputs[0]), first.size()));
+  int64_t members = llvm::product_of(batch);
+
+  LinearAlgebraLetters letters;
+  letters.sizes = std::move(sizes);
+  Values inputs;
+  auto add = [&](std::string_view operand, Value given) {
+    Ints shape = shapeOf(given);
+    if (shape.size() != batch.size() + ownRank(operand) || shape.take_front(batch.size()) != batch)
+      return false;
+    ElementType element = !isInexact(given)                    ? ElementType::I32
+                          : isa<ComplexType>(elementOf(given)) ? ElementType::C128
+                                                               : ElementType::F64;
+    inputs.push_back(b.reshape(b.cast(given, toMlirType(element, context)),
+                               join({members, shape.drop_front(batch.size())})));
+    return letters.match(operand, element, shapeOf(inputs.back()).vec());
+  };
+  if (!llvm::equal(signature.inputs, operands, add))
+    return b.error() << "has operands that do not fit " << fb::EnumNameLinearAlgebraOpType(kind);
+
+  SmallVector<Type> types;
+  for (std::string_view result : signature.results)
+    types.push_back(
+        tensorType(letters.shapeOf(result), toMlirType(letters.elementOf(result), context)));
+  auto op = ttir::LinearAlgebraOp::create(b.builder, b.location, types, inputs,
+                                          fb::EnumNameLinearAlgebraOpType(kind));
+  return llvm::map_to_vector(op.getResults(), [&](Value result) {
+    return b.reshape(result, join({batch, shapeOf(result).drop_front()}));
+  });
+}
+
+Lowered Matrices::cholesky(Value a, bool lower) {
+  Lowered results = run(LinearAlgebraOpType::Cholesky, lower ? a : transpose(a));
+  if (results && !lower)
+    results->front() = transpose(results->front());
+  return results;
+}
+
+Lowered Matrices::triangularSolve(Value a, Value rhs, bool left, bool lower, bool unitDiagonal,
+                                  Transpose transposeA) {
+  if (unitDiagonal)
+    a = b.elementwise(Kind::Where, {onDiagonal(shapeOf(a)), b.scalar(elementOf(a), 1.0), a});
+  if (transposeA == Transpose::ADJOINT)
+    a = conjugate(a);
+  // x a = b is a' x' = b', and an upper system is a lower one read backwards.
+  if ((transposeA == Transpose::NO_TRANSPOSE) != left) {
+    a = transpose(a);
+    lower = !lower;
+  }
+  rhs = left ? rhs : transpose(rhs);
+  Lowered results = run(LinearAlgebraOpType::TriangularSolve,
+                        {lower ? a : flip(a, 2), lower ? rhs : flip(rhs, 2)});
+  if (!results)
+    return results;
+  Value x = lower ? results->front() : flip(results->front(), 2);
+  return left ? x : transpose(x);
+}
+
+Value Matrices::conjugate(Value tensor) {
+  if (!isa<ComplexType>(elementOf(tensor)))
+    return tensor;
+  Value real = b.elementwise(Kind::Real, tensor);
+  return b.elementwise(Kind::Complex,
+                       {real, b.elementwise(Kind::Neg, b.elementwise(Kind::Imag, tensor))});
+}
+
+Value Matrices::transpose(Value matrices) {
+  Shape order = otherDims(rankOf(matrices), {});
+  std::swap(order.end()[-1], order.end()[-2]);
+  return b.permute(matrices, order);
+}
+
+Value Matrices::flip(Value tensor, int64_t count) {
+  return b.reverse(tensor, Ints(otherDims(rankOf(tensor), {})).take_back(count));
+}
+
+Value Matrices::onDiagonal(Ints shape) {
+  Type index = b.builder.getI64Type();
+  Value rows = b.iota(shape.take_back(2), 0, index);
+  return b.broadcast(b.elementwise(Kind::Eq, {rows, b.iota(shape.take_back(2), 1, index)}), shape);
+}
+
+} // namespace tenon::stablehlo

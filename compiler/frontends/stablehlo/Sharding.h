@@ -1,0 +1,16 @@
+// What a model's shardings ask for.
+#pragma once
+
+#include "compiler/frontends/stablehlo/ShardingOps.h"
+
+namespace tenon::sdy {
+
+/// Null unless the sharding holds a mesh, or names one that is visible from `op`.
+MeshAttr meshOf(ShardingAttr sharding, mlir::Operation *op);
+/// Of its mesh. Empty after an error.
+std::optional<int64_t> deviceCount(ManualComputationOp op);
+
+/// `isPartitioned` says whether the model has any op that only a program for one shard would.
+mlir::LogicalResult refuseAutomaticPartitioning(mlir::ModuleOp module, bool isPartitioned);
+
+} // namespace tenon::sdy

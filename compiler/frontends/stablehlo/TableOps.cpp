@@ -1,0 +1,3 @@
+#include "compiler/frontends/stablehlo/TableOps.h"
+
+#include "compiler/frontends/stablehlo/TableOps.inc"

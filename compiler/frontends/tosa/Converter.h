@@ -1,0 +1,112 @@
+// Converts by interpreting: each op is visited once the shapes of its operands are known, and each
+// call visits its callee afresh. The files beside this one each hold the rules of one family.
+#pragma once
+
+#include "compiler/support/Limits.h"
+#include "compiler/ttir/build/Term.h"
+#include "compiler/ttir/ir/Shapes.h"
+
+#include "mlir/Dialect/Tosa/IR/TosaOps.h"
+#include "mlir/IR/IRMapping.h"
+
+namespace tenon::tosa {
+
+using namespace mlir::tosa;
+using ttir::Ints;
+using ttir::join;
+using ttir::Kind;
+using ttir::Lowered;
+using ttir::Term;
+
+class Converter;
+
+/// How each op becomes TTIR.
+class Rules {
+public:
+  using Rule = std::function<Lowered(Converter &, mlir::Operation *)>;
+
+  template <class... Ops>
+  void add(Lowered (*...rules)(Converter &, Ops)) {
+    (byName.try_emplace(Ops::getOperationName(),
+                        [rule = rules](Converter &b, mlir::Operation *op) {
+                          return rule(b, mlir::cast<Ops>(op));
+                        }),
+     ...);
+  }
+
+  llvm::StringMap<Rule> byName;
+};
+
+void addControlRules(Rules &rules);
+void addElementwiseRules(Rules &rules);
+void addScalingRules(Rules &rules);
+void addProductRules(Rules &rules);
+void addReductionRules(Rules &rules);
+void addDataMovementRules(Rules &rules);
+void addResizeRule(Rules &rules);
+void addFourierRules(Rules &rules);
+
+class Converter : public ttir::Builder {
+public:
+  Converter(mlir::OpBuilder &builder, mlir::ModuleOp module, bool legacyCasts);
+
+  /// Builds what a block yields or returns. Its `?` dimensions are filled in on the way.
+  Lowered run(mlir::Block &block, mlir::ValueRange arguments);
+  Lowered call(llvm::StringRef callee, mlir::ValueRange arguments);
+
+  /// What an operand has become.
+  Term operator[](Value source) { return {*this, converted.lookup(source)}; }
+  Values all(mlir::ValueRange sources);
+  /// An operand of one element, such as a zero point, with rank 0.
+  Term single(Value source) { return (*this)[source].reshape({}); }
+  /// The value of an operand of type `!tosa.shape`.
+  Shape ints(Value source);
+  /// The element type that a tensor is held in.
+  mlir::Type stored(Value source) { return storedType(mlir::getElementTypeOrSelf(source)); }
+  /// An i48 is held in an i64, and a quantized value in its storage type.
+  static mlir::Type storedType(mlir::Type element);
+  /// A constant of the model, as a tensor of `element`; null after an error.
+  mlir::ElementsAttr storedValue(mlir::ElementsAttr value, mlir::Type element);
+
+  /// Begins an error about the op that is being converted.
+  mlir::InFlightDiagnostic error() { return current->emitOpError(); }
+  /// Reports one of the specification's ERROR_IF rules if it is broken, and returns whether it is.
+  template <class... Parts>
+  bool errorIf(bool isBroken, const Parts &...rule) {
+    if (isBroken)
+      ((error() << "breaks ERROR_IF: ") << ... << rule);
+    return isBroken;
+  }
+
+  const bool legacyCasts;
+  /// The value that each variable has at this point of the program.
+  llvm::MapVector<llvm::StringRef, Value> variables;
+  mlir::Operation *current = nullptr;
+
+private:
+  bool bind(mlir::ValueRange sources, mlir::ValueRange values, const char *what);
+  Lowered lower(mlir::Operation *op);
+
+  mlir::SymbolTable symbols;
+  llvm::SmallVector<llvm::StringRef> callStack;
+  Rules rules;
+  mlir::IRMapping converted;
+  OpCounter counter;
+};
+
+inline bool isInt48(mlir::Value source) { return mlir::getElementTypeOrSelf(source).isInteger(48); }
+/// Whether a tensor is a constant, and zero throughout.
+bool isZero(mlir::Value tensor);
+template <class Op>
+bool ignoresNaN(Op op, mlir::Value input) {
+  return op.getNanMode() == NanPropagationMode::IGNORE && !elementOf(input).isInteger();
+}
+/// Sums of floats are taken in f32 or wider, whatever `acc_type` would settle for.
+mlir::Type accumulatorFor(mlir::Type element);
+/// Reports windows that do not end where the padded input does. MLIR's verifier checks that only
+/// where the result's size is written out.
+bool anyStrideMisses(Converter &b, Ints input, Ints taps, Ints pad, Ints strides, Ints dilations);
+/// `value * multiplier / 2^shift`, rounded as `apply_scale_32` does, in the type of `value`.
+Term applyScale(Converter &b, Term value, Term multiplier, Term shift, bool doubleRound);
+
+} // namespace tenon::tosa

@@ -1,0 +1,123 @@
+#include "compiler/frontends/tosa/Converter.h"
+
+using namespace mlir;
+
+namespace tenon::tosa {
+namespace {
+
+using enum fb::EltwiseOpType;
+
+/// The operators that are one TTIR op on the same operands.
+constexpr std::pair<StringLiteral, Kind> sameMeaning[] = {
+    {"abs", Abs},
+    {"add", Add},
+    {"bitwise_and", BitwiseAnd},
+    {"bitwise_not", BitwiseNot},
+    {"bitwise_or", BitwiseOr},
+    {"bitwise_xor", BitwiseXor},
+    {"ceil", Ceil},
+    {"clz", LeadingZeros},
+    {"cos", Cos},
+    {"equal", Eq},
+    {"erf", Erf},
+    {"exp", Exp},
+    {"floor", Floor},
+    {"greater", Gt},
+    {"greater_equal", Ge},
+    {"intdiv", Div},
+    {"log", Log},
+    {"logical_and", BitwiseAnd},
+    {"logical_left_shift", LogicalLeftShift},
+    {"logical_not", BitwiseNot},
+    {"logical_or", BitwiseOr},
+    {"logical_right_shift", LogicalRightShift},
+    {"logical_xor", BitwiseXor},
+    {"pow", Pow},
+    {"rsqrt", Rsqrt},
+    {"select", Where},
+    {"sigmoid", Sigmoid},
+    {"sin", Sin},
+    {"sub", Subtract},
+    {"tanh", Tanh}};
+
+Lowered lowerAs(Kind kind, Converter &b, Operation *op) {
+  Converter::Values operands = b.all(op->getOperands());
+  if (!info(kind).accepts(*toElementType(elementOf(operands.back()))))
+    return b.error() << "does not take " << elementOf(operands.back());
+  if (b.errorIf(!ttir::broadcastShape(operands), "the operands do not broadcast"))
+    return std::nullopt;
+  if (isInt48(op->getOperand(0)) && (kind == LeadingZeros || kind == LogicalRightShift)) {
+    // These would see the sign's extension. They get the 48 bits at the top of the i64 instead.
+    Term top = Term(b, operands[0]) << 16;
+    if (kind == LeadingZeros)
+      return top.apply(kind).apply(Minimum, 48);
+    return top >> 16 >> Term(b, operands[1]);
+  }
+  return b.elementwise(kind, operands);
+}
+
+template <class Op, Kind kind>
+Lowered lowerExtreme(Converter &b, Op op) {
+  Lowered result = lowerAs(kind, b, op);
+  Term x = b[op.getInput1()], y = b[op.getInput2()];
+  if (!result || !ignoresNaN(op, x))
+    return result;
+  return Term(b, result->front()).unless(x.isNaN(), y).unless(y.isNaN(), x);
+}
+
+Lowered lowerClamp(Converter &b, ClampOp op) {
+  Term x = b[op.getInput()];
+  // The bounds of an unsigned tensor may be written as signless.
+  auto bound = [&](Attribute value) {
+    return scalarOf(elementOf(x), scalarBits(cast<TypedAttr>(value)).sext(info(elementOf(x)).bits));
+  };
+  TypedAttr min = bound(op.getMinVal());
+  Term result(b, b.clamp(x, min, bound(op.getMaxVal())));
+  return ignoresNaN(op, x) ? result.unless(x.isNaN(), x.withBits(scalarBits(min))) : result;
+}
+
+Lowered lowerCast(Converter &b, CastOp op) {
+  Value x = b[op.getInput()];
+  Type to = b.stored(op);
+  Term result(b, ttir::ConvertOp::create(b.builder, b.location, typeOf(x).clone(to), x,
+                                         b.legacyCasts ? "add_half" : "nearest_even",
+                                         b.legacyCasts ? "saturate" : "wrap"));
+  constexpr double limit = 0x1p47;
+  bool saturates = isInt48(op) && (b.legacyCasts || !elementOf(x).isInteger());
+  return saturates ? result.apply(Maximum, -limit).apply(Minimum, limit - 1) : result;
+}
+
+Lowered lowerReciprocal(Converter &b, ReciprocalOp op) {
+  Term x = b[op.getInput1()];
+  return x.like(1) / x;
+}
+
+Lowered lowerNegate(Converter &b, NegateOp op) {
+  Term x = b[op.getInput1()];
+  Type element = elementOf(x);
+  if (!element.isInteger())
+    return -x;
+  Type wide = b.builder.getIntegerType(info(element).bits < 32 ? 32 : 64);
+  return (b.single(op.getInput1Zp()).to(wide) + b.single(op.getOutputZp()).to(wide) - x.to(wide))
+      .saturate(element);
+}
+
+Lowered lowerShift(Converter &b, ArithmeticRightShiftOp op) {
+  Lowered result = lowerAs(RightShift, b, op);
+  if (!result || !op.getRound())
+    return result;
+  // A shift by zero drops no bit, and the logical shift by -1 gives none.
+  Term x = b[op.getInput1()], count = b[op.getInput2()];
+  return Term(b, result->front()) + ((x >> (count - 1)) & 1);
+}
+
+} // namespace
+
+void addElementwiseRules(Rules &rules) {
+  for (auto [name, kind] : sameMeaning)
+    rules.byName[("tosa." + name).str()] = std::bind_front(lowerAs, kind);
+  rules.add(lowerExtreme<MaximumOp, Maximum>, lowerExtreme<MinimumOp, Minimum>, lowerClamp,
+            lowerCast, lowerReciprocal, lowerNegate, lowerShift);
+}
+
+} // namespace tenon::tosa

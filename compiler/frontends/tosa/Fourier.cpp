@@ -1,0 +1,88 @@
+// TOSA's transforms have sizes that are powers of two, so they are a few rounds of butterflies on
+// real tensors. Every target, Linalg too, runs those without an FFT of its own.
+#include "compiler/frontends/tosa/Converter.h"
+
+#include <cmath>
+#include <numbers>
+
+using namespace mlir;
+
+namespace tenon::tosa {
+namespace {
+
+struct Complex {
+  Complex map(Converter &b, function_ref<Value(Value)> function) const {
+    return {{b, function(real)}, {b, function(imag)}};
+  }
+
+  Term real, imag;
+};
+
+/// `exp(-i pi k / count)` for each `k` below `count`, in a column.
+Complex twiddles(Converter &b, int64_t count) {
+  SmallVector<double> real, imag;
+  for (int64_t k = 0; k < count; ++k) {
+    // The sine is exact at the quarter turn, where the cosine would not be.
+    real.push_back(std::sin(std::numbers::pi * (count - 2 * k) / (2 * count)));
+    imag.push_back(-std::sin(std::numbers::pi * k / count));
+  }
+  auto type = RankedTensorType::get({count, 1}, b.builder.getF64Type());
+  auto column = [&](ArrayRef<double> values) {
+    return Term(b, b.constant(DenseElementsAttr::get(type, values)));
+  };
+  return {column(real), column(imag)};
+}
+
+/// Transforms one dimension. After each round, dimension 1 holds the spectra of the interleaved
+/// subsequences that dimension 2 counts.
+Complex transform(Converter &b, Complex x, int64_t dim) {
+  Shape shape(shapeOf(x.real));
+  int64_t outer = llvm::product_of(Ints(shape).take_front(dim));
+  x = x.map(b, [&](Value part) { return b.reshape(part, {outer, 1, sizeOf(part) / outer}); });
+  for (int64_t length = 1; length < shape[dim]; length *= 2) {
+    int64_t half = shapeOf(x.real)[2] / 2;
+    Complex even = x.map(b, [&](Value part) { return b.sliceDim(part, 2, 0, half); });
+    Complex odd = x.map(b, [&](Value part) { return b.sliceDim(part, 2, half, 2 * half); });
+    Complex turn = twiddles(b, length);
+    auto butterfly = [&](Term base, Term turned) {
+      return Term(b, b.concat({base + turned, base - turned}, 1));
+    };
+    x = {butterfly(even.real, odd.real * turn.real - odd.imag * turn.imag),
+         butterfly(even.imag, odd.real * turn.imag + odd.imag * turn.real)};
+  }
+  return x.map(b, [&](Value part) { return b.reshape(part, shape); });
+}
+
+Lowered transform2d(Converter &b, Complex x, int64_t columns, bool isInverse) {
+  Ints shape = shapeOf(x.real);
+  Type element = elementOf(x.real);
+  if (b.errorIf(!llvm::isPowerOf2_64(shape[1]) || !llvm::isPowerOf2_64(shape[2]),
+                "the height and width of [", shape, "] are not powers of two"))
+    return std::nullopt;
+  // Exchanging the two parts, before and after, reverses the direction.
+  if (isInverse)
+    std::swap(x.real, x.imag);
+  x = transform(b, x.map(b, [&](Value part) { return b.cast(part, b.builder.getF64Type()); }), 2);
+  x = transform(b, x.map(b, [&](Value part) { return b.sliceDim(part, 2, 0, columns); }), 1);
+  if (isInverse)
+    std::swap(x.real, x.imag);
+  return Converter::Values{x.real.to(element), x.imag.to(element)};
+}
+
+Lowered lowerFft(Converter &b, FFT2dOp op) {
+  Complex x{b[op.getInputReal()], b[op.getInputImag()]};
+  if (b.errorIf(shapeOf(x.real) != shapeOf(x.imag), "the two inputs differ in shape"))
+    return std::nullopt;
+  return transform2d(b, x, shapeOf(x.real)[2], op.getInverse());
+}
+
+Lowered lowerRealFft(Converter &b, RFFT2dOp op) {
+  Term real = b[op.getInputReal()], imag(b, b.zeros(shapeOf(real), elementOf(real)));
+  return transform2d(b, {real, imag}, shapeOf(real)[2] / 2 + 1, /*isInverse=*/false);
+}
+
+} // namespace
+
+void addFourierRules(Rules &rules) { rules.add(lowerFft, lowerRealFft); }
+
+} // namespace tenon::tosa

@@ -1,0 +1,149 @@
+#include "compiler/frontends/ttmlir/Import.h"
+
+#include "compiler/frontends/ttmlir/Rule.h"
+#include "compiler/support/Pass.h"
+#include "format/Collectives.h"
+
+#include "mlir/IR/DialectImplementation.h"
+#include "mlir/IR/Verifier.h"
+#include "llvm/ADT/StringExtras.h"
+
+using namespace mlir;
+
+namespace tenon::ttmlir {
+namespace {
+
+/// Wraps the program for a device.
+struct DeviceModuleOp : Op<DeviceModuleOp, OpTrait::OneRegion, OpTrait::ZeroResults,
+                           OpTrait::ZeroOperands, OpTrait::NoTerminator, OpTrait::SingleBlock> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(DeviceModuleOp)
+  using Op::Op;
+  static StringRef getOperationName() { return "ttcore.device_module"; }
+  static ArrayRef<StringRef> getAttributeNames() { return {}; }
+  static ParseResult parse(OpAsmParser &parser, OperationState &state) {
+    return failure(parser.parseOptionalAttrDictWithKeyword(state.attributes) ||
+                   parser.parseRegion(*state.addRegion()));
+  }
+  void print(OpAsmPrinter &printer) { printer.printRegion(getRegion()); }
+};
+
+struct TTCoreDialect : Dialect {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(TTCoreDialect)
+  static StringRef getDialectNamespace() { return "ttcore"; }
+
+  explicit TTCoreDialect(MLIRContext *context)
+      : Dialect(getDialectNamespace(), context, TypeID::get<TTCoreDialect>()) {
+    addOperations<DeviceModuleOp>();
+  }
+  Attribute parseAttribute(DialectAsmParser &parser, Type) const override {
+    Builder builder(getContext());
+    return OpaqueAttr::get(builder.getStringAttr(getNamespace()), parser.getFullSymbolSpec(),
+                           builder.getNoneType());
+  }
+};
+
+void unwrap(ModuleOp module) {
+  for (auto wrapper : llvm::to_vector(module.getOps<DeviceModuleOp>())) {
+    if (wrapper->getNumRegions() != 1 || !wrapper.getRegion().hasOneBlock())
+      continue;
+    auto inner = dyn_cast_if_present<ModuleOp>(
+        llvm::hasSingleElement(*wrapper.getBody()) ? &wrapper.getBody()->front() : nullptr);
+    if (!inner || inner->getNumRegions() != 1 || !inner.getRegion().hasOneBlock())
+      continue;
+    if (Attribute meshes = inner->getAttr(meshesAttr))
+      module->setAttr(meshesAttr, meshes);
+    module.getBody()->getOperations().splice(wrapper->getIterator(),
+                                             inner.getBody()->getOperations());
+    wrapper.erase();
+  }
+}
+
+const Rule *ruleFor(Operation *op) {
+  static const auto byName = [] {
+    llvm::StringMap<Rule> rules;
+    for (auto family : {elementwiseRules, movementRules, reductionRules, windowRules,
+                        attentionRules, collectiveRules})
+      for (const auto &[names, rule] : family())
+        for (StringRef name : llvm::split(names, ' '))
+          rules[name] = rule;
+    return rules;
+  }();
+  auto found = byName.find(op->getName().stripDialect());
+  if (found != byName.end())
+    return &found->second;
+  return isa<ElementwiseOp>(op) ? &mixedTypesRule : nullptr;
+}
+
+bool isValid(Operation *op) {
+  ScopedDiagnosticHandler silence(op->getContext(), [](Diagnostic &) {});
+  return op->isRegistered() && succeeded(verify(op, /*verifyRecursively=*/false));
+}
+
+/// A cache update has no result, and the ops after it see its first operand changed.
+void replace(Operation *op, ArrayRef<Array> results) {
+  if (op->getNumResults() == 0 && op->getName().stripDialect().ends_with("_cache")) {
+    Value cache = op->getOperand(0);
+    need(cache.getParentBlock() == op->getBlock(), "a cache from its own block");
+    cache.replaceUsesWithIf(results[0], [&](OpOperand &use) {
+      Operation *user = op->getBlock()->findAncestorOpInBlock(*use.getOwner());
+      return user && op->isBeforeInBlock(user);
+    });
+  } else {
+    need(op->getNumResults() == results.size(), results.size(), " results");
+    for (auto [declared, built] : llvm::zip(op->getResults(), results)) {
+      need(shapeOf(declared) == built.shape(), "a result of shape ", text(built.shape()));
+      declared.replaceAllUsesWith(built.to(elementOf(declared)));
+    }
+  }
+  op->erase();
+}
+
+LogicalResult importOp(Operation *op) {
+  const Rule *rule = ruleFor(op);
+  if (!rule && !op->isRegistered())
+    return op->emitOpError("is not supported");
+  // Tenon's own ops stay as they are, unless they use a freedom that only tt-mlir's have.
+  if (!rule || isValid(op))
+    return success();
+  try {
+    need(llvm::all_of(op->getOperandTypes(), ttir::isStorableTensor) &&
+             llvm::all_of(op->getResultTypes(), ttir::isStorableTensor) && op->getNumRegions() == 0,
+         "tensors of static shape and a supported element type");
+    need(!llvm::is_contained(op->getUsers(), op), "operands other than its own results");
+    OpBuilder builder(op);
+    ttir::Builder b(builder, op->getLoc());
+    replace(op, (*rule)(Source(op, b)));
+    return success();
+  } catch (const Unfit &unfit) {
+    // The verifier has the better message for one of Tenon's own.
+    auto conv = dyn_cast<ttir::Conv2dOp>(op);
+    if (op->isRegistered() && (!conv || conv.isChannelsLast()))
+      return verify(op, /*verifyRecursively=*/false);
+    return op->emitOpError("needs ") << unfit.what();
+  }
+}
+
+} // namespace
+
+void registerDialects(DialectRegistry &registry) { registry.insert<TTCoreDialect>(); }
+
+LogicalResult import(ModuleOp module) {
+  if (module->getNumRegions() != 1 || !module.getRegion().hasOneBlock())
+    return success();
+  unwrap(module);
+  if (int64_t devices = llvm::product_of(meshOf(module)); devices > 1)
+    module->setAttr(ranksAttr, Builder(module).getI64IntegerAttr(devices));
+  SmallVector<Operation *> ops;
+  module.walk([&](Operation *op) {
+    bool isOwnScalarOp = op->isRegistered() && ttir::inScalarBody(op);
+    if (op->getName().getDialectNamespace() == "ttir" && !isOwnScalarOp)
+      ops.push_back(op);
+  });
+  return success(llvm::all_of(ops, [](Operation *op) { return succeeded(importOp(op)); }));
+}
+
+std::unique_ptr<Pass> createImportPass() {
+  return modulePass<ttir::TTIRDialect>("ttir-import", "Rewrite tt-mlir's TTIR as Tenon's", import);
+}
+
+} // namespace tenon::ttmlir

@@ -1,1 +1,0 @@
-tenon_stage(tenon_linalg tenon_cpu)

@@ -1,0 +1,109 @@
+#include "compiler/program/ir/Ops.h"
+#include "compiler/ttir/build/Collectives.h"
+#include "compiler/ttir/ir/LinearAlgebraOp.h"
+
+#include "mlir/IR/DialectResourceBlobManager.h"
+
+using namespace mlir;
+
+namespace tenon::ttnn {
+namespace {
+
+LogicalResult verifyScalar(Operation *op, StringRef name, TypedAttr scalar) {
+  Type expected = elementOf(op->getResult(0));
+  if (auto complex = dyn_cast<ComplexType>(expected))
+    expected = complex.getElementType();
+  if (scalar.getType() != expected)
+    return op->emitOpError("needs `")
+           << name << "` of " << expected << ", not " << scalar.getType();
+  return success();
+}
+
+LogicalResult verifyRegion(Region &region, TypeRange arguments, TypeRange yielded) {
+  Operation *op = region.getParentOp();
+  if (region.getArgumentTypes() != arguments)
+    return op->emitOpError("needs region ")
+           << region.getRegionNumber() << " to take (" << arguments << ")";
+  auto yield = dyn_cast<YieldOp>(region.front().back());
+  if (!yield || yield.getValues().getTypes() != yielded)
+    return op->emitOpError("needs region ")
+           << region.getRegionNumber() << " to yield (" << yielded << ")";
+  return success();
+}
+
+} // namespace
+
+bool isTensor(Type type) {
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  return tensor && tensor.hasStaticShape() && toElementType(tensor.getElementType());
+}
+
+LogicalResult ConstantOp::verify() {
+  if (!isa<DenseIntOrFPElementsAttr, DenseResourceElementsAttr>(getValue()) ||
+      getValue().getType() != getType())
+    return emitOpError("needs a dense value of ") << getType();
+  auto resource = dyn_cast<DenseResourceElementsAttr>(getValue());
+  if (resource && std::ssize(resource.getData()) != bytesOf(getResult()))
+    return emitOpError("needs ") << bytesOf(getResult()) << " bytes, but its resource has "
+                                 << resource.getData().size();
+  return success();
+}
+
+LogicalResult ClampOp::verify() {
+  return success(succeeded(verifyElementTypes(*this)) &&
+                 succeeded(verifyScalar(*this, "min", getMin())) &&
+                 succeeded(verifyScalar(*this, "max", getMax())));
+}
+
+LogicalResult PadOp::verify() { return verifyScalar(*this, "value", getValue()); }
+
+LogicalResult MatmulOp::verify() {
+  if (rankOf(getA()) < 2 || rankOf(getA()) != rankOf(getB()))
+    return emitOpError("needs operands of one rank, at least 2");
+  return success();
+}
+
+LogicalResult CollectiveOp::verify() { return ttir::verifyCollective(*this, getKind()); }
+LogicalResult LinearAlgebraOp::verify() { return ttir::verifyLinearAlgebra(*this, getKind()); }
+
+LogicalResult KernelOp::verify() {
+  if (getPointwise() && getNumResults() != 1)
+    return emitOpError("needs one result to be pointwise");
+  if (!getTied())
+    return success();
+  ArrayRef<int64_t> tied = *getTied();
+  if (tied.size() != getNumResults())
+    return emitOpError("needs one entry of `tied` for each result");
+  for (auto [result, operand] : llvm::zip(getResults(), tied)) {
+    if (operand == -1)
+      continue;
+    if (operand < 0 || operand >= getNumOperands() || llvm::count(tied, operand) > 1)
+      return emitOpError("cannot tie a result to operand ") << operand;
+    if (bytesOf(result) != bytesOf(getOperand(operand)))
+      return emitOpError("cannot update ")
+             << getOperand(operand).getType() << " in place as " << result.getType();
+  }
+  return success();
+}
+
+LogicalResult WhileOp::verifyRegions() {
+  TypeRange carried = getInits().getTypes();
+  if (getResultTypes() != carried)
+    return emitOpError("needs results of its operands' types");
+  Type predicate = RankedTensorType::get({}, IntegerType::get(getContext(), 1));
+  return success(succeeded(verifyRegion(getCond(), carried, predicate)) &&
+                 succeeded(verifyRegion(getBody(), carried, carried)));
+}
+
+LogicalResult CaseOp::verifyRegions() {
+  if (rankOf(getIndex()) != 0 || !isa<IntegerType>(elementOf(getIndex())))
+    return emitOpError("needs an integer index of rank 0");
+  if (getBranches().empty())
+    return emitOpError("needs a branch");
+  for (Region &branch : getBranches())
+    if (failed(verifyRegion(branch, {}, getResultTypes())))
+      return failure();
+  return success();
+}
+
+} // namespace tenon::ttnn

@@ -1,0 +1,250 @@
+#include "compiler/program/write/Serialize.h"
+
+#include "compiler/program/ir/Ops.h"
+#include "compiler/program/plan/MemoryPlan.h"
+#include "compiler/program/write/Commands.h"
+#include "compiler/program/write/Weights.h"
+#include "compiler/support/Constants.h"
+#include "compiler/support/Pass.h"
+#include "format/Checksum.h"
+#include "format/Collectives.h"
+
+#include "llvm/ADT/StringSet.h"
+#include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/Path.h"
+
+using namespace mlir;
+using flatbuffers::Offset;
+
+namespace tenon {
+namespace {
+
+LogicalResult verifyIsProgram(func::FuncOp entry) {
+  if (!entry.getBody().hasOneBlock())
+    return entry.emitOpError("needs a body of one block");
+  for (Type type : llvm::concat<const Type>(entry.getArgumentTypes(), entry.getResultTypes()))
+    if (!ttnn::isTensor(type))
+      return entry.emitOpError("cannot take or return ") << type;
+  // Variables lie inside the FlatBuffer, which stops at 2 GB.
+  constexpr int64_t maxVariableBytes = 1 << 30;
+  int64_t variableBytes = 0;
+  for (BlockArgument argument : entry.getArguments())
+    if (entry.getArgAttr(argument.getArgNumber(), variableAttr) &&
+        (variableBytes += bytesOf(argument)) > maxVariableBytes)
+      return entry.emitOpError("has more than ")
+             << maxVariableBytes << " bytes of variables, which is the limit";
+  WalkResult walk = entry.getBody().walk<WalkOrder::PreOrder>([](Operation *op) -> WalkResult {
+    if (isa<func::ReturnOp>(op) || isa_and_present<ttnn::TTNNDialect>(op->getDialect()))
+      return success();
+    return op->emitOpError("is not supported");
+  });
+  return failure(walk.wasInterrupted());
+}
+
+class Writer {
+public:
+  explicit Writer(func::FuncOp entry)
+      : entry(entry), plan(assignStorage(entry)), arenaBytes(layOutArena(entry, plan)) {
+    for (Storage &storage : plan.storages)
+      if (storage.space == fb::Space::Weights)
+        storage.offset = weights.add(cast<ttnn::ConstantOp>(storage.birth).getValue());
+  }
+
+  FailureOr<runtime::Buffer> write() {
+    Operation *module = entry->getParentOp();
+    FailureOr<Offset<fb::NativeLibrary>> native = writeNative(module);
+    if (failed(native))
+      return failure();
+    auto body = writeBlock(entry.front());
+    auto inputs = out.CreateVector(writeInputs());
+    auto results = out.CreateVector(writeResults());
+    auto tensorList = out.CreateVector(tensors);
+    auto variables = out.CreateVector(writeVariables());
+    auto target = writeString(module->getAttr(ttnn::targetAttr));
+    auto ranks = module->getAttrOfType<IntegerAttr>(ranksAttr);
+
+    constexpr size_t roomForRoot = 256, page = 4096;
+    size_t weightsOffset = llvm::alignTo(out.GetSize() + roomForRoot, page);
+    runtime::Buffer image = runtime::Buffer::allocate(weightsOffset + weights.size());
+    weights.moveTo(image.data() + weightsOffset);
+    fb::FinishProgramBuffer(
+        out, fb::CreateProgram(out, static_cast<uint32_t>(fb::Version::MAX), inputs, results,
+                               tensorList, body, arenaBytes, weightsOffset, weights.size(), *native,
+                               target, variables, checksumOf(image.span().subspan(weightsOffset)),
+                               ranks ? ranks.getValue().getLimitedValue(UINT32_MAX) : 1));
+    std::memset(image.data(), 0, weightsOffset);
+    std::memcpy(image.data(), out.GetBufferPointer(), out.GetSize());
+    seal({image.data(), weightsOffset});
+    return image;
+  }
+
+private:
+  /// Absent unless `text` is a string.
+  Offset<flatbuffers::String> writeString(Attribute text) {
+    auto string = dyn_cast_if_present<StringAttr>(text);
+    return string ? out.CreateString(string.data(), string.size()) : 0;
+  }
+
+  Offset<flatbuffers::Vector<uint8_t>> writeBytes(ElementsAttr tensor) {
+    runtime::Buffer bytes = toBuffer(tensor);
+    return out.CreateVector(reinterpret_cast<const uint8_t *>(bytes.data()), bytes.size());
+  }
+
+  FailureOr<Offset<fb::NativeLibrary>> writeNative(Operation *module) {
+    auto native = module->getAttrOfType<DictionaryAttr>(ttnn::nativeAttr);
+    if (!native)
+      return Offset<fb::NativeLibrary>();
+    auto library = native.getAs<DenseIntElementsAttr>("library");
+    auto features = native.getAs<ArrayAttr>("features");
+    if (!library || !library.getElementType().isInteger(8) || !native.getAs<StringAttr>("cpu") ||
+        !features || !llvm::all_of(features, llvm::IsaPred<StringAttr>))
+      return emitError(module->getLoc(), ttnn::nativeAttr)
+             << " needs the bytes of a `library`, a `cpu` and a list of `features`";
+    std::vector<Offset<flatbuffers::String>> names;
+    for (Attribute feature : features)
+      names.push_back(writeString(feature));
+    return fb::CreateNativeLibrary(out, writeBytes(library), writeString(native.get("cpu")),
+                                   out.CreateVector(names));
+  }
+
+  std::vector<Offset<fb::Input>> writeInputs() {
+    std::vector<Offset<fb::Input>> inputs;
+    for (auto [index, argument] : llvm::enumerate(entry.getArguments())) {
+      runtime::TensorType type = toRuntimeType(argument.getType());
+      auto position = entry.getArgAttrOfType<IntegerAttr>(index, ttnn::positionAttr);
+      inputs.push_back(fb::CreateInput(out, type.element, out.CreateVector(type.shape),
+                                       position ? position.getValue().getLimitedValue() : index,
+                                       writeString(entry.getArgAttr(index, ttnn::nameAttr)),
+                                       plan.storageOf.at(argument)->writable));
+    }
+    return inputs;
+  }
+
+  std::vector<Offset<fb::Variable>> writeVariables() {
+    std::vector<Offset<fb::Variable>> variables;
+    for (unsigned index : llvm::seq(entry.getNumArguments()))
+      if (auto value = entry.getArgAttrOfType<ElementsAttr>(index, variableAttr))
+        variables.push_back(fb::CreateVariable(out, writeBytes(value)));
+    return variables;
+  }
+
+  std::vector<Offset<fb::Result>> writeResults() {
+    std::vector<Offset<fb::Result>> results;
+    for (auto [index, value] : llvm::enumerate(entry.front().back().getOperands())) {
+      runtime::TensorType type = toRuntimeType(value.getType());
+      const Storage &storage = *plan.storageOf.at(value);
+      results.push_back(fb::CreateResult(out, type.element, out.CreateVector(type.shape),
+                                         writeString(entry.getResultAttr(index, ttnn::nameAttr)),
+                                         storage.space == fb::Space::Input ? storage.index : -1));
+    }
+    return results;
+  }
+
+  Offset<flatbuffers::Vector<uint32_t>> writeTensors(ValueRange values) {
+    std::vector<uint32_t> positions;
+    for (Value value : values) {
+      const Storage *storage = plan.storageOf.at(value);
+      auto [known, isNew] = tensorPositions.try_emplace({storage, value.getType()}, tensors.size());
+      if (isNew) {
+        runtime::TensorType type = toRuntimeType(value.getType());
+        tensors.push_back(fb::CreateTensor(out, type.element, out.CreateVector(type.shape),
+                                           storage->space, storage->index, storage->offset));
+      }
+      positions.push_back(known->second);
+    }
+    return out.CreateVector(positions);
+  }
+
+  Offset<fb::Command> writeCommand(Operation *op) {
+    ValueRange inputs = op->getOperands(), outputs;
+    CommandOp command;
+    if (auto loop = dyn_cast<ttnn::WhileOp>(op)) {
+      inputs = loop.getCond().front().back().getOperands();
+      auto condition = writeBlock(loop.getCond().front());
+      command = fb::CreateWhileOp(out, condition, writeBlock(loop.getBody().front()));
+    } else if (isa<ttnn::CaseOp>(op)) {
+      std::vector<Offset<fb::Block>> branches;
+      for (Region &branch : op->getRegions())
+        branches.push_back(writeBlock(branch.front()));
+      command = fb::CreateCaseOpDirect(out, &branches);
+    } else {
+      outputs = op->getResults();
+      command = writeOp(out, op);
+    }
+    // The folder would make the bytes depend on where the model was compiled.
+    SmallVector<std::string> places = placesOf(op->getLoc());
+    // A model that is no file, such as `<string>`, is of less help than the source that it is from.
+    if (places.size() > 1 && places.front().starts_with('<'))
+      places.erase(places.begin());
+    std::string place = places.empty() ? "" : llvm::sys::path::filename(places.front()).str();
+    return fb::CreateCommand(out, command.type, command.table, writeTensors(inputs),
+                             writeTensors(outputs), out.CreateSharedString(place));
+  }
+
+  Offset<fb::Block> writeBlock(Block &block) {
+    std::vector<Offset<fb::Command>> commands;
+    for (Operation &op : block.without_terminator())
+      if (!isa<ttnn::ConstantOp, ttnn::ReshapeOp>(op))
+        commands.push_back(writeCommand(&op));
+    return fb::CreateBlockDirect(out, &commands);
+  }
+
+  func::FuncOp entry;
+  MemoryPlan plan;
+  int64_t arenaBytes;
+  WeightSection weights;
+  flatbuffers::FlatBufferBuilder out;
+  std::vector<Offset<fb::Tensor>> tensors;
+  DenseMap<std::pair<const Storage *, Type>, uint32_t> tensorPositions;
+};
+
+LogicalResult showPlan(ModuleOp module) {
+  Builder b(module);
+  for (auto function : module.getOps<func::FuncOp>()) {
+    if (failed(verifyIsProgram(function)))
+      return failure();
+    MemoryPlan plan = assignStorage(function);
+    function->setAttr("arena_bytes", b.getI64IntegerAttr(layOutArena(function, plan)));
+    auto describe = [&](Value value) -> Attribute {
+      const Storage &storage = *plan.storageOf.at(value);
+      int64_t number = storage.space == fb::Space::Arena ? storage.offset : storage.index;
+      return b.getStringAttr(fb::EnumNameSpace(storage.space) + (" " + Twine(number)));
+    };
+    function.walk([&](Operation *op) {
+      if (op->getNumResults() > 0 && !isa<ttnn::ConstantOp>(op))
+        op->setAttr("place", b.getArrayAttr(llvm::map_to_vector(op->getResults(), describe)));
+    });
+  }
+  return success();
+}
+
+} // namespace
+
+std::unique_ptr<Pass> createShowPlanPass() {
+  return modulePass<ttnn::TTNNDialect>("ttnn-show-plan", "Show where each tensor will lie",
+                                       showPlan);
+}
+
+FailureOr<runtime::Buffer> serialize(func::FuncOp entry) {
+  if (failed(verifyIsProgram(entry)))
+    return failure();
+  entry.getContext()->loadDialect<ttnn::TTNNDialect>();
+  return Writer(entry).write();
+}
+
+SmallVector<std::string> placesOf(Location location) {
+  SmallVector<std::string> places;
+  llvm::StringSet<> files;
+  location->walk([&](Location part) {
+    auto place = dyn_cast<FileLineColRange>(part);
+    if (place && files.insert(place.getFilename()).second)
+      places.push_back(place.getStartLine() == 0
+                           ? place.getFilename().str()
+                           : llvm::formatv("{0}:{1}:{2}", place.getFilename().getValue(),
+                                           place.getStartLine(), place.getStartColumn()));
+    return WalkResult::advance();
+  });
+  return places;
+}
+
+} // namespace tenon

@@ -1,0 +1,21 @@
+// From TTNN to the bytes of a .tenon file.
+#pragma once
+
+#include "base/Buffer.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Pass/Pass.h"
+
+namespace tenon {
+
+/// Consumes `entry`: the memory plan adds copies to it, and its resources move into the image.
+/// The same function always gives the same bytes. Throws a `runtime::Error` if memory runs out.
+mlir::FailureOr<runtime::Buffer> serialize(mlir::func::FuncOp entry);
+
+/// Shows the memory plan of each function: its copies, and in `place` where each result lies.
+std::unique_ptr<mlir::Pass> createShowPlanPass();
+
+/// `file:line:column` for the first place in each file that `location` names.
+llvm::SmallVector<std::string> placesOf(mlir::Location location);
+
+} // namespace tenon

@@ -1,1 +1,0 @@
-tenon_stage(tenon_serialize tenon_ttnn tenon_runtime)

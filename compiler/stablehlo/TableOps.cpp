@@ -1,3 +1,0 @@
-#include "compiler/stablehlo/TableOps.h"
-
-#include "compiler/stablehlo/TableOps.inc"

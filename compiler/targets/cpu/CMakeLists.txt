@@ -1,0 +1,2 @@
+find_package(LLD REQUIRED CONFIG HINTS ${LLVM_LIBRARY_DIR}/cmake/lld)
+tenon_stage(tenon_cpu tenon_codegen tenon_program lldELF lldCommon)

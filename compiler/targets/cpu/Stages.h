@@ -1,0 +1,24 @@
+// The passes of the cpu stage, in order.
+#pragma once
+
+#include "compiler/targets/cpu/Target.h"
+
+#include "mlir/IR/BuiltinOps.h"
+
+namespace tenon::cpu {
+
+mlir::LogicalResult rewriteInexactly(mlir::ModuleOp module, const Target &target);
+
+/// Rewrites each batched matmul's right side into the layout that its kernel reads best.
+mlir::LogicalResult layOutOperands(mlir::ModuleOp module, const Target &target);
+
+/// Moves TTIR into kernel functions, and leaves `ttnn.kernel` ops that call them.
+mlir::LogicalResult outlineKernels(mlir::ModuleOp module, const Target &target);
+
+/// Turns each kernel function into loops over vectors.
+mlir::LogicalResult emitKernels(mlir::ModuleOp module, const Target &target);
+
+/// Compiles the kernels to one shared object, which becomes an attribute of the module.
+mlir::LogicalResult linkKernels(mlir::ModuleOp module, const Target &target);
+
+} // namespace tenon::cpu

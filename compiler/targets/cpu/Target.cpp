@@ -1,0 +1,98 @@
+#include "compiler/targets/cpu/Target.h"
+
+#include "mlir/IR/Diagnostics.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/MC/MCSubtargetInfo.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/TargetSelect.h"
+#include "llvm/TargetParser/Host.h"
+
+#include <mutex>
+
+using namespace mlir;
+
+namespace tenon::cpu {
+namespace {
+
+/// The extensions that kernels may use. A file asks no more than these of the CPU that runs it.
+constexpr StringLiteral usefulFeatures[] = {
+    "sse2",     "sse3",     "ssse3",    "sse4.1",  "sse4.2",     "popcnt",    "avx",
+    "avx2",     "fma",      "f16c",     "bmi",     "bmi2",       "avx512f",   "avx512cd",
+    "avx512bw", "avx512dq", "avx512vl", "avxvnni", "avx512vnni", "avx512bf16"};
+
+std::unique_ptr<llvm::MCSubtargetInfo> describe(const llvm::Target &backend,
+                                                const llvm::Triple &triple, StringRef cpu) {
+  return std::unique_ptr<llvm::MCSubtargetInfo>(backend.createMCSubtargetInfo(triple, cpu, ""));
+}
+
+/// The architecture that has a CPU of this name, this machine's before the other.
+std::pair<const llvm::Target *, llvm::Triple> findBackend(StringRef cpu) {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    for (auto initialize :
+         {LLVMInitializeX86TargetInfo, LLVMInitializeX86Target, LLVMInitializeX86TargetMC,
+          LLVMInitializeX86AsmPrinter, LLVMInitializeAArch64TargetInfo, LLVMInitializeAArch64Target,
+          LLVMInitializeAArch64TargetMC, LLVMInitializeAArch64AsmPrinter})
+      initialize();
+    // The emitters share address registers themselves. Strength reduction gives each access of an
+    // unrolled loop its own, and spills them. LLVM has no switch for it but this global one.
+    // It must become the default, since each link resets all options.
+    static_cast<llvm::cl::opt<bool> *>(llvm::cl::getRegisteredOptions()["disable-lsr"])
+        ->setInitialValue(true);
+  });
+  for (const std::string &name : {llvm::sys::getProcessTriple(), std::string("x86_64-linux-gnu"),
+                                  std::string("aarch64-linux-gnu")}) {
+    llvm::Triple triple(llvm::Triple::normalize(name));
+    std::string problem;
+    const llvm::Target *backend = llvm::TargetRegistry::lookupTarget(triple, problem);
+    if (backend && describe(*backend, triple, "")->isCPUStringValid(cpu) &&
+        (!triple.isX86() || describe(*backend, triple, cpu)->checkFeatures("+64bit")))
+      return {backend, triple};
+  }
+  return {};
+}
+
+} // namespace
+
+FailureOr<Target> Target::named(const Options &options, Location location) {
+  StringRef cpu = options.cpu, name = cpu.empty() ? llvm::sys::getHostCPUName() : cpu;
+  auto [backend, triple] = findBackend(name);
+  if (!backend)
+    return emitError(location) << "unknown CPU '" << name
+                               << "'; use LLVM's name for an x86-64 or AArch64 one";
+  if (!llvm::is_contained({"", "bf16", "int8"}, StringRef(options.weightType)))
+    return emitError(location) << "unknown weight type '" << options.weightType
+                               << "'; the types are bf16 and int8";
+
+  Target target;
+  std::string flags;
+  if (triple.isX86()) {
+    // A hypervisor may hide features that the CPU's name implies.
+    llvm::StringMap<bool> host = llvm::sys::getHostCPUFeatures();
+    auto model = describe(*backend, triple, name);
+    for (StringRef feature : usefulFeatures)
+      if (cpu.empty() ? host.lookup(feature) : model->checkFeatures(("+" + feature).str())) {
+        target.features.push_back(feature);
+        flags += ("+" + feature + ",").str();
+      }
+  } else {
+    target.features.push_back("neon");
+  }
+  target.machine.reset(backend->createTargetMachine(triple, triple.isX86() ? "x86-64" : "generic",
+                                                    flags, {}, llvm::Reloc::PIC_));
+  target.name = name;
+  target.isExact = options.exact;
+  target.weightType = options.weightType;
+  if (target.has("avx2"))
+    target.vectorBits = 256;
+  if (target.has("avx512vl")) {
+    target.vectorBits = 512;
+    target.cacheBytes = 1 << 20;
+  }
+  if (target.has("avx512vl") || triple.isAArch64())
+    target.vectorRegisters = 32;
+  return target;
+}
+
+} // namespace tenon::cpu

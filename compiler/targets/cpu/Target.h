@@ -1,0 +1,30 @@
+// What the emitters need to know about the CPU that they write for.
+#pragma once
+
+#include "compiler/targets/cpu/Passes.h"
+
+#include "mlir/IR/Location.h"
+#include "llvm/Target/TargetMachine.h"
+
+namespace tenon::cpu {
+
+struct Target {
+  /// Reports a bad option at `location`.
+  static mlir::FailureOr<Target> named(const Options &options, mlir::Location location);
+
+  /// Narrow elements mostly widen to 32 bits on the way, so they get no more lanes than those.
+  int lanes(int elementBits) const { return std::max(1, vectorBits / std::max(32, elementBits)); }
+  bool has(llvm::StringRef feature) const { return llvm::is_contained(features, feature); }
+  bool hasNarrowProducts() const { return has("avx512vnni") || has("avxvnni"); }
+
+  std::string name, weightType;
+  bool isExact = false;
+  std::shared_ptr<llvm::TargetMachine> machine;
+  llvm::SmallVector<llvm::StringRef> features;
+  int vectorBits = 128;
+  int vectorRegisters = 16;
+  /// A core's own cache: the least that CPUs with these vectors have.
+  int64_t cacheBytes = 256 << 10;
+};
+
+} // namespace tenon::cpu

@@ -1,0 +1,31 @@
+// Loads and stores of vectors, as narrow as their index allows: one element, a run, or a gather.
+#pragma once
+
+#include "compiler/codegen/Index.h"
+
+namespace tenon::cpu {
+
+/// How many bytes ahead to ask for memory that is read once, in order.
+inline constexpr int64_t streamingLead = 4096;
+
+struct Buffer {
+  /// Lanes that lie outside a buffer of known `size` are not read, and hold any value.
+  Expr load(Indexer &indexer, const Index &at, int lanes) const;
+  /// The lanes must be adjacent.
+  void store(Indexer &indexer, const Index &at, int lanes, Expr value) const;
+  /// Asks for the cache line that lies `bytes` after an element; that need not exist.
+  void prefetch(Indexer &indexer, const Index &at, const Index &bytes) const;
+
+  Expr pointer;
+  mlir::Type element;
+  std::optional<int64_t> size = {};
+  /// The index of the element at `pointer`.
+  Index first = 0;
+  /// The kernel does not write it, so its loads may move out of any loop.
+  bool isConstant = false;
+};
+
+/// The address `index` steps of type `unit` after `pointer`.
+Expr advance(Expr pointer, mlir::Type unit, Expr index);
+
+} // namespace tenon::cpu

@@ -1,0 +1,190 @@
+#include "compiler/program/ir/Ops.h"
+#include "compiler/support/Pass.h"
+#include "compiler/targets/cpu/Stages.h"
+#include "compiler/targets/cpu/fuse/Nest.h"
+
+#include "lld/Common/Driver.h"
+#include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
+#include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
+#include "mlir/Conversion/LLVMCommon/ConversionTarget.h"
+#include "mlir/Conversion/LLVMCommon/TypeConverter.h"
+#include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
+#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
+#include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Pass.h"
+#include "llvm/Support/FileUtilities.h"
+#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/Signals.h"
+#include "llvm/TargetParser/Host.h"
+#include "llvm/Transforms/Scalar.h"
+
+#include <csignal>
+#include <deque>
+#include <dlfcn.h>
+#include <mutex>
+
+LLD_HAS_DRIVER(elf)
+
+using namespace mlir;
+
+namespace tenon::cpu {
+namespace {
+
+LogicalResult lowerToLlvmDialect(ModuleOp kernels) {
+  LLVMTypeConverter types(kernels.getContext());
+  RewritePatternSet patterns(kernels.getContext());
+  populateSCFToControlFlowConversionPatterns(patterns);
+  cf::populateControlFlowToLLVMConversionPatterns(types, patterns);
+  arith::populateArithToLLVMConversionPatterns(types, patterns);
+  populateMathToLLVMConversionPatterns(types, patterns);
+  populateVectorToLLVMConversionPatterns(types, patterns);
+  LLVMConversionTarget legal(*kernels.getContext());
+  legal.addLegalOp<ModuleOp>();
+  ConversionConfig config;
+  config.foldingMode = DialectConversionFoldingMode::Never;
+  return applyFullConversion(kernels, legal, std::move(patterns), config);
+}
+
+LogicalResult writeObject(ModuleOp kernels, const Target &target, llvm::raw_pwrite_stream &object) {
+  if (failed(checkInterrupt(kernels)) || failed(lowerToLlvmDialect(kernels)))
+    return failure();
+  llvm::LLVMContext context;
+  context.setDiscardValueNames(true);
+  std::unique_ptr<llvm::Module> module =
+      translateModuleToLLVMIR(kernels, context, "kernels", /*disableVerification=*/true);
+  if (!module)
+    return failure();
+  module->setTargetTriple(target.machine->getTargetTriple());
+  module->setDataLayout(target.machine->createDataLayout());
+  for (llvm::Function &function : *module) {
+    function.setDoesNotThrow();
+    // Otherwise each spilled vector straddles two cache lines.
+    if (!function.isDeclaration() && target.machine->getTargetTriple().isX86()) {
+      function.addFnAttr(llvm::Attribute::getWithStackAlignment(context, llvm::Align(64)));
+      function.addFnAttr("stackrealign");
+    }
+    // The instructions are only those of the features; the scheduling is for the CPU.
+    function.addFnAttr("tune-cpu", target.name);
+  }
+
+  // The emitters have vectorised and unrolled already; what is left is index arithmetic.
+  llvm::legacy::PassManager passes;
+  passes.add(llvm::createEarlyCSEPass());
+  passes.add(llvm::createCFGSimplificationPass());
+  passes.add(llvm::createLICMPass());
+  passes.add(llvm::createEarlyCSEPass());
+  if (target.machine->addPassesToEmitFile(passes, object, nullptr,
+                                          llvm::CodeGenFileType::ObjectFile))
+    return kernels.emitError("LLVM cannot write object files for this machine");
+  passes.run(*module);
+  return success();
+}
+
+/// The system library that this process has `function` from.
+const char *libraryOf(const char *function) {
+  Dl_info found{};
+  dladdr(dlsym(RTLD_DEFAULT, function), &found);
+  return found.dli_fname;
+}
+
+/// Moves a few kernels to a module of their own. LLVM cannot be interrupted within one.
+OwningOpRef<ModuleOp> takeBatch(ModuleOp kernels) {
+  constexpr int batchSize = 32;
+  OwningOpRef<ModuleOp> batch = ModuleOp::create(kernels.getLoc());
+  int count = 0;
+  for (auto function : llvm::make_early_inc_range(kernels.getOps<LLVM::LLVMFuncOp>())) {
+    if (function.isExternal())
+      batch->push_back(function.clone());
+    else if (count++ < batchSize)
+      function->moveBefore(batch->getBody(), batch->getBody()->end());
+  }
+  return count ? std::move(batch) : nullptr;
+}
+
+/// When the linker first makes a file, LLVM takes over the process's signals, and from then on
+/// swallows SIGUSR1. It does so only once, so this has it happen now and undoes it.
+void keepSignalHandlers() {
+  constexpr int lastSignal = SIGSYS;
+  std::array<struct sigaction, lastSignal + 1> actions{};
+  for (int number = 1; number <= lastSignal; ++number)
+    sigaction(number, nullptr, &actions[number]);
+  llvm::sys::SetInterruptFunction(nullptr);
+  for (int number = 1; number <= lastSignal; ++number)
+    sigaction(number, &actions[number], nullptr);
+}
+
+FailureOr<DenseElementsAttr> buildLibrary(ModuleOp kernels, const Target &target) {
+  auto fail = [&](const Twine &cause) {
+    return emitError(kernels.getLoc(), "cannot link the kernels: " + cause);
+  };
+  std::deque<SmallString<128>> objectPaths;
+  std::deque<llvm::FileRemover> removers;
+  while (OwningOpRef<ModuleOp> batch = takeBatch(kernels)) {
+    SmallString<128> &path = objectPaths.emplace_back();
+    int descriptor = 0;
+    if (std::error_code error = llvm::sys::fs::createTemporaryFile("tenon", "o", descriptor, path))
+      return fail("no temporary file: " + error.message());
+    removers.emplace_back(path);
+    llvm::raw_fd_ostream object(descriptor, /*shouldClose=*/true);
+    if (failed(writeObject(*batch, target, object)))
+      return failure();
+    object.close();
+    if (std::error_code error = object.error()) {
+      object.clear_error();
+      return fail(path + ": " + error.message());
+    }
+  }
+  SmallString<128> libraryPath{objectPaths.front(), ".so"};
+  removers.emplace_back(libraryPath);
+
+  static std::once_flag once;
+  std::call_once(once, keepSignalHandlers);
+  static std::mutex notReentrant;
+  std::lock_guard lock(notReentrant);
+  std::string messages;
+  llvm::raw_string_ostream stream(messages);
+  SmallVector<const char *> command = {"ld.lld", "-shared", "--threads=1", "-o",
+                                       libraryPath.c_str()};
+  for (SmallString<128> &path : objectPaths)
+    command.push_back(path.c_str());
+  // Naming the libraries binds each function to its current version. Those of another architecture
+  // are not here, so its kernels take the functions from the process that loads them.
+  if (target.machine->getTargetTriple().getArch() ==
+      llvm::Triple(llvm::sys::getProcessTriple()).getArch())
+    command.append({"--no-undefined", "--as-needed", libraryOf("erfc"), libraryOf("fopen")});
+  if (lld::lldMain(command, stream, stream, {{lld::Gnu, &lld::elf::link}}).retCode != 0)
+    return fail(StringRef(messages).split('\n').first);
+  auto library = llvm::MemoryBuffer::getFile(libraryPath);
+  if (!library)
+    return fail(library.getError().message());
+  StringRef bytes = (*library)->getBuffer();
+  auto type = RankedTensorType::get(bytes.size(), IntegerType::get(kernels.getContext(), 8));
+  return DenseElementsAttr::getFromRawBuffer(type, {bytes.begin(), bytes.end()});
+}
+
+} // namespace
+
+LogicalResult linkKernels(ModuleOp module, const Target &target) {
+  auto nested = module.lookupSymbol<ModuleOp>(kernelModuleName);
+  if (!nested)
+    return success();
+  nested->remove();
+  OwningOpRef<ModuleOp> kernels = nested;
+  if (kernels->getBody()->empty())
+    return success();
+  FailureOr<DenseElementsAttr> library = buildLibrary(*kernels, target);
+  if (failed(library))
+    return failure();
+  Builder builder(module);
+  module->setAttr(ttnn::nativeAttr, builder.getDictionaryAttr(
+                                        {{"library", *library},
+                                         {"cpu", builder.getStringAttr(target.name)},
+                                         {"features", builder.getStrArrayAttr(target.features)}}));
+  return success();
+}
+
+} // namespace tenon::cpu

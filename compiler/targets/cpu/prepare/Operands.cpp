@@ -1,0 +1,32 @@
+#include "compiler/targets/cpu/prepare/Operands.h"
+
+#include "compiler/targets/cpu/fuse/Nest.h"
+
+using namespace mlir;
+
+namespace tenon::cpu {
+
+bool isWeight(Value operand) {
+  auto constant = viewed(operand).getDefiningOp<ttir::ConstantOp>();
+  // A broadcast would multiply the weights' size.
+  return constant && !isSplat(constant.getValue()) && sizeOf(operand) <= sizeOf(constant);
+}
+
+Value underViews(ttir::Builder &b, Value tensor, function_ref<Value(ttir::Term)> convert) {
+  if (viewed(tensor) == tensor)
+    return convert({b, tensor});
+  Value input = underViews(b, tensor.getDefiningOp()->getOperand(0), convert);
+  Operation *view = b.builder.clone(*tensor.getDefiningOp());
+  view->setOperand(0, input);
+  view->getResult(0).setType(typeOf(tensor).clone(elementOf(input)));
+  return view->getResult(0);
+}
+
+void adjustResult(ttir::Builder &b, ttir::DotGeneralOp op, EltwiseOpType kind, Value other) {
+  OpBuilder::InsertionGuard guard(b.builder);
+  b.builder.setInsertionPointAfter(op);
+  Value adjusted = b.elementwise(kind, {op, b.reshape(other, {shapeOf(op)[0], 1, shapeOf(op)[2]})});
+  op.getResult().replaceAllUsesExcept(adjusted, adjusted.getDefiningOp());
+}
+
+} // namespace tenon::cpu

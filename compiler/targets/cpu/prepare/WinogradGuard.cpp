@@ -1,0 +1,146 @@
+#include "compiler/targets/cpu/prepare/WinogradGuard.h"
+
+#include "compiler/ttir/build/Term.h"
+#include "compiler/ttir/ir/Window2d.h"
+
+using namespace mlir;
+using llvm::divideCeil;
+
+namespace tenon::cpu {
+namespace {
+
+using ttir::Kind;
+using ttir::Term;
+
+// Within these ranges, which hold for a filter's mean magnitude and for a tile's loudest level,
+// the transforms and products neither overflow nor lose digits to underflow.
+constexpr double leastFilter = 0x1p-70, mostFilter = 0x1p40;
+constexpr double leastLevel = 0x1p-40, mostLevel = 0x1p60;
+/// A channel that no filter reads can still overflow the input transform.
+constexpr double leastChannelWeight = 0x1p-40;
+
+/// Channels are taken apart in up to this many groups, of which `witnesses` must be loud enough
+/// all over a tile. So a few loud channels, which some filter may ignore, cannot hide a spike.
+constexpr int64_t mostGroups = 8, witnesses = 4;
+
+/// What a filter makes of the witnesses, if they happen to be the channels that it reads least.
+double meanOfWeakest(MutableArrayRef<double> strengths) {
+  std::ranges::nth_element(strengths, strengths.begin() + witnesses - 1);
+  return llvm::sum_of(strengths.take_front(witnesses)) / witnesses;
+}
+
+/// Folds the windows of an NHWC image, without padding.
+Term pool(ttir::Builder &b, Kind combiner, Value image, int64_t side, int64_t stride) {
+  Value windows = b.windows(image, {1, side, side, 1}, {1, stride, stride, 1}, {1, 1, 1, 1});
+  return {b, b.reduce(combiner, windows, {4, 5, 6, 7})};
+}
+
+/// The sum of the weighted magnitudes in each pixel's channels, taken apart in groups: channel `c`
+/// is in group `c % groups`.
+Value levelsOf(ttir::Builder &b, Value image, ArrayRef<float> channelWeights, int64_t groups) {
+  ArrayRef<int64_t> shape = shapeOf(image);
+  int64_t channels = shape[3], rounds = divideCeil(channels, groups);
+  auto inGroups = [&](Value tensor) {
+    ArrayRef<int64_t> pixels = shapeOf(tensor).drop_back();
+    Value padded = b.pad(tensor, {0, 0, 0, 0}, {0, 0, 0, rounds * groups - channels});
+    return Term(b, b.reshape(padded, {pixels[0], pixels[1], pixels[2], rounds, groups}));
+  };
+  auto type = RankedTensorType::get({1, 1, 1, channels}, elementOf(image));
+  Value weights = b.constant(DenseElementsAttr::get(type, channelWeights));
+  return b.reduce(Kind::Add, inGroups(image).apply(Kind::Abs) * inGroups(weights), {3});
+}
+
+} // namespace
+
+std::optional<Tolerance> toleranceOf(ttir::Conv2dOp op) {
+  ArrayRef<int64_t> shape = shapeOf(op.getWeight());
+  int64_t filters = shape[0], channels = shape[1], taps = shape[2] * shape[3];
+  FloatElements weights(op.getWeight().getDefiningOp<ttir::ConstantOp>().getValue());
+  auto magnitude = [&](int64_t filter, int64_t channel, int64_t tap) {
+    return std::abs(weights[(filter * channels + channel) * taps + tap]);
+  };
+
+  // The scale of a whole filter or of a whole channel does not matter, so both are divided out.
+  SmallVector<double> filterMeans(filters), channelMeans(channels);
+  for (auto [filter, mean] : llvm::enumerate(filterMeans)) {
+    SmallVector<double> sums(channels);
+    for (int64_t channel : llvm::seq(channels))
+      for (int64_t tap : llvm::seq(taps))
+        sums[channel] += magnitude(filter, channel, tap);
+    mean = llvm::sum_of(sums) / double(channels * taps);
+    if (mean == 0)
+      continue;
+    if (std::isnan(mean) || mean < leastFilter || mean > mostFilter)
+      return std::nullopt;
+    for (int64_t channel : llvm::seq(channels))
+      channelMeans[channel] += sums[channel] / (mean * double(filters * taps));
+  }
+
+  auto used = llvm::filter_to_vector(llvm::seq(channels),
+                                     [&](int64_t channel) { return channelMeans[channel] > 0; });
+  if (std::ssize(used) < witnesses)
+    return std::nullopt;
+
+  // A weight's strength is its magnitude with those scales divided out. Each tap of each filter
+  // must read most channels in earnest, none far above the rest, and some of any witnesses. In a
+  // trained ResNet-50 the strengths reach 38, and but for one layer at most 9% of a tap's are
+  // faint.
+  constexpr double faint = 1.0 / 32, mostFaintShare = 1.0 / 3, outstanding = 64, ignored = 1e-5;
+  double weakestOverTaps = 1;
+  for (auto [filter, mean] : llvm::enumerate(filterMeans)) {
+    if (mean == 0)
+      continue;
+    SmallVector<double> ofTap(used.size()), overTaps(used.size());
+    for (int64_t tap : llvm::seq(taps)) {
+      for (auto [index, channel] : llvm::enumerate(used)) {
+        ofTap[index] = magnitude(filter, channel, tap) / (mean * channelMeans[channel]);
+        overTaps[index] += ofTap[index] / double(taps);
+      }
+      double faintCount = llvm::count_if(ofTap, [&](double strength) { return strength < faint; });
+      if (faintCount > mostFaintShare * double(used.size()) ||
+          *llvm::max_element(ofTap) > outstanding || meanOfWeakest(ofTap) < ignored)
+        return std::nullopt;
+    }
+    weakestOverTaps = std::min(weakestOverTaps, meanOfWeakest(overTaps));
+  }
+
+  // On trained and on random layers, a result's error is at most 1.2e-5 of its own terms times the
+  // contrast. Weak witnesses add less to those terms, and so must be louder.
+  double mostContrast = std::min(4.0, 12 * weakestOverTaps);
+  if (mostContrast < 1)
+    return std::nullopt;
+  auto channelWeights = llvm::map_to_vector(
+      channelMeans, [](double mean) { return float(std::max(mean, leastChannelWeight)); });
+  return Tolerance{channelWeights, mostContrast};
+}
+
+Value findUnevenTiles(ttir::Builder &b, ttir::Conv2dOp op, int64_t tile,
+                      const Tolerance &tolerance) {
+  ttir::Window2d window(op);
+  ArrayRef<int64_t> result = shapeOf(op);
+  int64_t kernel = window.kernel[0], groups = std::min(mostGroups, shapeOf(op.getInput())[3]);
+  auto overhang = [&](int64_t size) { return int64_t(llvm::alignTo(size, tile)) - size; };
+  Shape zeros(4, 0), beyond{0, overhang(result[1]), overhang(result[2]), 0};
+  Value levels = levelsOf(b, op.getInput(), tolerance.channelWeights, groups);
+  auto padded = [&](ArrayRef<int64_t> more) {
+    return b.pad(levels, {0, window.padding[0], window.padding[1], 0},
+                 {0, window.padding[2] + more[1], window.padding[3] + more[2], 0});
+  };
+
+  // The errors of a tile grow with its loudest level, in any group.
+  Term loudestOfGroups = pool(b, Kind::Maximum, padded(beyond), tile + kernel - 1, tile);
+  int64_t tiles = sizeOf(loudestOfGroups) / groups;
+  Term loudest(b, b.reduce(Kind::Maximum, loudestOfGroups.reshape({tiles, groups}), {1}));
+  // The bound on them is least for the result whose window is the quietest.
+  Term ofWindows = pool(b, Kind::Add, padded(zeros), kernel, 1);
+  Value ofTiles = b.pad(ofWindows, zeros, beyond, ofWindows.like(HUGE_VAL));
+  Term quietest = pool(b, Kind::Minimum, ofTiles, tile, tile).reshape({tiles, groups});
+
+  // No group is a witness beside a NaN.
+  Term isWitness = quietest * tolerance.mostContrast >= loudest.reshape({tiles, 1});
+  Term count(b, b.reduce(Kind::Add, isWitness.to(b.builder.getI32Type()), {1}));
+  Term isExtreme = (loudest >= mostLevel) | ((loudest < leastLevel) & loudest.apply(Kind::Ne, 0));
+  return (count < double(witnesses)) | isExtreme;
+}
+
+} // namespace tenon::cpu

@@ -1,0 +1,1 @@
+tenon_stage(tenon_linalg tenon_codegen)

@@ -1,0 +1,297 @@
+#include "compiler/ttir/build/Builder.h"
+
+#include "compiler/support/Constants.h"
+#include "compiler/ttir/ir/Shapes.h"
+
+#include "mlir/IR/Iterators.h"
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+
+namespace tenon::ttir {
+namespace {
+
+RankedTensorType tensor(Ints shape, Type element) { return RankedTensorType::get(shape, element); }
+
+bool allAre(Ints values, int64_t expected) {
+  return llvm::all_of(values, [&](int64_t value) { return value == expected; });
+}
+
+Attribute ints(Builder &b, Ints values) { return b.builder.getDenseI64ArrayAttr(values); }
+
+/// tt-mlir's spelling of a shape, a slice or a list of dimensions: i32s, as long as they fit.
+Attribute intList(Builder &b, Ints values) {
+  if (llvm::all_of(values, llvm::isInt<32>))
+    return b.builder.getI32ArrayAttr(llvm::to_vector_of<int32_t>(values));
+  return b.builder.getI64ArrayAttr(values);
+}
+
+template <class OpType, class... Attributes>
+Value view(Builder &b, Value input, Ints shape, Attributes... attributes) {
+  return OpType::create(b.builder, b.location, tensor(shape, elementOf(input)), input,
+                        attributes...);
+}
+
+SmallVector<Type> scalarTypes(ValueRange tensors) {
+  SmallVector<Type> types;
+  for (Value value : tensors)
+    types.push_back(tensor({}, elementOf(value)));
+  return types;
+}
+
+void fill(Builder &b, Region &region, TypeRange arguments, Builder::Body body) {
+  OpBuilder::InsertionGuard guard(b.builder);
+  SmallVector<Location> locations(arguments.size(), b.location);
+  Block *block = b.builder.createBlock(&region, {}, arguments, locations);
+  YieldOp::create(b.builder, b.location, body(block->getArguments()));
+}
+
+/// The body takes one element of each of `tensors`, and then one of each again.
+void fillCombiner(Builder &b, Region &region, ValueRange tensors, Builder::Body body) {
+  SmallVector<Type> arguments = scalarTypes(tensors);
+  arguments.append(scalarTypes(tensors));
+  fill(b, region, arguments, body);
+}
+
+} // namespace
+
+Value Builder::constant(ElementsAttr value) {
+  return ConstantOp::create(builder, location, value.getType(), value);
+}
+
+Value Builder::scalar(Type element, double value) {
+  auto complex = dyn_cast<ComplexType>(element);
+  Type part = complex ? complex.getElementType() : element;
+  APInt bits = scalarBits(saturateTo(part, APFloat(value)));
+  return scalar(element, bits.zext(info(element).bits));
+}
+
+Value Builder::scalar(Type element, const APInt &bits) {
+  return constant(splatOf(tensor({}, element), bits));
+}
+
+Value Builder::iota(Ints shape, int64_t dim, Type element) {
+  return ArangeOp::create(builder, location, tensor(shape, element), 0, shape[dim], 1, dim);
+}
+
+Value Builder::elementwise(EltwiseOpType kind, ValueRange operands, Type element) {
+  Type operand = elementOf(operands.back());
+  if (Type fixed = resultElementType(kind, operand))
+    element = fixed;
+  else if (element == operand)
+    return operands.front();
+  OperationState state(location, "ttir." + std::string(info(kind).ttirName));
+  state.addOperands(operands);
+  // Operands that do not broadcast are left for the verifier to report.
+  state.addTypes(tensor(broadcastShape(operands).value_or(Shape()), element));
+  return builder.create(state)->getResult(0);
+}
+
+Value Builder::cast(Value input, Type element) {
+  return elementwise(EltwiseOpType::Typecast, input, element);
+}
+
+Value Builder::clamp(Value input, TypedAttr min, TypedAttr max) {
+  return view<ClampOp>(*this, input, shapeOf(input), min, max);
+}
+
+Value Builder::reshape(Value input, Ints shape) {
+  if (shapeOf(input) == shape)
+    return input;
+  return view<ReshapeOp>(*this, input, shape, intList(*this, shape));
+}
+
+Value Builder::permute(Value input, Ints permutation) {
+  if (llvm::is_sorted(permutation))
+    return input;
+  return view<PermuteOp>(*this, input, pick(shapeOf(input), permutation), ints(*this, permutation));
+}
+
+Value Builder::broadcast(Value input, Ints shape) {
+  input = reshape(input, withRank(shapeOf(input), shape.size()));
+  if (shapeOf(input) == shape)
+    return input;
+  Shape repeats;
+  for (auto [from, to] : llvm::zip(shapeOf(input), shape))
+    repeats.push_back(from == to ? 1 : to);
+  return view<BroadcastOp>(*this, input, shape, ints(*this, repeats));
+}
+
+Value Builder::slice(Value input, Ints begins, Ints ends, Ints steps) {
+  Shape shape = sliceShape(begins, ends, steps);
+  if (shapeOf(input) == Ints(shape))
+    return input;
+  return view<SliceStaticOp>(*this, input, shape, intList(*this, begins), intList(*this, ends),
+                             intList(*this, steps));
+}
+
+Value Builder::sliceDim(Value input, int64_t dim, int64_t begin, int64_t end) {
+  Shape begins(rankOf(input), 0), ends(shapeOf(input));
+  begins[dim] = begin;
+  ends[dim] = end;
+  return slice(input, begins, ends, Shape(rankOf(input), 1));
+}
+
+Value Builder::reverse(Value input, Ints dims) {
+  if (allAre(pick(shapeOf(input), dims), 1))
+    return input;
+  return view<ReverseOp>(*this, input, shapeOf(input), ints(*this, dims));
+}
+
+Value Builder::windows(Value input, Ints sizes, Ints strides, Ints dilations) {
+  Shape shape = windowsShape(shapeOf(input), sizes, strides, dilations);
+  if (allAre(sizes, 1))
+    return reshape(slice(input, Shape(sizes.size(), 0), shapeOf(input), strides), shape);
+  return view<WindowsOp>(*this, input, shape, ints(*this, sizes), ints(*this, strides),
+                         ints(*this, dilations));
+}
+
+Value Builder::pad(Value input, Ints low, Ints high, Value value) {
+  Type element = elementOf(input);
+  Shape shape, begins, ends, padding;
+  for (auto [size, before, after] : llvm::zip(shapeOf(input), low, high)) {
+    shape.push_back(before + size + after);
+    begins.push_back(std::clamp<int64_t>(-before, 0, size));
+    ends.push_back(std::clamp(size + after, begins.back(), size));
+    padding.push_back(std::clamp<int64_t>(before, 0, shape.back()));
+    padding.push_back(shape.back() - padding.back() - (ends.back() - begins.back()));
+  }
+  input = slice(input, begins, ends, Shape(shape.size(), 1));
+  if (allAre(padding, 0))
+    return input;
+  auto padWith = [&](Value inner, TypedAttr filler) {
+    return view<PadOp>(*this, inner, shape, ints(*this, padding), filler);
+  };
+  TypedAttr zero = builder.getF32FloatAttr(0);
+  ElementsAttr known = value ? splatValue(value) : nullptr;
+  if (!value || (known && elementBits(known, 0).isZero()))
+    return padWith(input, zero);
+  if (known && !isa<ComplexType>(element))
+    return padWith(input, scalarOf(element, elementBits(known, 0)));
+  Value inside = padWith(broadcast(scalar(builder.getI1Type(), 1), shapeOf(input)), zero);
+  return elementwise(EltwiseOpType::Where, {inside, padWith(input, zero), value});
+}
+
+Value Builder::padInterior(Value input, Ints low, Ints high, Ints interior, Value value) {
+  Shape after(high);
+  for (auto [dim, gap] : llvm::enumerate(interior)) {
+    Shape shape(shapeOf(input));
+    if (gap == 0 || shape[dim] <= 1)
+      continue;
+    // Follow every element with a gap, and take the last gap off again with the edges.
+    Shape split(shape), none(shape.size() + 1, 0), gaps(none);
+    split.insert(split.begin() + dim + 1, 1);
+    gaps[dim + 1] = gap;
+    shape[dim] *= gap + 1;
+    input = reshape(pad(reshape(input, split), none, gaps, value), shape);
+    after[dim] -= gap;
+  }
+  return pad(input, low, after, value);
+}
+
+Value Builder::concat(ValueRange inputs, int64_t dim) {
+  if (inputs.size() == 1)
+    return inputs.front();
+  Type type = tensor(concatShape(inputs, dim), elementOf(inputs.front()));
+  return ConcatOp::create(builder, location, type, inputs, static_cast<int32_t>(dim));
+}
+
+Value Builder::gatherSlices(Value input, ValueRange starts, Ints dims, Ints sizes) {
+  if (starts.empty())
+    return slice(input, Shape(sizes.size(), 0), sizes, Shape(sizes.size(), 1));
+  return view<GatherSlicesOp>(*this, input, gatherShape(starts, sizes), starts, ints(*this, dims),
+                              ints(*this, sizes));
+}
+
+Value Builder::batchMatmul(Value lhs, Value rhs, Type element) {
+  return dot(lhs, rhs, {0}, {2}, {0}, {1}, element);
+}
+
+Value Builder::dot(Value lhs, Value rhs, Ints lhsBatch, Ints lhsContract, Ints rhsBatch,
+                   Ints rhsContract, Type element) {
+  Shape shape = dotShape(shapeOf(lhs), shapeOf(rhs), lhsBatch, lhsContract, rhsBatch, rhsContract);
+  return DotGeneralOp::create(builder, location, tensor(shape, element), lhs, rhs,
+                              ints(*this, lhsBatch), ints(*this, lhsContract),
+                              ints(*this, rhsBatch), ints(*this, rhsContract));
+}
+
+Value Builder::reduce(EltwiseOpType combiner, Value input, Ints dims) {
+  if (dims.empty()) {
+    Type element = elementOf(input);
+    return elementwise(combiner, {input, scalar(element, identityBits(combiner, element))});
+  }
+  Shape shape = pick(shapeOf(input), otherDims(rankOf(input), dims));
+  BoolAttr keep = builder.getBoolAttr(false);
+  Attribute list = intList(*this, dims);
+  switch (combiner) {
+  case EltwiseOpType::Add:
+    return view<SumOp>(*this, input, shape, keep, list);
+  case EltwiseOpType::Multiply:
+    return view<ProdOp>(*this, input, shape, keep, list);
+  case EltwiseOpType::Maximum:
+    return view<MaxOp>(*this, input, shape, keep, list);
+  case EltwiseOpType::Minimum:
+    return view<MinOp>(*this, input, shape, keep, list);
+  default:
+    llvm_unreachable("other combiners need a body");
+  }
+}
+
+Builder::Values Builder::reduce(ValueRange inputs, ValueRange inits, Ints dims, Body body) {
+  Shape ascending(dims);
+  llvm::sort(ascending);
+  SmallVector<Type> types;
+  for (Value input : inputs)
+    types.push_back(tensor(pick(shapeOf(input), otherDims(rankOf(input), dims)), elementOf(input)));
+  auto op = ReduceOp::create(builder, location, types, inputs, inits, ints(*this, ascending));
+  fillCombiner(*this, op.getBody(), inputs, body);
+  return op.getResults();
+}
+
+Builder::Values Builder::scatterSlices(ValueRange inputs, ValueRange starts, ValueRange updates,
+                                       Ints dims, Body body) {
+  auto op = ScatterSlicesOp::create(builder, location, inputs.getTypes(), inputs, starts, updates,
+                                    ints(*this, dims));
+  fillCombiner(*this, op.getBody(), inputs, body);
+  return op.getResults();
+}
+
+Builder::Values Builder::sort(ValueRange inputs, int64_t dim, Body goesFirst) {
+  auto op = SortOp::create(builder, location, inputs.getTypes(), inputs, dim);
+  SmallVector<Type> arguments;
+  for (Type type : scalarTypes(inputs))
+    arguments.append(2, type);
+  fill(*this, op.getBody(), arguments, goesFirst);
+  return op.getResults();
+}
+
+Builder::Values Builder::whileLoop(ValueRange inits, Body cond, Body body) {
+  auto op = WhileOp::create(builder, location, inits.getTypes(), inits);
+  fill(*this, op.getCond(), inits.getTypes(), cond);
+  fill(*this, op.getBody(), inits.getTypes(), body);
+  return op.getResults();
+}
+
+Builder::Values Builder::caseOf(Value index, unsigned count,
+                                llvm::function_ref<Values(unsigned)> branch) {
+  // The result types are known only once a branch is built. Until then the branches hang in an op
+  // without results, so that they can see the function around them.
+  auto draft = CaseOp::create(builder, location, TypeRange(), index, count);
+  for (Region &region : draft.getBranches())
+    fill(*this, region, {}, [&](ValueRange) { return branch(region.getRegionNumber()); });
+  TypeRange types = draft.getBranches().front().front().back().getOperandTypes();
+  auto op = CaseOp::create(builder, location, types, index, count);
+  for (auto [from, to] : llvm::zip(draft.getBranches(), op.getBranches()))
+    to.takeBody(from);
+  draft.erase();
+  return op.getResults();
+}
+
+void eraseDeadOps(Block &block) {
+  block.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
+    if (isOpTriviallyDead(op))
+      op->erase();
+  });
+}
+
+} // namespace tenon::ttir

@@ -1,0 +1,45 @@
+#include "compiler/ttir/build/Collectives.h"
+#include "compiler/ttir/ir/CheckOp.h"
+#include "compiler/ttir/ir/LinearAlgebraOp.h"
+#include "compiler/ttir/ir/Ops.h"
+#include "compiler/ttir/ir/Verify.h"
+
+#include "mlir/Transforms/InliningUtils.h"
+
+#include "compiler/ttir/ir/Dialect.cpp.inc"
+#include "compiler/ttir/ir/Interfaces.cpp.inc"
+
+#define GET_OP_CLASSES
+#include "compiler/ttir/ir/Ops.cpp.inc"
+
+using namespace mlir;
+
+namespace tenon::ttir {
+namespace {
+
+struct Inliner : DialectInlinerInterface {
+  using DialectInlinerInterface::DialectInlinerInterface;
+  bool isLegalToInline(Operation *, Region *, bool, IRMapping &) const override { return true; }
+  bool isLegalToInline(Region *, Region *, bool, IRMapping &) const override { return true; }
+};
+
+} // namespace
+
+void TTIRDialect::initialize() {
+  addOperations<
+#define GET_OP_LIST
+#include "compiler/ttir/ir/Ops.cpp.inc"
+      >();
+  addOperations<CheckOp, CollectiveOp, LinearAlgebraOp>();
+  addElementwiseOps();
+  addInterfaces<Inliner>();
+  // tt-mlir's further ops, until `ttir-import` rewrites them.
+  allowUnknownOperations();
+}
+
+Operation *TTIRDialect::materializeConstant(OpBuilder &builder, Attribute value, Type type,
+                                            Location location) {
+  return ConstantOp::create(builder, location, type, cast<ElementsAttr>(value));
+}
+
+} // namespace tenon::ttir

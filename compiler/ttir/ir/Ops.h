@@ -1,0 +1,44 @@
+// The TTIR dialect. Elementwise ops are reached through the ElementwiseOp interface.
+#pragma once
+
+#include "compiler/support/Elementwise.h"
+#include "compiler/support/Types.h"
+
+#include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/IR/Builders.h"
+#include "mlir/IR/OpImplementation.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+
+namespace tenon::ttir {
+
+class Builder;
+
+/// Of an op that the constant folder is to leave as it is, with all that follows from it.
+inline constexpr llvm::StringLiteral keepAttr = "ttir.keep";
+
+bool isStorableTensor(mlir::Type type);
+bool isInts(mlir::Attribute attribute);
+Shape toInts(mlir::Attribute attribute);
+
+/// The dimensions that `dims` names, ascending; all of them if it is null.
+Shape reducedDims(mlir::Value input, mlir::Attribute dims);
+
+/// Repeats a short spelling: a stride of `2` is `2, 2`, and a padding of `1, 3` is `1, 3, 1, 3`.
+Shape repeatInts(llvm::ArrayRef<int64_t> values, size_t count);
+
+/// The bits of the value that a reduction with this combiner starts from. A sum starts from +0.
+llvm::APInt identityBits(EltwiseOpType combiner, mlir::Type element);
+
+/// The value of a tensor that is one constant, perhaps reshaped or broadcast; otherwise null.
+mlir::ElementsAttr splatValue(mlir::Value tensor);
+
+/// Whether `op` lies in the body of a reduce, scatter_slices or sort.
+bool inScalarBody(mlir::Operation *op);
+
+} // namespace tenon::ttir
+
+#include "compiler/ttir/ir/Dialect.h.inc"
+#include "compiler/ttir/ir/Interfaces.h.inc"
+
+#define GET_OP_CLASSES
+#include "compiler/ttir/ir/Ops.h.inc"

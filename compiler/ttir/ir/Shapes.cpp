@@ -1,0 +1,95 @@
+#include "compiler/ttir/ir/Shapes.h"
+
+#include "mlir/IR/ValueRange.h"
+
+using namespace mlir;
+
+namespace tenon::ttir {
+
+Shape pick(Ints values, Ints indices) {
+  Shape picked;
+  for (int64_t index : indices)
+    picked.push_back(values[index]);
+  return picked;
+}
+
+Shape join(std::initializer_list<Ints> lists) {
+  Shape joined;
+  for (Ints list : lists)
+    llvm::append_range(joined, list);
+  return joined;
+}
+
+Shape otherDims(int64_t rank, Ints dims) {
+  Shape others;
+  for (int64_t dim = 0; dim < rank; ++dim)
+    if (!llvm::is_contained(dims, dim))
+      others.push_back(dim);
+  return others;
+}
+
+Shape withRank(Ints shape, int64_t rank) { return join({Shape(rank - shape.size(), 1), shape}); }
+
+std::optional<Shape> broadcastShape(ValueRange tensors) {
+  int64_t rank = 0;
+  for (Value tensor : tensors)
+    rank = std::max(rank, rankOf(tensor));
+  Shape shape(rank, 1);
+  for (Value tensor : tensors)
+    for (auto [common, size] : llvm::zip(shape, withRank(shapeOf(tensor), rank))) {
+      if (common == 1)
+        common = size;
+      else if (size != 1 && size != common)
+        return std::nullopt;
+    }
+  return shape;
+}
+
+Shape sliceShape(Ints begins, Ints ends, Ints steps) {
+  Shape shape;
+  for (auto [begin, end, step] : llvm::zip(begins, ends, steps))
+    shape.push_back(llvm::divideCeilSigned(end - begin, step));
+  return shape;
+}
+
+int64_t windowCount(int64_t size, int64_t window, int64_t stride, int64_t dilation) {
+  if (window == 0)
+    return size / stride + 1;
+  // Dividing first keeps an absurd dilation from overflowing.
+  if (size == 0 || window - 1 > (size - 1) / dilation)
+    return 0;
+  return (size - 1 - (window - 1) * dilation) / stride + 1;
+}
+
+Shape windowsShape(Ints input, Ints sizes, Ints strides, Ints dilations) {
+  Shape counts;
+  for (auto [size, window, stride, dilation] : llvm::zip(input, sizes, strides, dilations))
+    counts.push_back(windowCount(size, window, stride, dilation));
+  return join({counts, sizes});
+}
+
+Shape padShape(Ints input, Ints padding) {
+  Shape shape(input);
+  for (auto [index, count] : llvm::enumerate(padding))
+    shape[index / 2] += count;
+  return shape;
+}
+
+Shape concatShape(ValueRange inputs, int64_t dim) {
+  Shape shape(shapeOf(inputs.front()));
+  for (Value input : inputs.drop_front())
+    shape[dim] += shapeOf(input)[dim];
+  return shape;
+}
+
+Shape gatherShape(ValueRange starts, Ints sizes) {
+  return join({starts.empty() ? Ints() : shapeOf(starts.front()), sizes});
+}
+
+Shape dotShape(Ints lhs, Ints rhs, Ints lhsBatch, Ints lhsContract, Ints rhsBatch,
+               Ints rhsContract) {
+  return join({pick(lhs, lhsBatch), pick(lhs, otherDims(lhs.size(), join({lhsBatch, lhsContract}))),
+               pick(rhs, otherDims(rhs.size(), join({rhsBatch, rhsContract})))});
+}
+
+} // namespace tenon::ttir

@@ -1,0 +1,125 @@
+#include "compiler/ttir/transforms/canonicalize/Rules.h"
+
+#include "compiler/ttir/ir/Shapes.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+
+namespace tenon::ttir {
+namespace {
+
+/// The shape that the input of `op` takes so that it broadcasts to `shape`, a reshape of `op`.
+/// There is none if one dimension of `shape` would be partly repeated and partly not.
+std::optional<Shape> shapeBeforeBroadcast(BroadcastOp op, Ints shape) {
+  struct Run {
+    int64_t size;
+    bool repeated;
+  };
+  SmallVector<Run> runs;
+  for (auto [from, to] : llvm::zip(shapeOf(op.getInput()), shapeOf(op))) {
+    if (to == 1)
+      continue;
+    if (runs.empty() || runs.back().repeated != (from == 1))
+      runs.push_back({1, from == 1});
+    runs.back().size *= to;
+  }
+  Shape before;
+  Run *run = runs.begin();
+  for (int64_t size : shape) {
+    if (size > 1 && run->size % size != 0)
+      return std::nullopt;
+    before.push_back(size == 1 || run->repeated ? 1 : size);
+    if (size > 1 && (run->size /= size) == 1)
+      ++run;
+  }
+  return before;
+}
+
+Value simplify(Builder &b, ReshapeOp op) {
+  if (auto inner = op.getInput().getDefiningOp<ReshapeOp>())
+    return b.reshape(inner.getInput(), shapeOf(op));
+  if (auto inner = op.getInput().getDefiningOp<BroadcastOp>())
+    if (std::optional<Shape> shape = shapeBeforeBroadcast(inner, shapeOf(op)))
+      return b.broadcast(b.reshape(inner.getInput(), *shape), shapeOf(op));
+  return {};
+}
+
+Value simplify(Builder &b, PermuteOp op) {
+  Shape permutation = op.getPermutation(), moved = permutation;
+  llvm::erase_if(moved, [&](int64_t dim) { return shapeOf(op.getInput())[dim] == 1; });
+  if (auto inner = op.getInput().getDefiningOp<PermuteOp>())
+    return b.permute(inner.getInput(), pick(inner.getPermutation(), permutation));
+  if (llvm::is_sorted(moved))
+    return b.reshape(op.getInput(), shapeOf(op));
+  if (auto inner = op.getInput().getDefiningOp<BroadcastOp>())
+    return b.broadcast(b.permute(inner.getInput(), permutation), shapeOf(op));
+  return {};
+}
+
+Value simplify(Builder &b, BroadcastOp op) {
+  auto inner = op.getInput().getDefiningOp<BroadcastOp>();
+  return inner ? b.broadcast(inner.getInput(), shapeOf(op)) : nullptr;
+}
+
+Value simplify(Builder &b, SliceStaticOp op) {
+  Shape begins = op.getBegins(), ends = op.getEnds(), steps = op.getStep();
+  Ints shape = shapeOf(op);
+  for (auto [begin, end, step, size] : llvm::zip(begins, ends, steps, shape)) {
+    step = size == 1 ? 1 : step; // So that products of steps cannot overflow.
+    end = begin + (size - 1) * step + 1;
+  }
+  if (auto inner = op.getInput().getDefiningOp<SliceStaticOp>()) {
+    Shape origins = inner.getBegins(), strides = inner.getStep();
+    for (auto [begin, end, step, origin, stride] :
+         llvm::zip(begins, ends, steps, origins, strides)) {
+      begin = origin + begin * stride;
+      end = origin + (end - 1) * stride + 1;
+      step *= stride;
+    }
+    return b.slice(inner.getInput(), begins, ends, steps);
+  }
+  if (auto inner = op.getInput().getDefiningOp<BroadcastOp>()) {
+    for (auto [begin, end, size] : llvm::zip(begins, ends, shapeOf(inner.getInput())))
+      if (size == 1)
+        begin = 0, end = 1;
+    return b.broadcast(b.slice(inner.getInput(), begins, ends, steps), shape);
+  }
+  if (auto inner = op.getInput().getDefiningOp<ConcatOp>()) {
+    int64_t axis = inner.getAxis();
+    for (Value part : inner.getInputs()) {
+      int64_t size = shapeOf(part)[axis];
+      if (begins[axis] >= 0 && ends[axis] <= size)
+        return b.slice(part, begins, ends, steps);
+      begins[axis] -= size;
+      ends[axis] -= size;
+    }
+  }
+  return {};
+}
+
+Value simplify(Builder &b, ReverseOp op) {
+  Shape dims = op.getDimensions();
+  auto inner = op.getInput().getDefiningOp<ReverseOp>();
+  if (!inner)
+    return llvm::product_of(pick(shapeOf(op), dims)) == 1 ? op.getInput() : Value();
+  Shape once, innerDims = inner.getDimensions();
+  for (int64_t dim = 0; dim < rankOf(op); ++dim)
+    if (llvm::is_contained(dims, dim) != llvm::is_contained(innerDims, dim))
+      once.push_back(dim);
+  return b.reverse(inner.getInput(), once);
+}
+
+} // namespace
+
+Value simplifyView(Builder &b, Operation *op) {
+  if (isa<ReshapeOp, BroadcastOp, SliceStaticOp, PadOp, ConcatOp>(op) &&
+      op->getOperand(0).getType() == op->getResult(0).getType())
+    return op->getOperand(0);
+  return TypeSwitch<Operation *, Value>(op)
+      .Case<ReshapeOp, PermuteOp, BroadcastOp, SliceStaticOp, ReverseOp>(
+          [&](auto view) { return simplify(b, view); })
+      .Default(Value());
+}
+
+} // namespace tenon::ttir

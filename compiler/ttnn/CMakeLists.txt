@@ -1,5 +1,0 @@
-tenon_stage(tenon_ttnn tenon_ttir)
-tenon_tablegen(tenon_ttnn Base.td Dialect.h.inc -gen-dialect-decls)
-tenon_tablegen(tenon_ttnn Base.td Dialect.cpp.inc -gen-dialect-defs)
-tenon_ops(tenon_ttnn Ops)
-tenon_ops(tenon_ttnn ElementwiseOps)

@@ -1,0 +1,43 @@
+// What a command becomes in TT-NN's Python API. The worker and the generated script share this.
+#pragma once
+
+#include "base/Tensor.h"
+#include "devices/tenstorrent/Workarounds.h"
+#include "format/program_generated.h"
+
+namespace tenon::device {
+
+struct Call {
+  /// `operands` are Python's names for the command's inputs; by default `x0`, `x1` and so on.
+  Call(const fb::Command &command, const fb::Program &program, const Disabled &disabled,
+       std::vector<std::string> operands = {});
+
+  std::string expression() const;
+  /// Says so if the device keeps fewer bits than the type has; otherwise empty.
+  std::string precision() const;
+  bool is(std::string_view names) const;
+
+  const fb::Command &command;
+  std::vector<runtime::TensorType> inputs;
+  runtime::TensorType output;
+
+  /// The call is `function(operands..., parameters...)`, between `before` and `after`.
+  std::string function, before, after;
+  std::vector<std::string> operands, parameters;
+  /// The element type that the call gives, which is then cast to the output's.
+  ElementType gives = ElementType::F32;
+
+  /// Why the host runs the command; empty if the device does.
+  std::string hostBecause;
+  /// The workarounds that have changed it.
+  std::vector<std::string> workarounds;
+};
+
+/// Python for the ttnn.DataType that holds `type`; empty if there is none. A bool is 0 or 1 in
+/// bf16.
+std::string deviceType(ElementType type);
+std::string pythonList(const runtime::Dims &values);
+/// A string literal, whatever the text holds.
+std::string pythonString(std::string_view text);
+
+} // namespace tenon::device

@@ -1,0 +1,143 @@
+#include "devices/tenstorrent/Call.h"
+#include "devices/tenstorrent/Tenstorrent.h"
+#include "runtime/ops/Ops.h"
+
+#include <map>
+
+namespace tenon::device {
+
+using namespace runtime;
+
+namespace {
+
+constexpr char helpers[] =
+#include "devices/tenstorrent/helpers.inc"
+    ;
+
+constexpr char ending[] = R"(
+
+if __name__ == "__main__":
+    # The arguments are .pt files of the inputs. Without any, the inputs are random.
+    given = [torch.load(path) for path in sys.argv[1:]]
+    inputs = given or [(torch.rand(shape) * 2).to(dtype) for _, dtype, shape in INPUTS]
+    device = open_device()
+    results = forward(device, upload_weights(device), *(upload(x, device) for x in inputs))
+    for (name, dtype, shape), result in zip(RESULTS, results):
+        print(name, download(result, dtype, shape))
+    ttnn.close_device(device)
+)";
+
+std::string typeAndShape(const TensorType &type) {
+  return join("torch.", info(type.element).numpy, ", ", pythonList(type.shape));
+}
+
+class Script {
+public:
+  Script(const Program &loaded, const Disabled &disabled)
+      : loaded(loaded), program(loaded.flatbuffer()) {
+    require(!flatbuffers::VectorLength(program.variables()), "a script cannot hold variables");
+    std::string signature = "INPUTS = [\n", parameters, returned;
+    for (uint32_t i = 0; i < loaded.inputs().size(); ++i) {
+      const Input &input = loaded.inputs()[i];
+      signature += entry(input.name.empty() ? input.label : input.name, input.type);
+      values[{fb::Space::Input, i, 0}] = {input.label, input.type.shape};
+      parameters += ", " + input.label;
+    }
+    for (const fb::Command *command : *program.body()->commands())
+      add(*command, disabled);
+    signature += "]\nRESULTS = [\n";
+    for (uint32_t i = 0; i < loaded.results().size(); ++i) {
+      const Result &result = loaded.results()[i];
+      signature += entry(result.name.empty() ? join("result", i) : result.name, result.type);
+      returned +=
+          (i ? ", " : "") + valueAt(result.inInput < 0 ? Place{fb::Space::Result, i, 0}
+                                                       : Place{fb::Space::Input, result.inInput, 0},
+                                    result.type);
+    }
+    std::string forward;
+    for (const auto &[line, number] : lines) {
+      forward += line;
+      for (const auto &[name, last] : lastReads)
+        if (last == number && name.starts_with('t'))
+          forward += "    del " + name + "\n";
+    }
+    text = join(helpers, "\n\n", signature, "]\n\n\ndef upload_weights(device):\n    return [\n",
+                weights, "    ]\n\n\ndef forward(device, weights", parameters, "):\n", forward,
+                "    return [", returned, "]\n", ending);
+  }
+
+  std::string text;
+
+private:
+  using Place = std::tuple<fb::Space, uint32_t, uint64_t>;
+  struct Value {
+    std::string name;
+    Dims shape;
+  };
+
+  static std::string entry(const std::string &name, const TensorType &type) {
+    if (deviceType(type.element).empty())
+      fail("a script cannot take or give a ", type.str(), ": TT-NN has no such type");
+    return join("    (", pythonString(name), ", ", typeAndShape(type), "),\n");
+  }
+
+  std::string weight(uint64_t offset, const TensorType &type) {
+    auto [known, isNew] = weightNumbers.try_emplace({offset, type.str()}, weightNumbers.size());
+    if (isNew) {
+      weights += "        upload(from_bytes(bytes.fromhex(\"";
+      for (std::byte byte : loaded.weights().subspan(offset, type.bytes()))
+        for (int shift : {4, 0})
+          weights += "0123456789abcdef"[int(byte) >> shift & 15];
+      weights += "\"), " + typeAndShape(type) + "), device),\n";
+    }
+    return join("weights[", known->second, "]");
+  }
+
+  std::string valueAt(const Place &place, const TensorType &type) {
+    require(values.contains(place), "a script cannot hold empty tensors");
+    const auto &[name, shape] = values[place];
+    lastReads[name] = lines.size();
+    return shape == type.shape ? name
+                               : join("ttnn.reshape(", name, ", ", pythonList(type.shape), ")");
+  }
+
+  void add(const fb::Command &command, const Disabled &disabled) {
+    std::string location = flatbuffers::GetString(command.location());
+    if (Call call(command, program, disabled); !call.hostBecause.empty())
+      fail(fb::EnumNameOp(command.op_type()), " from ", location,
+           " cannot be in a script, since it runs on the host: ", call.hostBecause);
+    auto placeOf = [](const fb::Tensor &tensor) {
+      return Place{tensor.space(), tensor.index(), tensor.offset()};
+    };
+    std::vector<std::string> operands;
+    for (uint32_t number : *command.inputs()) {
+      const fb::Tensor &input = *program.tensors()->Get(number);
+      operands.push_back(input.space() == fb::Space::Weights
+                             ? weight(input.offset(), readType(input))
+                             : valueAt(placeOf(input), readType(input)));
+    }
+    Call call(command, program, disabled, operands);
+    std::string name = join('t', lines.size());
+    lines.emplace_back(join("    # ", call.output.str(), " from ", pythonString(location), "\n    ",
+                            name, " = ", call.expression(), "\n"),
+                       lines.size());
+    values[placeOf(*program.tensors()->Get(command.outputs()->Get(0)))] = {name, call.output.shape};
+  }
+
+  const Program &loaded;
+  const fb::Program &program;
+  std::map<Place, Value> values;
+  std::map<std::string, size_t> lastReads;
+  std::vector<std::pair<std::string, size_t>> lines;
+  std::map<std::pair<uint64_t, std::string>, size_t> weightNumbers;
+  std::string weights;
+};
+
+} // namespace
+
+std::string toPython(const Program &program, const Disabled &disabled) {
+  requireKnown(disabled);
+  return Script(program, disabled).text;
+}
+
+} // namespace tenon::device

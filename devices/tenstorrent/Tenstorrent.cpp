@@ -1,0 +1,217 @@
+#include "devices/tenstorrent/Tenstorrent.h"
+
+#include "devices/tenstorrent/Call.h"
+#include "devices/tenstorrent/Worker.h"
+#include "runtime/ops/Ops.h"
+
+#include <map>
+#include <set>
+
+namespace tenon::device {
+
+using namespace runtime;
+using nlohmann::json;
+
+namespace {
+
+/// Keeps track of which tensors the device holds, and which of those the host lacks.
+class Tenstorrent : public Device {
+public:
+  Tenstorrent(const fb::Program &program, const Disabled &disabled) : program(program) {
+    Offsets live;
+    plan(*program.body(), disabled, live, /*mayRepeat=*/false);
+    worker = Worker::get();
+  }
+
+  ~Tenstorrent() override {
+    for (const auto &[key, id] : weights)
+      dead.push_back(id);
+    flush();
+  }
+
+  bool run(const fb::Command &command, void *const *buffers) override {
+    const Step &step = steps.at(&command);
+    try {
+      if (!worker->isAlive())
+        restart();
+      if (step.expression.empty())
+        leaveToHost(command, buffers);
+      else
+        compute(step, command, buffers);
+    } catch (const Error &error) {
+      fail(step.name, " from ", flatbuffers::GetString(command.location()),
+           ", on the device: ", error.what());
+    }
+    for (size_t input : step.lastReads)
+      forget(buffers[input], 1);
+    return !step.expression.empty();
+  }
+
+  void finish(bool succeeded) override {
+    std::ranges::copy(std::exchange(forOneRun, {}), std::back_inserter(dead));
+    std::map<std::byte *, Held> all = std::exchange(held, {});
+    for (auto &[address, tensor] : all) {
+      if (succeeded && tensor.isCallers)
+        download(address, tensor);
+      dead.push_back(tensor.id);
+    }
+    flush();
+  }
+
+private:
+  using Offsets = std::set<uint64_t>;
+
+  struct Step {
+    std::string name, expression; // The latter is empty if the host runs the command.
+    /// The inputs that nothing reads afterwards.
+    std::vector<size_t> lastReads = {};
+  };
+
+  struct Held {
+    int64_t id;
+    TensorType type;
+    bool isOnHost, isCallers;
+  };
+
+  const fb::Tensor &tensor(uint32_t number) const { return *program.tensors()->Get(number); }
+
+  /// Backwards, so that `live` holds the tensors of the arena that are yet to be read.
+  void plan(const fb::Block &block, const Disabled &disabled, Offsets &live, bool mayRepeat) {
+    for (size_t left = block.commands()->size(); left > 0;) {
+      const fb::Command &command = *block.commands()->Get(--left);
+      Call call(command, program, disabled);
+      Step &step = steps[&command] = {call.function.empty() ? fb::EnumNameOp(command.op_type())
+                                                            : call.function,
+                                      call.hostBecause.empty() ? call.expression() : ""};
+      Offsets written;
+      for (uint32_t number : *command.outputs())
+        if (tensor(number).space() == fb::Space::Arena && !mayRepeat) {
+          written.insert(tensor(number).offset());
+          live.erase(tensor(number).offset());
+        }
+      if (const fb::WhileOp *loop = command.op_as_WhileOp())
+        for (const fb::Block *inner : {loop->condition(), loop->body()})
+          plan(*inner, disabled, live, true);
+      if (const fb::CaseOp *choice = command.op_as_CaseOp())
+        for (const fb::Block *inner : *choice->branches())
+          plan(*inner, disabled, live, true);
+      for (size_t i = 0; i < command.inputs()->size(); ++i) {
+        const fb::Tensor &input = tensor(command.inputs()->Get(i));
+        if (input.space() == fb::Space::Arena && live.insert(input.offset()).second && !mayRepeat &&
+            !written.contains(input.offset()))
+          step.lastReads.push_back(i);
+      }
+    }
+  }
+
+  static json describe(const TensorType &type) {
+    return {{"dtype", info(type.element).numpy}, {"shape", type.shape}};
+  }
+
+  /// Tensors are freed with the next request.
+  void ask(json request, std::span<const std::byte> sent = {}, std::span<std::byte> received = {}) {
+    request["free"] = std::exchange(dead, {});
+    worker->ask(request, sent, received);
+  }
+
+  void flush() {
+    try {
+      ask({{"do", "nothing"}});
+    } catch (const Error &) { // NOLINT(bugprone-empty-catch): a dead worker holds nothing.
+    }
+  }
+
+  void restart() {
+    require(held.empty(), "TT-NN's process has ended");
+    worker = Worker::get();
+    weights.clear();
+    dead.clear();
+  }
+
+  int64_t upload(const std::byte *address, const TensorType &type) {
+    int64_t id = worker->newId();
+    ask({{"do", "upload"}, {"id", id}, {"type", describe(type)}, {"bytes", type.bytes()}},
+        {address, type.bytes()});
+    return id;
+  }
+
+  void download(std::byte *address, Held &tensor) {
+    if (!std::exchange(tensor.isOnHost, true))
+      ask({{"do", "download"}, {"id", tensor.id}, {"type", describe(tensor.type)}}, {},
+          {address, tensor.type.bytes()});
+  }
+
+  /// Drops what lies in these bytes, which are dead or about to be written.
+  void forget(void *start, size_t bytes) {
+    auto *begin = static_cast<std::byte *>(start);
+    std::erase_if(held, [&](const auto &entry) {
+      bool overlaps =
+          bytes && entry.first < begin + bytes && begin < entry.first + entry.second.type.bytes();
+      if (overlaps)
+        dead.push_back(entry.second.id);
+      return overlaps;
+    });
+  }
+
+  int64_t onDevice(const fb::Tensor &input, std::byte *address) {
+    TensorType type = readType(input);
+    if (input.space() == fb::Space::Weights) {
+      std::pair key(address, type.str());
+      return weights.contains(key) ? weights[key] : weights[key] = upload(address, type);
+    }
+    // The caller may give two inputs that start at one address.
+    if (auto found = held.find(address);
+        found != held.end() && found->second.isOnHost &&
+        (found->second.type.element != type.element || found->second.type.size() != type.size()))
+      return forOneRun.emplace_back(upload(address, type));
+    if (!held.contains(address))
+      held[address] = {upload(address, type), type, true, false};
+    return held[address].id;
+  }
+
+  void compute(const Step &step, const fb::Command &command, void *const *buffers) {
+    json operands = json::array();
+    for (uint32_t number : *command.inputs())
+      operands.push_back({onDevice(tensor(number), static_cast<std::byte *>(*buffers++)),
+                          readType(tensor(number)).shape});
+    const fb::Tensor &output = tensor(command.outputs()->Get(0));
+    Held result{worker->newId(), readType(output), false, output.space() != fb::Space::Arena};
+    ask({{"do", "compute"},
+         {"id", result.id},
+         {"expression", step.expression},
+         {"operands", operands}});
+    forget(*buffers, result.type.bytes());
+    held[static_cast<std::byte *>(*buffers)] = result;
+  }
+
+  void leaveToHost(const fb::Command &command, void *const *buffers) {
+    for (uint32_t number : *command.inputs())
+      if (auto found = held.find(static_cast<std::byte *>(*buffers++));
+          found != held.end() && readType(tensor(number)).size())
+        download(found->first, found->second);
+    for (uint32_t number : *command.outputs())
+      forget(*buffers++, readType(tensor(number)).bytes());
+  }
+
+  const fb::Program &program;
+  std::map<const fb::Command *, Step> steps;
+  std::shared_ptr<Worker> worker;
+  std::map<std::byte *, Held> held;
+  std::map<std::pair<std::byte *, std::string>, int64_t> weights;
+  std::vector<int64_t> forOneRun, dead;
+};
+
+} // namespace
+
+void attach(const Program &program, std::string_view name, const Disabled &disabled) {
+  requireKnown(disabled);
+  if (name == "cpu")
+    return require(disabled.empty(), "workarounds are only for the tenstorrent device");
+  if (name != "tenstorrent")
+    fail("unknown device `", name, "`; the devices are cpu and tenstorrent");
+  if (flatbuffers::GetString(program.flatbuffer().target()) != "ttnn")
+    fail("the program was compiled for the CPU; compile its model with --target ttnn");
+  program.use(std::make_unique<Tenstorrent>(program.flatbuffer(), disabled));
+}
+
+} // namespace tenon::device

@@ -1,0 +1,50 @@
+// The Python process that holds the device. TT-NN has no C++ SDK, and needs a Python of its own.
+#pragma once
+
+#include "base/Descriptor.h"
+#include "base/Fork.h"
+
+#include <atomic>
+#include <chrono>
+#include <memory>
+#include <mutex>
+#include <nlohmann/json.hpp>
+#include <optional>
+
+namespace tenon::device {
+
+class Worker {
+public:
+  /// A device opens once, so all programs share the worker until it fails or none is left.
+  static std::shared_ptr<Worker> get();
+  Worker();
+  ~Worker();
+
+  /// Sends a request of tt_worker.py and its bytes, and waits for the reply and its bytes. Throws
+  /// what went wrong. A worker that hangs or dies is ended.
+  void ask(const nlohmann::json &request, std::span<const std::byte> sent = {},
+           std::span<std::byte> received = {});
+  /// A child of `fork` must leave its parent's worker alone, and so finds it dead.
+  bool isAlive() const { return process > 0 && owner == getpid(); }
+  /// For a tensor.
+  int64_t newId() { return ++lastId; }
+
+private:
+  void start(int theirSocket);
+  void await(short event);
+  void send(std::span<const std::byte> bytes);
+  void receive(std::span<std::byte> bytes);
+  void end();
+  std::string lastWords() const;
+
+  runtime::Mutex mutex;
+  pid_t owner = getpid();
+  runtime::Descriptor log;
+  std::optional<runtime::Descriptor> socket;
+  std::atomic<pid_t> process = 0;
+  std::atomic<int64_t> lastId = 0;
+  std::chrono::duration<double> timeout;
+  std::chrono::steady_clock::time_point asked;
+};
+
+} // namespace tenon::device
