@@ -11,7 +11,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-namespace tenon::runtime {
+namespace tenon::base {
 namespace {
 
 constexpr size_t page = 4096, hugePage = 2 << 20;
@@ -179,4 +179,4 @@ Buffer Buffer::map(const std::filesystem::path &path) {
   return {{static_cast<std::byte *>(start), [size](std::byte *data) { munmap(data, size); }}, size};
 }
 
-} // namespace tenon::runtime
+} // namespace tenon::base

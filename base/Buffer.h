@@ -7,7 +7,7 @@
 #include <span>
 #include <string_view>
 
-namespace tenon::runtime {
+namespace tenon::base {
 
 class Buffer {
 public:
@@ -46,4 +46,4 @@ constexpr size_t alignUp(size_t size, size_t alignment) {
   return (size + alignment - 1) / alignment * alignment;
 }
 
-} // namespace tenon::runtime
+} // namespace tenon::base

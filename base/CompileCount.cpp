@@ -2,11 +2,11 @@
 
 #include <atomic>
 
-namespace tenon::runtime {
+namespace tenon::base {
 
 static std::atomic<int64_t> compiles;
 
 void countCompile() { ++compiles; }
 int64_t compileCount() { return compiles; }
 
-} // namespace tenon::runtime
+} // namespace tenon::base

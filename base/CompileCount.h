@@ -4,9 +4,9 @@
 
 #include <cstdint>
 
-namespace tenon::runtime {
+namespace tenon::base {
 
 void countCompile();
 int64_t compileCount();
 
-} // namespace tenon::runtime
+} // namespace tenon::base

@@ -7,7 +7,7 @@
 #include <span>
 #include <unistd.h>
 
-namespace tenon::runtime {
+namespace tenon::base {
 
 class Descriptor {
 public:
@@ -63,4 +63,4 @@ private:
   std::string purpose;
 };
 
-} // namespace tenon::runtime
+} // namespace tenon::base

@@ -4,7 +4,7 @@
 #include <bit>
 #include <cmath>
 
-namespace tenon::runtime {
+namespace tenon::base {
 namespace {
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
@@ -225,4 +225,4 @@ template std::pair<uint64_t, uint64_t> rangeOf(ElementType);
 template std::pair<double, double> rangeOf(ElementType);
 template std::pair<Complex, Complex> rangeOf(ElementType);
 
-} // namespace tenon::runtime
+} // namespace tenon::base

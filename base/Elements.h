@@ -8,7 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 
-namespace tenon::runtime {
+namespace tenon::base {
 
 using Complex = std::complex<double>;
 
@@ -70,4 +70,4 @@ Wide load(ElementType type, const void *from) {
 template <class Wide>
 std::pair<Wide, Wide> rangeOf(ElementType type);
 
-} // namespace tenon::runtime
+} // namespace tenon::base

@@ -1,10 +1,10 @@
-// The one exception that the runtime throws for bad input.
+// The one exception that Tenon throws for bad input.
 #pragma once
 
 #include <sstream>
 #include <stdexcept>
 
-namespace tenon::runtime {
+namespace tenon::base {
 
 class Error : public std::runtime_error {
 public:
@@ -43,4 +43,4 @@ auto naming(const std::string &subject, Body body) {
   }
 }
 
-} // namespace tenon::runtime
+} // namespace tenon::base

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-namespace tenon::runtime {
+namespace tenon::base {
 namespace {
 
 using namespace std::literals;
@@ -129,4 +129,4 @@ void refuseKnownKind(std::string_view contents, std::string_view wanted) {
          format->advice);
 }
 
-} // namespace tenon::runtime
+} // namespace tenon::base

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string_view>
 
-namespace tenon::runtime {
+namespace tenon::base {
 
 enum class FileKind : uint8_t {
   Program,
@@ -24,4 +24,4 @@ FileKind kindOf(std::string_view contents);
 /// Throws an error that says what the file is, unless that is unknown. `wanted` is as in "a model".
 void refuseKnownKind(std::string_view contents, std::string_view wanted);
 
-} // namespace tenon::runtime
+} // namespace tenon::base

@@ -6,7 +6,7 @@
 #include <sys/random.h>
 #include <sys/stat.h>
 
-namespace tenon::runtime {
+namespace tenon::base {
 
 namespace fs = std::filesystem;
 
@@ -56,4 +56,4 @@ void requireDistinct(const fs::path &output, const fs::path &input) {
     fail("the output ", output.string(), " would replace the input ", input.string());
 }
 
-} // namespace tenon::runtime
+} // namespace tenon::base

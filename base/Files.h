@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <span>
 
-namespace tenon::runtime {
+namespace tenon::base {
 
 /// Replaces `path` by the pieces end to end, or throws and leaves it as it was.
 void writeFile(const std::filesystem::path &path,
@@ -13,4 +13,4 @@ void writeFile(const std::filesystem::path &path,
 /// Throws if writing `output` would replace `input`, by whatever links the two paths lead there.
 void requireDistinct(const std::filesystem::path &output, const std::filesystem::path &input);
 
-} // namespace tenon::runtime
+} // namespace tenon::base

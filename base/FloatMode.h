@@ -7,7 +7,7 @@
 #include <xmmintrin.h>
 #endif
 
-namespace tenon::runtime {
+namespace tenon::base {
 
 /// Gives this thread IEEE's default arithmetic for a scope. Threads that it starts inherit that.
 class DefaultFloatMode {
@@ -38,4 +38,4 @@ private:
   std::fenv_t callers;
 };
 
-} // namespace tenon::runtime
+} // namespace tenon::base

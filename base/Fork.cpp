@@ -3,7 +3,7 @@
 #include <pthread.h>
 #include <utility>
 
-namespace tenon::runtime {
+namespace tenon::base {
 namespace {
 
 // A fork is the writer. It goes first, or threads that compile in turn would keep it out for ever.
@@ -61,4 +61,4 @@ void Mutex::unlock() {
   holder.notify_one();
 }
 
-} // namespace tenon::runtime
+} // namespace tenon::base

@@ -8,7 +8,7 @@
 #include <atomic>
 #include <cstdint>
 
-namespace tenon::runtime {
+namespace tenon::base {
 
 /// While one exists, a fork by another thread waits. They nest. Its scope must not wait for
 /// anything that the forking thread may hold, such as Python's GIL, except under `AllowFork`.
@@ -42,4 +42,4 @@ private:
   std::atomic<uint32_t> holder;
 };
 
-} // namespace tenon::runtime
+} // namespace tenon::base

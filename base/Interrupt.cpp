@@ -7,7 +7,7 @@
 #include <ctime>
 #include <utility>
 
-namespace tenon::runtime {
+namespace tenon::base {
 
 static std::atomic<bool (*)()> hostCheck;
 
@@ -27,4 +27,4 @@ bool isInterrupted() {
   return check();
 }
 
-} // namespace tenon::runtime
+} // namespace tenon::base

@@ -1,7 +1,7 @@
 // Lets the program that hosts Tenon end a long compile or loop, as Python does on Ctrl-C.
 #pragma once
 
-namespace tenon::runtime {
+namespace tenon::base {
 
 /// `check` is called on the threads that compile or run, and says whether that thread is to stop.
 void setInterruptCheck(bool (*check)());
@@ -12,4 +12,4 @@ bool isInterrupted();
 
 inline constexpr char interruptedMessage[] = "interrupted";
 
-} // namespace tenon::runtime
+} // namespace tenon::base

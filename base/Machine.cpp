@@ -1,7 +1,6 @@
 #include "base/Machine.h"
 
 #include "base/Fork.h"
-#include "runtime/ranks/Ranks.h"
 
 #include <algorithm>
 #include <cmath>
@@ -12,7 +11,7 @@
 #include <link.h>
 #include <sys/sysinfo.h>
 
-namespace tenon::runtime {
+namespace tenon::base {
 namespace {
 
 namespace fs = std::filesystem;
@@ -110,12 +109,12 @@ cpu_set_t allowedCpus() {
   return cpus;
 }
 
-int usableCpus() {
+int usableCpus(int ranksOnHost) {
   cpu_set_t allowed = allowedCpus();
   int cpus = CPU_COUNT(&allowed);
   // A rank that `mpirun` has bound sees only its part of the CPUs that the ranks share.
   double shared = std::getenv("OMPI_MCA_orte_bound_at_launch") ? get_nprocs() : cpus;
-  double own = std::min(shared, tightest("cpu", cpuQuota)) / ranksOnHost();
+  double own = std::min(shared, tightest("cpu", cpuQuota)) / ranksOnHost;
   // Rounded down: workers spin, and a throttled one stalls the others.
   return std::clamp<double>(std::min(own, openMpThreadLimit()), 1, cpus);
 }
@@ -130,4 +129,4 @@ uint64_t usableMemory() {
   return bytes;
 }
 
-} // namespace tenon::runtime
+} // namespace tenon::base

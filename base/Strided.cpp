@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-namespace tenon::runtime {
+namespace tenon::base {
 
 int64_t iterations(const Loops &loops) {
   Dims sizes;
@@ -119,4 +119,4 @@ void StridedCopy::operator()(const void *from, void *to) const {
   });
 }
 
-} // namespace tenon::runtime
+} // namespace tenon::base

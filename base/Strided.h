@@ -6,7 +6,7 @@
 
 #include <cstring>
 
-namespace tenon::runtime {
+namespace tenon::base {
 
 /// A position in each of up to three tensors.
 using Offsets = std::array<int64_t, 3>;
@@ -85,4 +85,4 @@ private:
   size_t runBytes;       // Contiguous in both.
 };
 
-} // namespace tenon::runtime
+} // namespace tenon::base

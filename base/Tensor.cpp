@@ -2,7 +2,7 @@
 
 #include "base/Error.h"
 
-namespace tenon::runtime {
+namespace tenon::base {
 
 void requireRank(size_t rank) {
   if (rank > maxRank)
@@ -31,4 +31,4 @@ std::string TensorType::str() const {
   return text.append(info(element).name) + ">";
 }
 
-} // namespace tenon::runtime
+} // namespace tenon::base

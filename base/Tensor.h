@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-namespace tenon::runtime {
+namespace tenon::base {
 
 using Dims = std::vector<int64_t>;
 
@@ -45,4 +45,4 @@ struct NamedTensor {
   std::string tiedTo = {};
 };
 
-} // namespace tenon::runtime
+} // namespace tenon::base

@@ -8,15 +8,15 @@
 
 namespace tenon::io {
 
-using runtime::Buffer;
-using runtime::NamedTensor;
-using runtime::Tensor;
+using base::Buffer;
+using base::NamedTensor;
+using base::Tensor;
 /// Gives a file's contents.
 using Opener = std::function<Buffer(const std::filesystem::path &)>;
 
 Tensor parseNpy(const Buffer &file);
 /// What comes before the elements.
-std::string npyHeader(const runtime::TensorType &type);
+std::string npyHeader(const base::TensorType &type);
 void writeNpy(const std::filesystem::path &path, const Tensor &tensor);
 
 std::vector<NamedTensor> parseNpz(const Buffer &file);

@@ -10,7 +10,7 @@
 namespace tenon::io {
 namespace {
 
-using namespace runtime;
+using namespace base;
 
 constexpr std::string_view magic = "\x93NUMPY";
 

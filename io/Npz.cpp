@@ -12,7 +12,7 @@
 namespace tenon::io {
 namespace {
 
-using namespace runtime;
+using namespace base;
 
 constexpr std::string_view memberSuffix = ".npy";
 

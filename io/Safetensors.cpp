@@ -11,7 +11,7 @@
 namespace tenon::io {
 namespace {
 
-using namespace runtime;
+using namespace base;
 using nlohmann::json;
 using enum ElementType;
 

@@ -9,7 +9,7 @@
 namespace tenon::io {
 namespace {
 
-using namespace runtime;
+using namespace base;
 namespace fs = std::filesystem;
 
 /// Nothing if the file is of no format that names its tensors.

@@ -1,8 +1,7 @@
 // Loads and runs a .tenon file.
 #pragma once
 
-#include "base/Error.h"
-#include "base/Tensor.h"
+#include "runtime/Base.h"
 #include "runtime/Device.h"
 
 #include <functional>

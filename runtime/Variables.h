@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/Fork.h"
-#include "base/Tensor.h"
+#include "runtime/Base.h"
 
 #include <array>
 

@@ -30,7 +30,7 @@ int runTextTool(const std::string &input, const std::string &output, Convert con
   else if (converted)
     writeFile(output, std::array{std::as_bytes(std::span(text))});
   return converted ? 0 : 1;
-} catch (const runtime::Error &error) {
+} catch (const base::Error &error) {
   std::cerr << "error: " << error.what() << '\n';
   return 1;
 }

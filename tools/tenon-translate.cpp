@@ -22,7 +22,7 @@ static LogicalResult write(ModuleOp module, raw_ostream &out) {
   if (!entry)
     return failure();
   try {
-    FailureOr<tenon::runtime::Buffer> image = tenon::serialize(entry);
+    FailureOr<tenon::base::Buffer> image = tenon::serialize(entry);
     if (failed(image))
       return failure();
     // Loading checks the shapes of library ops, which TTNN's verifiers leave to it.

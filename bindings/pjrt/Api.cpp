@@ -39,7 +39,7 @@ const PJRT_Error_FunctionTable errorFunctions{
     .for_each_payload = [](const PJRT_Error *, PJRT_Error_PayloadVisitor, void *) {}};
 
 /// The host may attach values of its own to the memory. They last as long as the process.
-runtime::Mutex attaching;
+base::Mutex attaching;
 std::map<const void *, void *> attached;
 
 const PJRT_Memory_FunctionTable memoryFunctions{
@@ -108,12 +108,12 @@ void defineClient(PJRT_Api &api) {
   define(api.PJRT_Client_AddressableMemories,
          [](auto &a) { giveOne(theMemory(), a.addressable_memories, a.num_addressable_memories); });
   define(api.PJRT_Client_LookupDevice, [](auto &a) {
-    runtime::require(a.id == 0, "Tenon has one device, whose id is 0");
+    base::require(a.id == 0, "Tenon has one device, whose id is 0");
     a.device = &device;
   });
   define(api.PJRT_Client_LookupAddressableDevice, [](auto &a) { a.addressable_device = &device; });
   define(api.PJRT_Client_DefaultDeviceAssignment, [](auto &a) {
-    runtime::require(a.num_replicas * a.num_partitions == 1, "Tenon has one device");
+    base::require(a.num_replicas * a.num_partitions == 1, "Tenon has one device");
     a.default_assignment[0] = 0;
   });
 
@@ -163,7 +163,7 @@ template <class Result, class Arguments, class Name>
 void refuse(Result (*&entry)(Arguments *), Name) {
   if constexpr (!std::is_void_v<Result>)
     entry = [](Arguments *) {
-      return makeError(PJRT_Error_Code_UNIMPLEMENTED, runtime::join("Tenon has no ", Name()()));
+      return makeError(PJRT_Error_Code_UNIMPLEMENTED, base::join("Tenon has no ", Name()()));
     };
 }
 

@@ -11,19 +11,19 @@
 
 /// An array on the device. Copies share its memory, which is written only once none is left.
 struct PJRT_Buffer {
-  explicit PJRT_Buffer(const tenon::runtime::Tensor &tensor)
+  explicit PJRT_Buffer(const tenon::base::Tensor &tensor)
       : type(tensor.type), memory(tensor.buffer) {}
 
   /// Throws if the array has lost its memory.
-  tenon::runtime::Buffer share();
+  tenon::base::Buffer share();
   void drop(const char *cause);
 
-  const tenon::runtime::TensorType type;
-  tenon::runtime::Mutex mutex;
-  tenon::runtime::Buffer memory;
+  const tenon::base::TensorType type;
+  tenon::base::Mutex mutex;
+  tenon::base::Buffer memory;
   const char *lostBecause = nullptr;
   /// One for each NumPy array or DLPack capsule that shows the memory.
-  std::vector<tenon::runtime::Buffer> lent;
+  std::vector<tenon::base::Buffer> lent;
 };
 
 namespace tenon::pjrt {
@@ -49,7 +49,7 @@ void define(PJRT_Error *(*&entry)(Arguments *), Body) {
       Body()(*arguments);
       return nullptr;
     } catch (const std::exception &error) {
-      std::string message = runtime::messageOf(error);
+      std::string message = base::messageOf(error);
       return makeError(message.starts_with("out of memory") ? PJRT_Error_Code_RESOURCE_EXHAUSTED
                                                             : PJRT_Error_Code_INVALID_ARGUMENT,
                        message);

@@ -27,9 +27,9 @@ nb::object own(PyObject *result) {
   return nb::steal(result);
 }
 
-nb::object arrayOver(const runtime::TensorType &type, void *data, nb::object owner) {
+nb::object arrayOver(const base::TensorType &type, void *data, nb::object owner) {
   if (type.rank() > NPY_MAXDIMS)
-    runtime::fail("NumPy cannot hold a ", type.str(), ": it has too many dimensions");
+    base::fail("NumPy cannot hold a ", type.str(), ": it has too many dimensions");
   toDtype(type.element).inc_ref();
   nb::object array =
       own(PyArray_NewFromDescr(&PyArray_Type, descriptor(type.element), type.rank(),
@@ -67,28 +67,28 @@ DenseArray::DenseArray(nb::handle value, std::string_view label) {
   object = nb::steal(PyArray_CheckFromAny(value.ptr(), nullptr, 0, 0, dense, nullptr));
   if (!object) {
     nb::python_error error;
-    runtime::fail(label, " is not an array: ", nb::str(error.value()).c_str());
+    base::fail(label, " is not an array: ", nb::str(error.value()).c_str());
   }
 }
 
-DenseArray::DenseArray(const runtime::TensorType &type, runtime::Buffer buffer) {
+DenseArray::DenseArray(const base::TensorType &type, base::Buffer buffer) {
   void *data = buffer.data();
-  auto release = [](void *kept) noexcept { delete static_cast<runtime::Buffer *>(kept); };
-  object = arrayOver(type, data, nb::capsule(new runtime::Buffer(std::move(buffer)), release));
+  auto release = [](void *kept) noexcept { delete static_cast<base::Buffer *>(kept); };
+  object = arrayOver(type, data, nb::capsule(new base::Buffer(std::move(buffer)), release));
 }
 
-runtime::TensorType DenseArray::type(std::string_view label) const {
+base::TensorType DenseArray::type(std::string_view label) const {
   nb::object dtype = object.attr("dtype");
   nb::str name(nb::object(dtype.attr("name")));
   auto row = std::ranges::find(elementTypes, name.c_str(), &ElementInfo::numpy);
   if (row == elementTypes.end())
-    runtime::fail(label, ": expected an array of numbers, given one of dtype ",
-                  nb::str(dtype).c_str());
+    base::fail(label, ": expected an array of numbers, given one of dtype ",
+               nb::str(dtype).c_str());
   std::span shape = shapeOf(object);
   return {static_cast<ElementType>(row - elementTypes.begin()), {shape.begin(), shape.end()}};
 }
 
-bool DenseArray::matches(const runtime::TensorType &expected) const {
+bool DenseArray::matches(const base::TensorType &expected) const {
   return PyArray_DESCR(raw(object))->type_num == descriptor(expected.element)->type_num &&
          std::ranges::equal(shapeOf(object), expected.shape);
 }
@@ -107,7 +107,7 @@ DenseArray DenseArray::copy() const {
   return DenseArray(own(PyArray_NewCopy(raw(object), NPY_CORDER)));
 }
 
-DenseArray DenseArray::view(const runtime::TensorType &type) const {
+DenseArray DenseArray::view(const base::TensorType &type) const {
   return DenseArray(arrayOver(type, data(), object));
 }
 

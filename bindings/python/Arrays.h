@@ -22,11 +22,11 @@ public:
   /// `label` names the value in errors.
   DenseArray(nb::handle value, std::string_view label);
   /// The array keeps `buffer` until its last reference goes.
-  DenseArray(const runtime::TensorType &type, runtime::Buffer buffer);
+  DenseArray(const base::TensorType &type, base::Buffer buffer);
 
-  runtime::TensorType type(std::string_view label) const;
+  base::TensorType type(std::string_view label) const;
   /// True only if `type()` would be `expected`; allocates nothing.
-  bool matches(const runtime::TensorType &expected) const;
+  bool matches(const base::TensorType &expected) const;
   std::byte *data() const;
   size_t bytes() const;
   bool isWritable() const;
@@ -34,7 +34,7 @@ public:
 
   DenseArray copy() const;
   /// The same memory as another type.
-  DenseArray view(const runtime::TensorType &type) const;
+  DenseArray view(const base::TensorType &type) const;
 
   nb::object object;
 

@@ -16,16 +16,15 @@ using namespace nb::literals;
 
 /// The tensors of a file. Nothing can change them.
 struct StoredWeights {
-  std::vector<runtime::NamedTensor> tensors;
+  std::vector<base::NamedTensor> tensors;
 };
 
 /// The image; or, if some shapes are still open, the names of the inputs.
 nb::object compileModel(const nb::bytes &model, const std::string &fileName,
                         const nb::dict &weights, const StoredWeights &stored, std::string target,
                         std::string cpu, bool exact, std::string entry,
-                        std::vector<std::string> donate,
-                        std::map<std::string, runtime::Dims> shapes, std::string tosaCast,
-                        std::string weightType, bool localShards) {
+                        std::vector<std::string> donate, std::map<std::string, base::Dims> shapes,
+                        std::string tosaCast, std::string weightType, bool localShards) {
   CompileOptions options;
   options.target = std::move(target);
   options.cpu = std::move(cpu);
@@ -42,15 +41,15 @@ nb::object compileModel(const nb::bytes &model, const std::string &fileName,
   for (auto [key, value] : weights) {
     std::string name = nb::str(key).c_str(), label = "weight " + name;
     const DenseArray &array = arrays.emplace_back(value, label);
-    runtime::TensorType type = array.type(label);
-    options.weights.push_back({name, {type, runtime::Buffer::borrow(array.data(), type.bytes())}});
+    base::TensorType type = array.type(label);
+    options.weights.push_back({name, {type, base::Buffer::borrow(array.data(), type.bytes())}});
   }
 
   std::vector<std::string> warnings;
   options.warn = [&](const std::string &message) { warnings.push_back(message); };
   std::string_view text(model.c_str(), model.size());
   try {
-    runtime::Buffer image = [&] {
+    base::Buffer image = [&] {
       nb::gil_scoped_release unlocked;
       return compileCached(text, fileName, options);
     }();
@@ -64,7 +63,7 @@ nb::object compileModel(const nb::bytes &model, const std::string &fileName,
 }
 
 StoredWeights readWeights(const std::filesystem::path &path) {
-  return {io::readNamedTensors(path, runtime::Buffer::read)};
+  return {io::readNamedTensors(path, base::Buffer::read)};
 }
 
 } // namespace

@@ -24,7 +24,7 @@
 namespace tenon {
 namespace {
 
-using namespace runtime;
+using namespace base;
 namespace fs = std::filesystem;
 
 class Key {

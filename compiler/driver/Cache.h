@@ -6,8 +6,8 @@
 namespace tenon {
 
 /// What `compile` gives, from the cache if it is there. docs/python.md describes the settings.
-runtime::Buffer compileCached(std::string_view model, const std::string &fileName,
-                              const CompileOptions &options);
+base::Buffer compileCached(std::string_view model, const std::string &fileName,
+                           const CompileOptions &options);
 
 /// For a host that loads the compiler only when it needs it.
 extern "C" decltype(&compileCached) tenonCompileCached();

@@ -29,9 +29,8 @@ std::string render(const Diagnostic &diagnostic, const std::string &fileName) {
   return places[0] + ": " + message + (places.size() > 1 ? " (from " + places[1] + ")" : "");
 }
 
-runtime::Buffer compileIn(MLIRContext &context, OwningOpRef<ModuleOp> &module,
-                          std::string_view model, const std::string &fileName,
-                          const CompileOptions &options) {
+base::Buffer compileIn(MLIRContext &context, OwningOpRef<ModuleOp> &module, std::string_view model,
+                       const std::string &fileName, const CompileOptions &options) {
   // An op of an unknown dialect is then refused by its name, as unknown ops of known ones are.
   context.allowUnregisteredDialects();
   context.printOpOnDiagnostic(false);
@@ -45,7 +44,7 @@ runtime::Buffer compileIn(MLIRContext &context, OwningOpRef<ModuleOp> &module,
   });
   auto require = [&](bool holds) {
     if (!holds || !firstError.empty())
-      runtime::fail(firstError);
+      base::fail(firstError);
   };
   auto begin = [&](std::string_view stage) {
     if (options.progress)
@@ -84,15 +83,15 @@ runtime::Buffer compileIn(MLIRContext &context, OwningOpRef<ModuleOp> &module,
   for (const Stage &stage : backEndStages(options))
     run(stage);
   begin("writing");
-  FailureOr<runtime::Buffer> image = serialize(entry());
+  FailureOr<base::Buffer> image = serialize(entry());
   require(succeeded(image));
   return *image;
 }
 
 } // namespace
 
-runtime::Buffer compile(std::string_view model, const std::string &fileName,
-                        const CompileOptions &options) {
+base::Buffer compile(std::string_view model, const std::string &fileName,
+                     const CompileOptions &options) {
   static std::once_flag once;
   std::call_once(once, [] {
     llvm::install_bad_alloc_error_handler(
@@ -111,11 +110,11 @@ runtime::Buffer compile(std::string_view model, const std::string &fileName,
   };
   try {
     return compileIn(*context, module, model, fileName, options);
-  } catch (const runtime::Error &) {
+  } catch (const base::Error &) {
     throw;
   } catch (const std::bad_alloc &) {
     abandon();
-    runtime::fail(fileName, ": out of memory");
+    base::fail(fileName, ": out of memory");
   } catch (...) {
     abandon();
     throw;

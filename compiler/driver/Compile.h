@@ -43,11 +43,11 @@ struct CompileOptions {
   /// If empty, `main` or else the only public function.
   std::string entry;
   /// Arguments that become constants. The image keeps no reference to their memory.
-  std::vector<runtime::NamedTensor> weights;
+  std::vector<base::NamedTensor> weights;
   /// Arguments that the program may overwrite, beside those that the model marks so.
   std::vector<std::string> donate;
   /// Needed for each argument that has a `?` dimension and is not a weight.
-  std::map<std::string, runtime::Dims> shapes;
+  std::map<std::string, base::Dims> shapes;
   /// The inputs and results of a `shard_map` are this rank's shards, not the whole tensors.
   bool localShards = false;
   /// Keeps the optimiser from seeing the model's constants, so that kernels do all the work.
@@ -62,7 +62,7 @@ struct CompileOptions {
 };
 
 /// The model has `?` dimensions that `CompileOptions::shapes` leaves open.
-class MissingShapes : public runtime::Error {
+class MissingShapes : public base::Error {
 public:
   MissingShapes(const std::string &message, std::vector<std::pair<std::string, std::string>> inputs)
       : Error(message), inputs(std::move(inputs)) {}
@@ -72,8 +72,8 @@ public:
 };
 
 /// `model` holds any kind of file in docs/models.md, and `fileName` is for messages. The result is
-/// ready for `runtime::Program` or for writing. Bad input throws a `runtime::Error`.
-runtime::Buffer compile(std::string_view model, const std::string &fileName,
-                        const CompileOptions &options);
+/// ready for `runtime::Program` or for writing. Bad input throws a `base::Error`.
+base::Buffer compile(std::string_view model, const std::string &fileName,
+                     const CompileOptions &options);
 
 } // namespace tenon

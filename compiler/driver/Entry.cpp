@@ -20,7 +20,7 @@ std::string someOf(ArrayRef<std::string> names) {
   if (names.empty())
     return "none";
   return llvm::join(names.take_front(shown), ", ") +
-         (names.size() > shown ? runtime::join(" and ", names.size() - shown, " more") : "");
+         (names.size() > shown ? base::join(" and ", names.size() - shown, " more") : "");
 }
 
 /// Tuples count as their elements and tokens as nothing, as they do after the front end.
@@ -52,10 +52,10 @@ public:
   unsigned find(const std::string &name, const char *role) const {
     if (!has(name)) {
       auto all = llvm::map_to_vector(llvm::seq(names.size()), [&](size_t i) { return label(i); });
-      runtime::fail(role, " `", name, "` is not an argument of the model, which has ", someOf(all));
+      base::fail(role, " `", name, "` is not an argument of the model, which has ", someOf(all));
     }
     if (indices.at(name) == ambiguous)
-      runtime::fail(role, " `", name, "` names several arguments; name one as argN");
+      base::fail(role, " `", name, "` names several arguments; name one as argN");
     return indices.at(name);
   }
 
@@ -73,19 +73,19 @@ private:
 
 /// The weights, without the names of a tied tensor that the model has no use for. It needs only
 /// one.
-std::vector<runtime::NamedTensor> weightsFor(const Arguments &arguments,
-                                             ArrayRef<runtime::NamedTensor> weights) {
+std::vector<base::NamedTensor> weightsFor(const Arguments &arguments,
+                                          ArrayRef<base::NamedTensor> weights) {
   llvm::StringSet<> stored, usedThroughTies;
-  for (const runtime::NamedTensor &weight : weights)
+  for (const base::NamedTensor &weight : weights)
     if (weight.tiedTo.empty())
       stored.insert(weight.name);
-  std::vector<runtime::NamedTensor> used;
-  for (const runtime::NamedTensor &weight : weights)
+  std::vector<base::NamedTensor> used;
+  for (const base::NamedTensor &weight : weights)
     if (!weight.tiedTo.empty() && arguments.has(weight.name) && !stored.contains(weight.name)) {
       used.push_back(weight);
       usedThroughTies.insert(weight.tiedTo);
     }
-  for (const runtime::NamedTensor &weight : weights)
+  for (const base::NamedTensor &weight : weights)
     if (weight.tiedTo.empty() &&
         (arguments.has(weight.name) || !usedThroughTies.contains(weight.name)))
       used.push_back(weight);
@@ -178,21 +178,21 @@ void specialize(func::FuncOp entry, const CompileOptions &options) {
   recordNames(entry);
   Arguments arguments(entry);
 
-  auto setShape = [&](unsigned index, const runtime::Dims &shape, const char *role) {
+  auto setShape = [&](unsigned index, const base::Dims &shape, const char *role) {
     Value argument = entry.getArgument(index);
     auto type = dyn_cast<TensorType>(argument.getType());
     if (!type)
       return;
     if (llvm::any_of(shape, [](int64_t size) { return size < 0; }) ||
         (type.hasRank() && failed(verifyCompatibleShape(type.getShape(), shape))))
-      runtime::fail(arguments.label(index), ": expected ", debugString(type), ", given ", role,
-                    " [", llvm::join(llvm::map_range(shape, llvm::itostr), ", "), "]");
+      base::fail(arguments.label(index), ": expected ", debugString(type), ", given ", role, " [",
+                 llvm::join(llvm::map_range(shape, llvm::itostr), ", "), "]");
     argument.setType(RankedTensorType::get(shape, type.getElementType()));
   };
   for (const auto &[name, shape] : options.shapes)
     setShape(arguments.find(name, "the shape's name"), shape, "the shape");
   BitVector isWeight(entry.getNumArguments());
-  for (const runtime::NamedTensor &weight : weightsFor(arguments, options.weights)) {
+  for (const base::NamedTensor &weight : weightsFor(arguments, options.weights)) {
     // An unknown name may be that of a tuple's element; `bindArguments` will know.
     if (!arguments.has(weight.name) &&
         llvm::any_of(entry.getArgumentTypes(), llvm::IsaPred<TupleType>))
@@ -218,9 +218,9 @@ void specialize(func::FuncOp entry, const CompileOptions &options) {
   if (!missing.empty())
     throw MissingShapes(missing, std::move(inputs));
   if (options.localShards)
-    runtime::require(stablehlo::useLocalShards(entry, isWeight),
-                     "local shards are asked for, but no input goes straight into a shard_map, and "
-                     "no result comes straight from one");
+    base::require(stablehlo::useLocalShards(entry, isWeight),
+                  "local shards are asked for, but no input goes straight into a shard_map, and "
+                  "no result comes straight from one");
 }
 
 void bindArguments(func::FuncOp entry, const CompileOptions &options) {
@@ -233,11 +233,11 @@ void bindArguments(func::FuncOp entry, const CompileOptions &options) {
     unsigned index = arguments.find(name, "the weight");
     Value argument = entry.getArgument(index);
     if (isWeight[index])
-      runtime::fail(arguments.label(index), " is given twice among the weights");
+      base::fail(arguments.label(index), " is given twice among the weights");
     if (!ttir::isStorableTensor(argument.getType()) ||
         toRuntimeType(argument.getType()) != tensor.type)
-      runtime::fail(arguments.label(index), ": expected ", debugString(argument.getType()),
-                    ", given a weight of ", tensor.type.str());
+      base::fail(arguments.label(index), ": expected ", debugString(argument.getType()),
+                 ", given a weight of ", tensor.type.str());
     isWeight.set(index);
     ElementsAttr value = toAttribute(typeOf(argument), arguments.names[index].first, tensor.buffer);
     argument.replaceAllUsesWith(
@@ -247,7 +247,7 @@ void bindArguments(func::FuncOp entry, const CompileOptions &options) {
   for (const std::string &name : options.donate) {
     unsigned index = arguments.find(name, "the donated name");
     if (isWeight[index])
-      runtime::fail(arguments.label(index), " is a weight, so it cannot be donated");
+      base::fail(arguments.label(index), " is a weight, so it cannot be donated");
     isDonated.set(index);
   }
   SmallVector<DictionaryAttr> all;

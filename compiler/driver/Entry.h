@@ -14,7 +14,7 @@ mlir::func::FuncOp findEntry(mlir::ModuleOp module, llvm::StringRef name);
 void recordNames(mlir::func::FuncOp entry);
 
 /// For the front end: makes `entry` the only public function, records its names, and gives its
-/// arguments static shapes. Throws a `runtime::Error` if the options do not fit it.
+/// arguments static shapes. Throws a `base::Error` if the options do not fit it.
 void specialize(mlir::func::FuncOp entry, const CompileOptions &options);
 
 /// For the back end: turns weights into constants and marks the donated arguments. Throws likewise.

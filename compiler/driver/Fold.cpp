@@ -55,7 +55,7 @@ SetVector<Operation *> sourcesOf(ValueRange values) {
 }
 
 /// Runs `ops` as a program of library ops. Constants are its inputs, so they are not copied.
-FailureOr<SmallVector<runtime::Buffer>> compute(ValueRange values, ArrayRef<Operation *> ops) {
+FailureOr<SmallVector<base::Buffer>> compute(ValueRange values, ArrayRef<Operation *> ops) {
   Location location = values.front().getLoc();
   OwningOpRef<ModuleOp> module = ModuleOp::create(location);
   auto builder = OpBuilder::atBlockEnd(module->getBody());
@@ -81,19 +81,18 @@ FailureOr<SmallVector<runtime::Buffer>> compute(ValueRange values, ArrayRef<Oper
     return failure();
 
   try {
-    FailureOr<runtime::Buffer> image = serialize(function);
+    FailureOr<base::Buffer> image = serialize(function);
     if (failed(image))
       return failure();
     auto inputs = llvm::map_to_vector(constants, toBuffer);
     auto outputs = llvm::map_to_vector(
-        values, [](Value value) { return runtime::Buffer::allocate(bytesOf(value)); });
-    auto addresses = [](ArrayRef<runtime::Buffer> buffers) {
-      return llvm::to_vector_of<void *>(
-          llvm::map_range(buffers, std::mem_fn(&runtime::Buffer::data)));
+        values, [](Value value) { return base::Buffer::allocate(bytesOf(value)); });
+    auto addresses = [](ArrayRef<base::Buffer> buffers) {
+      return llvm::to_vector_of<void *>(llvm::map_range(buffers, std::mem_fn(&base::Buffer::data)));
     };
     runtime::Program(*image).run(addresses(inputs).data(), addresses(outputs).data());
     return outputs;
-  } catch (const runtime::Error &error) { // It must not unwind through MLIR.
+  } catch (const base::Error &error) { // It must not unwind through MLIR.
     return emitError(location, "cannot fold constants: ") << error.what();
   }
 }
@@ -184,7 +183,7 @@ LogicalResult foldConstants(ModuleOp module) {
     rest = rest.drop_front(count);
 
     SetVector<Operation *> ops = sourcesOf(batch);
-    FailureOr<SmallVector<runtime::Buffer>> buffers = compute(batch, ops.getArrayRef());
+    FailureOr<SmallVector<base::Buffer>> buffers = compute(batch, ops.getArrayRef());
     if (failed(buffers))
       return failure();
     for (auto [fold, bytes] : llvm::zip(batch, *buffers)) {
@@ -225,7 +224,7 @@ ElementsAttr evaluate(Value tensor) {
           << " products, which is the limit";
       return {};
     }
-  FailureOr<SmallVector<runtime::Buffer>> buffers = compute(tensor, ops.getArrayRef());
+  FailureOr<SmallVector<base::Buffer>> buffers = compute(tensor, ops.getArrayRef());
   return succeeded(buffers) ? toAttribute(typeOf(tensor), "folded", buffers->front())
                             : ElementsAttr();
 }

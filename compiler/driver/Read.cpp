@@ -125,8 +125,7 @@ OwningOpRef<ModuleOp> readModel(StringRef model, StringRef fileName, MLIRContext
   if (exported)
     model = exported->bytecode();
   else
-    runtime::naming(fileName.str(),
-                    [&] { runtime::refuseKnownKind(model, "a model that Tenon reads"); });
+    base::naming(fileName.str(), [&] { base::refuseKnownKind(model, "a model that Tenon reads"); });
   bool isText = !isBytecode({model, fileName});
   // Failing leaves each message to the handler before this one.
   ScopedDiagnosticHandler explain(&context, [&](Diagnostic &diagnostic) {

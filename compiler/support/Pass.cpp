@@ -34,8 +34,7 @@ private:
 } // namespace
 
 LogicalResult checkInterrupt(Operation *op) {
-  return runtime::isInterrupted() ? emitError(op->getLoc(), runtime::interruptedMessage)
-                                  : success();
+  return base::isInterrupted() ? emitError(op->getLoc(), base::interruptedMessage) : success();
 }
 
 std::unique_ptr<Pass> modulePass(StringRef name, StringRef description, PassBody body,

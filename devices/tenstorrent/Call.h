@@ -18,8 +18,8 @@ struct Call {
   bool is(std::string_view names) const;
 
   const fb::Command &command;
-  std::vector<runtime::TensorType> inputs;
-  runtime::TensorType output;
+  std::vector<base::TensorType> inputs;
+  base::TensorType output;
 
   /// The call is `function(operands..., parameters...)`, between `before` and `after`.
   std::string function, before, after;
@@ -36,7 +36,7 @@ struct Call {
 /// Python for the ttnn.DataType that holds `type`; empty if there is none. A bool is 0 or 1 in
 /// bf16.
 std::string deviceType(ElementType type);
-std::string pythonList(const runtime::Dims &values);
+std::string pythonList(const base::Dims &values);
 /// A string literal, whatever the text holds.
 std::string pythonString(std::string_view text);
 

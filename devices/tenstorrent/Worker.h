@@ -37,10 +37,10 @@ private:
   void end();
   std::string lastWords() const;
 
-  runtime::Mutex mutex;
+  base::Mutex mutex;
   pid_t owner = getpid();
-  runtime::Descriptor log;
-  std::optional<runtime::Descriptor> socket;
+  base::Descriptor log;
+  std::optional<base::Descriptor> socket;
   std::atomic<pid_t> process = 0;
   std::atomic<int64_t> lastId = 0;
   std::chrono::duration<double> timeout;

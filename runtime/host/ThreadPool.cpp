@@ -2,6 +2,7 @@
 
 #include "base/Machine.h"
 #include "runtime/Program.h"
+#include "runtime/ranks/Ranks.h"
 
 #include <atomic>
 #include <chrono>
@@ -211,7 +212,7 @@ void setThreadCount(int count) {
 
 int threadCount() {
   int count = requestedThreads;
-  return count ? count : usableCpus();
+  return count ? count : usableCpus(ranksOnHost());
 }
 
 } // namespace tenon::runtime

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/Elements.h"
+#include "runtime/Base.h"
 
 #include <cmath>
 

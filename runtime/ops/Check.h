@@ -1,7 +1,7 @@
 // What a run throws when one of the program's own checks fails.
 #pragma once
 
-#include "base/Error.h"
+#include "runtime/Base.h"
 
 namespace tenon::runtime {
 

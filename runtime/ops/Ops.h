@@ -1,9 +1,8 @@
 // The host library. Preparing an op checks it and plans its loops; what is left is a routine.
 #pragma once
 
-#include "base/Error.h"
-#include "base/Tensor.h"
 #include "format/program_generated.h"
+#include "runtime/Base.h"
 
 #include <functional>
 

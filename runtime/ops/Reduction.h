@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/Strided.h"
+#include "runtime/Base.h"
 #include "runtime/ops/Ops.h"
 
 namespace tenon::runtime {

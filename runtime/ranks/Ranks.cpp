@@ -1,8 +1,8 @@
 #include "runtime/ranks/Ranks.h"
 
-#include "base/Error.h"
 #include "base/Fork.h"
 #include "format/Collectives.h"
+#include "runtime/Base.h"
 
 #include <algorithm>
 #include <charconv>

@@ -1,4 +1,4 @@
-// What the fuzz targets share. A `runtime::Error` is a refusal; anything else is a finding.
+// What the fuzz targets share. A `base::Error` is a refusal; anything else is a finding.
 #pragma once
 
 #include "base/Error.h"

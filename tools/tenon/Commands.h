@@ -1,4 +1,4 @@
-// The subcommands of `tenon`. Each throws a `runtime::Error` for bad input.
+// The subcommands of `tenon`. Each throws a `base::Error` for bad input.
 #pragma once
 
 #include "compiler/driver/Compile.h"
@@ -15,7 +15,7 @@ struct Options {
   /// Whether `output` named `{rank}`.
   bool isOutputOfRank = false;
   /// Of `file`, which may be a pipe and so is read once.
-  runtime::Buffer contents;
+  base::Buffer contents;
   runtime::LoadOptions load;
   std::string device = "cpu";
   device::Disabled disabled;
@@ -42,16 +42,16 @@ struct Options {
 };
 
 /// The contents of a file that the command reads. Throws if its output would replace that file.
-runtime::Buffer openInput(const Options &options, const std::filesystem::path &path);
+base::Buffer openInput(const Options &options, const std::filesystem::path &path);
 /// The options with their weights read, once for all compiles: a file may be a pipe, or change.
 Options withWeights(Options options);
 /// A program that is ready to run, and its inputs.
-std::pair<runtime::Program, std::vector<runtime::Tensor>> prepareRun(const Options &options);
+std::pair<runtime::Program, std::vector<base::Tensor>> prepareRun(const Options &options);
 /// Compiles the model again, for the input shapes of `like`. `options` have their weights.
 runtime::Program recompile(Options options, const runtime::Program &like, Observe observe);
 /// Calls `run` as often as `--runs` or `--seconds` asks, with the arguments for `Program::run`.
-void repeat(const Options &options, std::span<const runtime::Tensor> inputs,
-            std::span<const runtime::Tensor> results,
+void repeat(const Options &options, std::span<const base::Tensor> inputs,
+            std::span<const base::Tensor> results,
             const std::function<void(void *const *, void *const *)> &run);
 
 void compileCommand(const Options &options);

@@ -34,7 +34,7 @@ void reportCrashes() {
 }
 
 bool isExpected(const std::exception &error) {
-  return dynamic_cast<const runtime::Error *>(&error) ||
+  return dynamic_cast<const base::Error *>(&error) ||
          dynamic_cast<const std::bad_alloc *>(&error) ||
          dynamic_cast<const std::system_error *>(&error);
 }

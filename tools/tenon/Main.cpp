@@ -15,7 +15,7 @@ namespace {
 void addShape(tenon::CompileOptions &options, const std::string &text) {
   size_t equals = text.rfind('=');
   bool valid = equals != std::string::npos && equals > 0;
-  tenon::runtime::Dims shape;
+  tenon::base::Dims shape;
   for (const char *at = text.c_str() + equals + 1; valid && *at;) {
     auto [end, error] = std::from_chars(at, text.c_str() + text.size(), shape.emplace_back());
     valid = error == std::errc() && shape.back() >= 0 && (!*end || (*end == 'x' && end[1]));
@@ -139,7 +139,7 @@ void resolvePaths(Options &options) {
   bool isTaken = false;
   for (std::string *path : paths)
     if (setRank(*path); *path == "-") {
-      tenon::runtime::require(!std::exchange(isTaken, true), "only one file can be standard input");
+      tenon::base::require(!std::exchange(isTaken, true), "only one file can be standard input");
       *path = "/dev/stdin";
     }
 }

@@ -10,10 +10,10 @@
 namespace tenon::cli {
 
 /// With the fewest digits that tell the value from its neighbours in f32 or f64.
-std::string formatElement(const runtime::Tensor &tensor, int64_t index);
+std::string formatElement(const base::Tensor &tensor, int64_t index);
 
 /// As `[1, 0, 2]`.
-std::string formatIndex(const runtime::Dims &shape, int64_t index);
+std::string formatIndex(const base::Dims &shape, int64_t index);
 
 /// Text from a model, without the control characters that a terminal or a picture would act on.
 std::string printable(std::string_view text);
@@ -24,9 +24,9 @@ std::string nameOf(const fb::Command &command);
 std::string opsOf(const fb::Command &command);
 
 /// As nested lists. Of more than 1000 elements, only the corners.
-void print(std::ostream &out, const runtime::Tensor &tensor);
+void print(std::ostream &out, const base::Tensor &tensor);
 
 /// Floats are uniform in [-1, 1), and integers in [0, 10), so as to serve as indices.
-runtime::Tensor randomTensor(const runtime::TensorType &type, std::mt19937_64 &generator);
+base::Tensor randomTensor(const base::TensorType &type, std::mt19937_64 &generator);
 
 } // namespace tenon::cli

@@ -18,7 +18,7 @@ struct Unfit : std::runtime_error {
 template <class... Parts>
 void need(bool holds, const Parts &...what) {
   if (!holds)
-    throw Unfit(runtime::join(what...));
+    throw Unfit(base::join(what...));
 }
 
 std::string text(Ints values);

@@ -50,7 +50,7 @@ public:
         storage.offset = weights.add(cast<ttnn::ConstantOp>(storage.birth).getValue());
   }
 
-  FailureOr<runtime::Buffer> write() {
+  FailureOr<base::Buffer> write() {
     Operation *module = entry->getParentOp();
     FailureOr<Offset<fb::NativeLibrary>> native = writeNative(module);
     if (failed(native))
@@ -65,7 +65,7 @@ public:
 
     constexpr size_t roomForRoot = 256, page = 4096;
     size_t weightsOffset = llvm::alignTo(out.GetSize() + roomForRoot, page);
-    runtime::Buffer image = runtime::Buffer::allocate(weightsOffset + weights.size());
+    base::Buffer image = base::Buffer::allocate(weightsOffset + weights.size());
     weights.moveTo(image.data() + weightsOffset);
     fb::FinishProgramBuffer(
         out, fb::CreateProgram(out, static_cast<uint32_t>(fb::Version::MAX), inputs, results,
@@ -86,7 +86,7 @@ private:
   }
 
   Offset<flatbuffers::Vector<uint8_t>> writeBytes(ElementsAttr tensor) {
-    runtime::Buffer bytes = toBuffer(tensor);
+    base::Buffer bytes = toBuffer(tensor);
     return out.CreateVector(reinterpret_cast<const uint8_t *>(bytes.data()), bytes.size());
   }
 
@@ -110,7 +110,7 @@ private:
   std::vector<Offset<fb::Input>> writeInputs() {
     std::vector<Offset<fb::Input>> inputs;
     for (auto [index, argument] : llvm::enumerate(entry.getArguments())) {
-      runtime::TensorType type = toRuntimeType(argument.getType());
+      base::TensorType type = toRuntimeType(argument.getType());
       auto position = entry.getArgAttrOfType<IntegerAttr>(index, ttnn::positionAttr);
       inputs.push_back(fb::CreateInput(out, type.element, out.CreateVector(type.shape),
                                        position ? position.getValue().getLimitedValue() : index,
@@ -131,7 +131,7 @@ private:
   std::vector<Offset<fb::Result>> writeResults() {
     std::vector<Offset<fb::Result>> results;
     for (auto [index, value] : llvm::enumerate(entry.front().back().getOperands())) {
-      runtime::TensorType type = toRuntimeType(value.getType());
+      base::TensorType type = toRuntimeType(value.getType());
       const Storage &storage = *plan.storageOf.at(value);
       results.push_back(fb::CreateResult(out, type.element, out.CreateVector(type.shape),
                                          writeString(entry.getResultAttr(index, ttnn::nameAttr)),
@@ -146,7 +146,7 @@ private:
       const Storage *storage = plan.storageOf.at(value);
       auto [known, isNew] = tensorPositions.try_emplace({storage, value.getType()}, tensors.size());
       if (isNew) {
-        runtime::TensorType type = toRuntimeType(value.getType());
+        base::TensorType type = toRuntimeType(value.getType());
         tensors.push_back(fb::CreateTensor(out, type.element, out.CreateVector(type.shape),
                                            storage->space, storage->index, storage->offset));
       }
@@ -225,7 +225,7 @@ std::unique_ptr<Pass> createShowPlanPass() {
                                        showPlan);
 }
 
-FailureOr<runtime::Buffer> serialize(func::FuncOp entry) {
+FailureOr<base::Buffer> serialize(func::FuncOp entry) {
   if (failed(verifyIsProgram(entry)))
     return failure();
   entry.getContext()->loadDialect<ttnn::TTNNDialect>();

@@ -9,8 +9,8 @@
 namespace tenon {
 
 /// Consumes `entry`: the memory plan adds copies to it, and its resources move into the image.
-/// The same function always gives the same bytes. Throws a `runtime::Error` if memory runs out.
-mlir::FailureOr<runtime::Buffer> serialize(mlir::func::FuncOp entry);
+/// The same function always gives the same bytes. Throws a `base::Error` if memory runs out.
+mlir::FailureOr<base::Buffer> serialize(mlir::func::FuncOp entry);
 
 /// Shows the memory plan of each function: its copies, and in `place` where each result lies.
 std::unique_ptr<mlir::Pass> createShowPlanPass();

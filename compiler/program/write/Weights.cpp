@@ -9,21 +9,21 @@ using namespace mlir;
 
 namespace tenon {
 
-runtime::TensorType toRuntimeType(Type tensor) {
+base::TensorType toRuntimeType(Type tensor) {
   auto type = cast<RankedTensorType>(tensor);
   return {*toElementType(type.getElementType()), type.getShape().vec()};
 }
 
-runtime::Buffer toBuffer(ElementsAttr tensor) {
+base::Buffer toBuffer(ElementsAttr tensor) {
   const ElementInfo &element = info(tensor.getElementType());
   auto dense = dyn_cast<DenseElementsAttr>(tensor);
   if (!dense || (!dense.isSplat() && element.bits >= 8)) {
     ArrayRef<char> data =
         dense ? dense.getRawData() : cast<DenseResourceElementsAttr>(tensor).getData();
-    return runtime::Buffer::borrow(data.data(), data.size());
+    return base::Buffer::borrow(data.data(), data.size());
   }
   int64_t count = tensor.getNumElements();
-  runtime::Buffer bytes = runtime::Buffer::allocate(count * element.bytes());
+  base::Buffer bytes = base::Buffer::allocate(count * element.bytes());
   APInt bits;
   for (int64_t index = 0; index < count; ++index) {
     if (index == 0 || !dense.isSplat())
@@ -33,7 +33,7 @@ runtime::Buffer toBuffer(ElementsAttr tensor) {
   return bytes;
 }
 
-ElementsAttr toAttribute(ShapedType type, StringRef name, const runtime::Buffer &bytes) {
+ElementsAttr toAttribute(ShapedType type, StringRef name, const base::Buffer &bytes) {
   constexpr size_t maxDenseBytes = 256;
   ArrayRef data(reinterpret_cast<const char *>(bytes.data()), bytes.size());
   if (data.size() > maxDenseBytes) {
@@ -53,7 +53,7 @@ void release(ElementsAttr tensor) {
 }
 
 uint64_t WeightSection::add(ElementsAttr tensor) {
-  runtime::Buffer bytes = toBuffer(tensor);
+  base::Buffer bytes = toBuffer(tensor);
   StringRef content(reinterpret_cast<const char *>(bytes.data()), bytes.size());
   auto [entry, isNew] = entries.insert({content, {tensor, bytes, end}});
   if (isNew)

@@ -8,15 +8,15 @@
 
 namespace tenon {
 
-runtime::TensorType toRuntimeType(mlir::Type tensor);
+base::TensorType toRuntimeType(mlir::Type tensor);
 
 /// The elements of a dense attribute or a dense resource, borrowed if they are stored that way.
-runtime::Buffer toBuffer(mlir::ElementsAttr tensor);
+base::Buffer toBuffer(mlir::ElementsAttr tensor);
 
 /// A dense attribute for a few bytes, which shows a splat and lets equal values merge. Otherwise a
 /// dense resource that shares `bytes`.
 mlir::ElementsAttr toAttribute(mlir::ShapedType type, llvm::StringRef name,
-                               const runtime::Buffer &bytes);
+                               const base::Buffer &bytes);
 
 /// Frees the memory of a dense resource that will not be read again.
 void release(mlir::ElementsAttr tensor);
@@ -32,7 +32,7 @@ public:
 private:
   struct Entry {
     mlir::ElementsAttr tensor;
-    runtime::Buffer bytes;
+    base::Buffer bytes;
     uint64_t offset;
   };
   llvm::MapVector<llvm::StringRef, Entry> entries; // By content.

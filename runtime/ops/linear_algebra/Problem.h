@@ -3,6 +3,7 @@
 
 #include "base/Elements.h"
 #include "format/LinearAlgebra.h"
+#include "runtime/Base.h"
 
 #include <Eigen/Core>
 

@@ -2,7 +2,7 @@
 // waits for it. So another thread watches `mpirun`'s table of processes, through PMIx.
 #include "runtime/ranks/mpi/Startup.h"
 
-#include "base/Error.h"
+#include "runtime/Base.h"
 
 #include <algorithm>
 #include <csignal>

@@ -16,10 +16,10 @@ struct Expectation {
   double tolerance = 0;
   uint64_t fewestUlps = 0, mostUlps = 0;
   /// The expected value if it is an attribute. If not, it is the result after the actual value.
-  std::optional<runtime::Tensor> constant;
+  std::optional<base::Tensor> constant;
 
   /// Throws if it does not hold, naming the first element that differs.
-  void verify(const runtime::Tensor &actual, const runtime::Tensor &expected) const;
+  void verify(const base::Tensor &actual, const base::Tensor &expected) const;
 };
 
 /// Removes the checks that `entry` reaches, and makes their operands its first results, in order.

@@ -6,6 +6,6 @@
 namespace tenon::cli {
 
 /// The results of each rank. Several ranks are started with `mpirun`, as a user would.
-std::vector<std::vector<runtime::Tensor>> runOnRandomInputs(const runtime::Program &program);
+std::vector<std::vector<base::Tensor>> runOnRandomInputs(const runtime::Program &program);
 
 } // namespace tenon::cli

@@ -27,9 +27,9 @@ constexpr Kind kinds[] = {
     {"@check.expect_close", Expectation::WithinUlps, 0, 3},
 };
 
-runtime::Tensor toTensor(ElementsAttr value) {
+base::Tensor toTensor(ElementsAttr value) {
   ArrayRef<int64_t> shape = value.getShapedType().getShape();
-  auto tensor = runtime::Tensor::allocate(
+  auto tensor = base::Tensor::allocate(
       {*toElementType(value.getElementType()), {shape.begin(), shape.end()}});
   size_t bytes = info(tensor.type.element).bytes();
   for (int64_t i = 0; i < value.getNumElements(); ++i)
@@ -48,7 +48,7 @@ std::optional<Expectation> expectationOf(Operation *op) {
 
   Expectation expectation{name, kind->rule, kind->tolerance, 0, kind->mostUlps, {}};
   if (auto place = op->getLoc()->findInstanceOf<FileLineColLoc>())
-    expectation.subject = runtime::join("line ", place.getLine(), ": ", name);
+    expectation.subject = base::join("line ", place.getLine(), ": ", name);
   if (auto tolerance = op->getAttrOfType<FloatAttr>("tolerance"))
     expectation.tolerance = tolerance.getValueAsDouble();
   if (auto ulps = op->getAttrOfType<IntegerAttr>("min_ulp_difference"))
