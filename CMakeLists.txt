@@ -31,6 +31,7 @@ include_directories(SYSTEM ${PROJECT_BINARY_DIR}/generated)
 
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter)
 
+include(cmake/Layers.cmake)
 add_subdirectory(format)
 add_subdirectory(base)
 add_subdirectory(io)
@@ -42,6 +43,8 @@ if(TENON_COMPILER)
   add_subdirectory(bindings/pjrt)
   add_subdirectory(tools)
 endif()
+tenon_check_layers()
+
 if(NOT SKBUILD)
   add_subdirectory(tests/aarch64)
   add_subdirectory(tests/robustness)

@@ -1,5 +1,5 @@
 # The code is linked into the runtime's library, so that a process has one copy of its state.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(tenon_base INTERFACE)
-target_link_libraries(tenon_base INTERFACE tenon_format)
+tenon_layer(tenon_base tenon_format)
 set(TENON_BASE_SOURCES ${sources} PARENT_SCOPE)

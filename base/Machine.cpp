@@ -10,6 +10,7 @@
 #include <fstream>
 #include <link.h>
 #include <sys/sysinfo.h>
+#include <vector>
 
 namespace tenon::base {
 namespace {

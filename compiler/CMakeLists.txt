@@ -3,7 +3,7 @@ find_program(MLIR_TBLGEN mlir-tblgen REQUIRED HINTS ${LLVM_TOOLS_BINARY_DIR})
 
 add_library(tenon_mlir INTERFACE)
 target_include_directories(tenon_mlir SYSTEM INTERFACE ${MLIR_INCLUDE_DIRS} ${LLVM_INCLUDE_DIRS})
-target_link_libraries(tenon_mlir INTERFACE MLIR LLVM tenon_format)
+target_link_libraries(tenon_mlir INTERFACE MLIR LLVM)
 
 add_library(tenon_compiler SHARED)
 set_target_properties(tenon_compiler PROPERTIES OUTPUT_NAME tenon-compiler)
@@ -11,13 +11,14 @@ target_link_libraries(tenon_compiler PUBLIC tenon_runtime)
 target_link_options(tenon_compiler PRIVATE LINKER:--exclude-libs,ALL)
 install(TARGETS tenon_compiler LIBRARY DESTINATION lib)
 
-# tenon_stage(NAME LIBRARIES...): the sources under this folder, as one stage of the compiler.
-# Without a Precompiled.h of its own, it shares the first library's.
+# tenon_stage(NAME LAYERS...): the sources under this folder, as one stage of the compiler.
+# Without a Precompiled.h of its own, it shares the first layer's.
 function(tenon_stage name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
   add_library(${name} OBJECT ${sources})
   target_link_libraries(tenon_compiler PRIVATE ${name})
-  target_link_libraries(${name} PUBLIC tenon_mlir ${ARGN})
+  tenon_layer(${name} ${ARGN})
+  target_link_libraries(${name} PUBLIC tenon_mlir)
   # The time of a compile is spent inside MLIR and LLVM; -O1 halves the time of a build.
   target_compile_options(${name} PRIVATE -O1)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/Precompiled.h)
@@ -61,5 +62,10 @@ add_subdirectory(frontends/ttmlir)
 add_subdirectory(codegen)
 add_subdirectory(program)
 add_subdirectory(targets/cpu)
+add_subdirectory(targets/ttnn)
 add_subdirectory(targets/linalg)
 add_subdirectory(driver)
+
+# What links the compiler may include what its driver does.
+get_target_property(visible tenon_driver TENON_VISIBLE)
+set_target_properties(tenon_compiler PROPERTIES TENON_VISIBLE "${visible}")

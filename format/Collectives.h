@@ -1,4 +1,4 @@
-// The collectives of program.fbs by their names, as TTIR and TTNN spell them.
+// The collectives of program.fbs by their names, as TTIR and the program dialect spell them.
 #pragma once
 
 #include "format/program_generated.h"
@@ -8,7 +8,7 @@
 namespace tenon {
 
 inline constexpr int mostRanks = 1 << 16;
-/// Of a TTIR or TTNN module that several ranks run.
+/// Of a module that several ranks run.
 inline constexpr char ranksAttr[] = "tenon.ranks";
 
 inline std::optional<fb::CollectiveOpType> findCollectiveOp(std::string_view name) {

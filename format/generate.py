@@ -26,7 +26,8 @@ def expand(table: dict[str, dict[str, Any]]) -> dict[str, list[str]]:
             f'{arity}, "{row["types"]}", EltwiseResult::{camel(row.get("result", "same"))}, '
             f"{str(row.get('device', True)).lower()}}},"
         )
-        ops = [] if row.get("params") else [f"ttir.{name}", f"ttnn.{ttnn}", row.get("source")]
+        on_device = row.get("device", True) and f"ttnn.{ttnn}"
+        ops = [] if row.get("params") else [f"ttir.{name}", on_device, row.get("source")]
         for op in filter(None, ops):
             dialect, mnemonic = op.split(".")
             prefix = DIALECTS[dialect]

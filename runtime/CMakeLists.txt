@@ -16,8 +16,8 @@ endif()
 target_link_options(tenon_runtime PRIVATE LINKER:-z,nodelete)
 target_include_directories(tenon_runtime PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
                            $<INSTALL_INTERFACE:include>)
-target_link_libraries(tenon_runtime PUBLIC $<BUILD_INTERFACE:tenon_format>
-                      PRIVATE Eigen3::Eigen Threads::Threads)
+tenon_layer(tenon_runtime tenon_base)
+target_link_libraries(tenon_runtime PRIVATE Eigen3::Eigen Threads::Threads)
 
 # The runtime loads this when a program first needs other ranks.
 if(NOT CMAKE_CROSSCOMPILING)

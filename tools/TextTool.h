@@ -16,7 +16,7 @@ namespace tenon {
 /// `-` names the standard streams. An output file is written only on success, and then whole.
 template <class Convert>
 int runTextTool(const std::string &input, const std::string &output, Convert convert) try {
-  using namespace runtime;
+  using namespace base;
   if (output != "-")
     requireDistinct(output, input == "-" ? "/dev/stdin" : input);
   auto file = llvm::MemoryBuffer::getFileOrSTDIN(input);

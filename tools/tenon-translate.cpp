@@ -1,8 +1,9 @@
-// Turns TTNN text into a .tenon file or a Python script.
+// Turns the text of a program into a .tenon file or a Python script.
 
 #include "compiler/driver/Entry.h"
 #include "compiler/driver/Pipelines.h"
 #include "compiler/program/write/Serialize.h"
+#include "compiler/targets/ttnn/Conversions.h"
 #include "devices/tenstorrent/Tenstorrent.h"
 #include "tools/TextTool.h"
 
@@ -21,11 +22,12 @@ static LogicalResult write(ModuleOp module, raw_ostream &out) {
   func::FuncOp entry = tenon::findEntry(module, "");
   if (!entry)
     return failure();
+  tenon::ttnn::convertToProgram(module);
   try {
     FailureOr<tenon::base::Buffer> image = tenon::serialize(entry);
     if (failed(image))
       return failure();
-    // Loading checks the shapes of library ops, which TTNN's verifiers leave to it.
+    // Loading checks the shapes of library ops, which their verifiers leave to it.
     tenon::runtime::Program loaded(*image);
     if (asPython)
       out << tenon::device::toPython(loaded, disabled);
@@ -39,8 +41,10 @@ static LogicalResult write(ModuleOp module, raw_ostream &out) {
 
 int main(int argc, char **argv) {
   llvm::InitLLVM initialized(argc, argv);
-  TranslateFromMLIRRegistration toFlatbuffer("ttnn-to-flatbuffer", "Write a .tenon file",
+  TranslateFromMLIRRegistration toFlatbuffer("program-to-flatbuffer", "Write a .tenon file",
                                              write<false>, tenon::registerDialects);
+  TranslateFromMLIRRegistration asTTMLIR("ttnn-to-flatbuffer", "The same, by tt-mlir's name",
+                                         write<false>, tenon::registerDialects);
   TranslateFromMLIRRegistration toPython("ttnn-to-python", "Write a script for the ttnn package",
                                          write<true>, tenon::registerDialects);
   // MLIR's own main function empties the output file first, and deletes it after an error.

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
-using namespace tenon::runtime;
+using namespace tenon::base;
 
 Buffer PJRT_Buffer::share() {
   std::lock_guard lock(mutex);

@@ -17,6 +17,10 @@ execute_process(COMMAND ${Python_EXECUTABLE} ${PROJECT_SOURCE_DIR}/cmake/dist_in
                         ${PROJECT_SOURCE_DIR}/pyproject.toml ${PROJECT_BINARY_DIR}/python
                 COMMAND_ERROR_IS_FATAL ANY)
 
+# Each module links only its part of these, so that running a program does not load LLVM.
+add_library(tenon_python INTERFACE)
+tenon_layer(tenon_python tenon_compiler tenon_device tenon_io)
+
 function(tenon_module name source)
   nanobind_add_module(${name} NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN tenon ${source} Arrays.cpp)
   target_compile_options(${name} PRIVATE -O2)

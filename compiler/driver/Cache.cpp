@@ -56,7 +56,7 @@ const std::string machineAndBuild = [] {
   Key key;
   key.add(TENON_VERSION);
   key.addLibraryOf(compile);
-  key.addLibraryOf(threadCount);
+  key.addLibraryOf(runtime::threadCount);
   key.addLibraryOf(llvm::sys::getHostCPUName);
   key.add(llvm::sys::getHostCPUName());
   for (const auto &[feature, present] : llvm::sys::getHostCPUFeatures())
@@ -125,7 +125,7 @@ void warnOnFailure(llvm::function_ref<void()> body) {
 
 std::optional<Buffer> find(const fs::path &path) try {
   Buffer image = Buffer::read(path);
-  Program verified(image);
+  runtime::Program verified(image);
   utimensat(AT_FDCWD, path.c_str(), nullptr, 0);
   return image;
 } catch (const Error &) { // It is absent or damaged, and will be replaced.

@@ -8,6 +8,7 @@
 #include "compiler/frontends/stablehlo/Passes.h"
 #include "compiler/frontends/tosa/Passes.h"
 #include "compiler/program/write/Serialize.h"
+#include "compiler/targets/ttnn/Conversions.h"
 
 #include <mutex>
 
@@ -83,6 +84,7 @@ base::Buffer compileIn(MLIRContext &context, OwningOpRef<ModuleOp> &module, std:
   for (const Stage &stage : backEndStages(options))
     run(stage);
   begin("writing");
+  ttnn::convertToProgram(*module);
   FailureOr<base::Buffer> image = serialize(entry());
   require(succeeded(image));
   return *image;

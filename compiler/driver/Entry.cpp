@@ -36,7 +36,7 @@ public:
   explicit Arguments(func::FuncOp entry) {
     unsigned position = 0;
     for (auto [index, type] : llvm::enumerate(entry.getArgumentTypes())) {
-      auto name = entry.getArgAttrOfType<StringAttr>(index, ttnn::nameAttr);
+      auto name = entry.getArgAttrOfType<StringAttr>(index, program::nameAttr);
       names.emplace_back("arg" + std::to_string(position), name ? name.str() : "");
       position += tensorCount(type);
       if (name && !indices.try_emplace(name, index).second)
@@ -136,12 +136,12 @@ void recordNames(func::FuncOp entry) {
   for (BlockArgument argument : entry.getArguments()) {
     DictionaryAttr attributes = entry.getArgAttrDict(argument.getArgNumber());
     Attribute name = firstOf(attributes, {"jax.arg_info", "ttir.name"});
-    arguments.push_back(with(attributes, ttnn::nameAttr, name ? name : nameOf(argument)));
+    arguments.push_back(with(attributes, program::nameAttr, name ? name : nameOf(argument)));
   }
   for (unsigned index : llvm::seq(entry.getNumResults())) {
     DictionaryAttr attributes = entry.getResultAttrDict(index);
     Attribute name = firstOf(attributes, {"jax.result_info", "ttir.name"});
-    results.push_back(with(attributes, ttnn::nameAttr, name));
+    results.push_back(with(attributes, program::nameAttr, name));
   }
   entry.setAllArgAttrs(arguments);
   entry.setAllResultAttrs(results);
@@ -254,8 +254,8 @@ void bindArguments(func::FuncOp entry, const CompileOptions &options) {
   for (unsigned index : llvm::seq(entry.getNumArguments())) {
     DictionaryAttr own = entry.getArgAttrDict(index);
     if (isDonated[index] || isDonor(own))
-      own = with(own, ttnn::donatedAttr, builder.getUnitAttr());
-    all.push_back(with(own, ttnn::positionAttr, builder.getI64IntegerAttr(index)));
+      own = with(own, program::donatedAttr, builder.getUnitAttr());
+    all.push_back(with(own, program::positionAttr, builder.getI64IntegerAttr(index)));
   }
   entry.setAllArgAttrs(all);
   // This fails only for a kind of function whose type cannot change.

@@ -1,6 +1,6 @@
 #include "compiler/driver/Fold.h"
 
-#include "compiler/program/Passes.h"
+#include "compiler/program/FromTTIR.h"
 #include "compiler/program/ir/Ops.h"
 #include "compiler/program/write/Serialize.h"
 #include "compiler/program/write/Weights.h"
@@ -77,7 +77,7 @@ FailureOr<SmallVector<base::Buffer>> compute(ValueRange values, ArrayRef<Operati
   auto results = llvm::map_to_vector(values, [&](Value value) { return mapping.lookup(value); });
   func::ReturnOp::create(builder, location, results);
   function.setType(builder.getFunctionType(body->getArgumentTypes(), values.getTypes()));
-  if (failed(ttnn::convertFromTTIR(*module)))
+  if (failed(program::convertAll(*module)))
     return failure();
 
   try {
@@ -207,7 +207,7 @@ LogicalResult foldConstants(ModuleOp module) {
 } // namespace
 
 std::unique_ptr<Pass> createFoldConstantsPass() {
-  return modulePass<ttir::TTIRDialect, ttnn::TTNNDialect, func::FuncDialect>(
+  return modulePass<ttir::TTIRDialect, program::ProgramDialect, func::FuncDialect>(
       "ttir-fold-constants", "Compute what depends on constants alone", foldConstants);
 }
 

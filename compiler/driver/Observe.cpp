@@ -63,9 +63,9 @@ void addObservers(func::FuncOp entry, Observe which) {
         tensors.push_back(linesUp ? operand : valuesOf(operand));
       }
     SmallVector<std::string> places = placesOf(op->getLoc());
-    ttnn::ObserveOp::create(builder, op->getLoc(), tensors, number, op->getNumResults(),
-                            op->getName().getStringRef(),
-                            builder.getStrArrayAttr(llvm::to_vector_of<StringRef>(places)));
+    program::ObserveOp::create(builder, op->getLoc(), tensors, number, op->getNumResults(),
+                               op->getName().getStringRef(),
+                               builder.getStrArrayAttr(llvm::to_vector_of<StringRef>(places)));
   }
 }
 

@@ -7,7 +7,7 @@
 
 namespace tenon {
 
-/// Adds a `ttnn.observe` after each TTIR op that computes, also in loops and branches.
+/// Adds a `program.observe` after each TTIR op that computes, also in loops and branches.
 void addObservers(mlir::func::FuncOp entry, Observe which);
 
 } // namespace tenon

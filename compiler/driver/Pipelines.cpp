@@ -5,12 +5,14 @@
 #include "compiler/frontends/stablehlo/Passes.h"
 #include "compiler/frontends/tosa/Passes.h"
 #include "compiler/frontends/ttmlir/Import.h"
-#include "compiler/program/Passes.h"
+#include "compiler/program/FromTTIR.h"
 #include "compiler/program/ir/Ops.h"
 #include "compiler/program/write/Serialize.h"
 #include "compiler/support/Pass.h"
 #include "compiler/targets/cpu/Passes.h"
 #include "compiler/targets/linalg/Passes.h"
+#include "compiler/targets/ttnn/Conversions.h"
+#include "compiler/targets/ttnn/Dialect.h"
 #include "compiler/ttir/transforms/Passes.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -39,7 +41,7 @@ std::unique_ptr<Pass> createSetTargetPass(const CompileOptions &given) {
         if (target != "cpu" && !options.weightType.empty())
           return emitError(UnknownLoc::get(module.getContext()),
                            "only the cpu target stores weights in a narrower type");
-        module->setAttr(ttnn::targetAttr, StringAttr::get(module.getContext(), target));
+        module->setAttr(program::targetAttr, StringAttr::get(module.getContext(), target));
         return success();
       });
 }
@@ -92,13 +94,14 @@ void addBackEndPipeline(OpPassManager &passes, const BackEndOptions &given) {
 } // namespace
 
 void registerDialects(DialectRegistry &registry) {
-  registry.insert<func::FuncDialect, ttir::TTIRDialect, ttnn::TTNNDialect>();
+  registry
+      .insert<func::FuncDialect, ttir::TTIRDialect, program::ProgramDialect, ttnn::TTNNDialect>();
   stablehlo::registerDialects(registry);
   tosa::registerDialects(registry);
   ttmlir::registerDialects(registry);
   // TTIR is folded in the middle of passes, which is too late to load a dialect.
   registry.addExtension(+[](MLIRContext *context, ttir::TTIRDialect *) {
-    context->loadDialect<ttnn::TTNNDialect>();
+    context->loadDialect<program::ProgramDialect>();
   });
 }
 
@@ -108,7 +111,7 @@ std::vector<Stage> backEndStages(const CompileOptions &options) {
        [&](OpPassManager &passes) {
          passes.addPass(createSetTargetPass(options));
          if (options.hideConstants)
-           passes.addPass(ttnn::createHideConstantsPass());
+           passes.addPass(program::createHideConstantsPass());
          ttir::addSimplifyPasses(passes, /*exact=*/true);
        }},
       {"folding constants",
@@ -131,7 +134,7 @@ std::vector<Stage> backEndStages(const CompileOptions &options) {
       {"generating kernels",
        [&](OpPassManager &passes) {
          cpu::addKernelPasses(passes, cpuOptions(options));
-         passes.addPass(ttnn::createConvertFromTTIRPass());
+         passes.addPass(program::createConvertFromTTIRPass());
          passes.addPass(createCSEPass());
        }},
   };
@@ -145,10 +148,12 @@ void registerPasses() {
   cpu::registerPasses();
   registerPass(ttmlir::createImportPass);
   registerPass(createFoldConstantsPass);
-  registerPass(ttnn::createConvertFromTTIRPass);
+  registerPass(program::createConvertFromTTIRPass);
   registerPass(ttnn::createConvertDeviceOpsPass);
-  registerPass(ttnn::createHideConstantsPass);
+  registerPass(program::createHideConstantsPass);
   registerPass(createShowPlanPass);
+  registerPass(ttnn::createConvertFromTTIRPass);
+  registerPass(ttnn::createConvertToProgramPass);
   PassPipelineRegistration<>(
       "stablehlo-to-ttir-pipeline", "Convert StableHLO to TTIR",
       [](OpPassManager &passes) { stablehlo::addToTTIRPasses(passes, evaluate); });

@@ -1,4 +1,4 @@
-#include "compiler/program/Passes.h"
+#include "compiler/program/FromTTIR.h"
 #include "compiler/program/ir/Ops.h"
 #include "compiler/support/Constants.h"
 #include "compiler/support/Pass.h"
@@ -14,21 +14,16 @@
 
 using namespace mlir;
 
-namespace tenon::ttnn {
+namespace tenon::program {
 namespace {
 
 using ttir::Ints;
 
-/// The TTNN op that has the operands, results and regions of a TTIR op.
+/// The command that has the operands, results and regions of a TTIR op.
 struct Counterpart {
   StringRef name;
   SmallVector<NamedAttribute> attributes = {};
-  bool onDevice = true;
 };
-
-Counterpart hostOnly(StringRef name, SmallVector<NamedAttribute> attributes = {}) {
-  return {name, std::move(attributes), false};
-}
 
 /// One row for each op. The name is empty for an op that has no counterpart.
 Counterpart counterpartOf(Operation *op) {
@@ -42,7 +37,7 @@ Counterpart counterpartOf(Operation *op) {
   StringRef same = op->getName().stripDialect();
   using C = Counterpart;
   return TypeSwitch<Operation *, C>(op)
-      .Case([&](ttir::ConstantOp op) { return hostOnly(same, {{"value", op.getValue()}}); })
+      .Case([&](ttir::ConstantOp op) { return C{same, {{"value", op.getValue()}}}; })
       .Case([&](ttir::ArangeOp op) {
         return C{same,
                  {integer("start", op.getStart()), integer("end", op.getEnd()),
@@ -53,7 +48,7 @@ Counterpart counterpartOf(Operation *op) {
         return C{same, {{"min", min}, {"max", max}}};
       })
       .Case([&](ElementwiseOp op) {
-        return C{info(op.getKind()).ttnnName, {}, info(op.getKind()).onDevice};
+        return C{"elementwise", {{"function", b.getStringAttr(info(op.getKind()).ttirName)}}};
       })
       .Case([&](ttir::Conv2dOp op) {
         ttir::Window2d window(op);
@@ -86,18 +81,15 @@ Counterpart counterpartOf(Operation *op) {
         TypedAttr value = scalarOf(real, op.getValueBits().trunc(info(real).bits));
         return C{same, {ints("padding", op.getPadding()), {"value", value}}};
       })
-      .Case([&](ttir::ReverseOp op) {
-        return hostOnly(same, {ints("dimensions", op.getDimensions())});
-      })
+      .Case([&](ttir::ReverseOp op) { return C{same, {ints("dimensions", op.getDimensions())}}; })
       .Case([&](ttir::WindowsOp op) {
-        return hostOnly(same,
-                        {ints("strides", op.getStrides()), ints("dilations", op.getDilations())});
+        return C{same, {ints("strides", op.getStrides()), ints("dilations", op.getDilations())}};
       })
-      .Case([&](ttir::GatherSlicesOp op) { return hostOnly(same, {ints("dims", op.getDims())}); })
-      .Case([&](ttir::LinearAlgebraOp op) { return hostOnly(same, {{"kind", op.getKindAttr()}}); })
+      .Case([&](ttir::GatherSlicesOp op) { return C{same, {ints("dims", op.getDims())}}; })
+      .Case([&](ttir::LinearAlgebraOp op) { return C{same, {{"kind", op.getKindAttr()}}}; })
       .Case<ttir::CheckOp, ttir::CollectiveOp>(
-          [&](Operation *op) { return hostOnly(same, llvm::to_vector(op->getAttrDictionary())); })
-      .Case<ttir::WhileOp, ttir::CaseOp, ttir::YieldOp>([&](Operation *) { return hostOnly(same); })
+          [&](Operation *op) { return C{same, llvm::to_vector(op->getAttrDictionary())}; })
+      .Case<ttir::WhileOp, ttir::CaseOp, ttir::YieldOp>([&](Operation *) { return C{same}; })
       .Default(C{});
 }
 
@@ -155,8 +147,11 @@ Value expand(ttir::Builder &b, Operation *op) {
 
 bool isTTIR(Operation *op) { return isa_and_present<ttir::TTIRDialect>(op->getDialect()); }
 
-/// Replaces each TTIR op that is `wanted`, and those that this builds, where a counterpart exists.
-void convert(ModuleOp module, function_ref<bool(Operation *)> wanted) {
+} // namespace
+
+StringRef commandOf(Operation *op) { return counterpartOf(op).name; }
+
+void convertSome(ModuleOp module, function_ref<bool(Operation *)> wanted) {
   struct Worklist : RewriterBase::Listener {
     void notifyOperationInserted(Operation *op, OpBuilder::InsertPoint) override {
       ops.push_back(op);
@@ -175,7 +170,7 @@ void convert(ModuleOp module, function_ref<bool(Operation *)> wanted) {
     if (Value expanded = expand(b, op)) {
       rewriter.replaceOp(op, expanded);
     } else if (Counterpart target = counterpartOf(op); !target.name.empty()) {
-      OperationState state(op->getLoc(), ("ttnn." + target.name).str(), op->getOperands(),
+      OperationState state(op->getLoc(), ("program." + target.name).str(), op->getOperands(),
                            op->getResultTypes(), target.attributes);
       for (Region &region : op->getRegions())
         state.addRegion()->takeBody(region);
@@ -184,11 +179,8 @@ void convert(ModuleOp module, function_ref<bool(Operation *)> wanted) {
   }
 }
 
-} // namespace
-
-LogicalResult convertFromTTIR(ModuleOp module) {
-  module.getContext()->loadDialect<TTNNDialect>();
-  convert(module, [](Operation *) { return true; });
+LogicalResult convertAll(ModuleOp module) {
+  convertSome(module, [](Operation *) { return true; });
   WalkResult walk = module.walk<WalkOrder::PreOrder>([](Operation *op) -> WalkResult {
     return isTTIR(op) ? op->emitOpError("is neither a library op nor a kernel") : success();
   });
@@ -196,25 +188,16 @@ LogicalResult convertFromTTIR(ModuleOp module) {
 }
 
 std::unique_ptr<Pass> createConvertFromTTIRPass() {
-  return modulePass<TTNNDialect>("convert-ttir-to-ttnn", "Convert all of TTIR to library ops",
-                                 convertFromTTIR);
-}
-
-std::unique_ptr<Pass> createConvertDeviceOpsPass() {
-  return modulePass<TTNNDialect>(
-      "convert-ttir-device-ops", "Convert the ops that TT-NN has to library ops",
-      [](ModuleOp module) {
-        convert(module, [](Operation *op) { return counterpartOf(op).onDevice; });
-        return success();
-      });
+  return modulePass<ProgramDialect>("convert-ttir-to-program",
+                                    "Convert all of TTIR to calls of the host library", convertAll);
 }
 
 std::unique_ptr<Pass> createHideConstantsPass() {
-  return modulePass<TTNNDialect>("ttir-hide-constants", "Make constants opaque to the optimiser",
-                                 [](ModuleOp module) {
-                                   convert(module, llvm::IsaPred<ttir::ConstantOp>);
-                                   return success();
-                                 });
+  return modulePass<ProgramDialect>("ttir-hide-constants", "Make constants opaque to the optimiser",
+                                    [](ModuleOp module) {
+                                      convertSome(module, llvm::IsaPred<ttir::ConstantOp>);
+                                      return success();
+                                    });
 }
 
-} // namespace tenon::ttnn
+} // namespace tenon::program

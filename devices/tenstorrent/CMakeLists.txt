@@ -10,4 +10,5 @@ endforeach()
 
 add_library(tenon_device STATIC Call.cpp Script.cpp Tenstorrent.cpp Workarounds.cpp Worker.cpp)
 target_compile_options(tenon_device PRIVATE -O1)
-target_link_libraries(tenon_device PUBLIC tenon_runtime nlohmann_json::nlohmann_json)
+tenon_layer(tenon_device tenon_runtime)
+target_link_libraries(tenon_device PUBLIC nlohmann_json::nlohmann_json)

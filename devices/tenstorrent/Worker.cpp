@@ -13,7 +13,7 @@
 
 namespace tenon::device {
 
-using namespace runtime;
+using namespace base;
 using nlohmann::json;
 
 namespace {

@@ -3,6 +3,7 @@
 #include "base/Descriptor.h"
 #include "base/Fork.h"
 #include "format/CpuFeatures.h"
+#include "runtime/Base.h"
 
 #include <dlfcn.h>
 #include <sys/mman.h>

@@ -13,7 +13,7 @@ function(tenon_fuzzer name isLinked)
   else()
     add_library(fuzz-${name} OBJECT fuzz_${name}.cpp)
   endif()
-  target_link_libraries(fuzz-${name} PRIVATE tenon_io)
+  target_link_libraries(fuzz-${name} PRIVATE tenon_io tenon_runtime)
 endfunction()
 
 string(FIND "${TENON_SANITIZE}" fuzzer at)

@@ -5,7 +5,7 @@
 #include "base/Tensor.h"
 #include "format/Checksum.h"
 
-namespace tenon::runtime {
+namespace tenon::base {
 
 template <class Body>
 int attempt(const uint8_t *data, size_t size, Body body) {
@@ -22,4 +22,4 @@ inline void touch(const Tensor &tensor) {
   [[maybe_unused]] volatile uint64_t sum = checksumOf({tensor.data(), tensor.type.bytes()});
 }
 
-} // namespace tenon::runtime
+} // namespace tenon::base

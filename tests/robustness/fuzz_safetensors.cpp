@@ -1,7 +1,7 @@
 #include "io/Formats.h"
 #include "tests/robustness/Fuzz.h"
 
-using namespace tenon::runtime;
+using namespace tenon::base;
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   return attempt(data, size, [](const Buffer &file) {

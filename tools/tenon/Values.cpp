@@ -9,7 +9,7 @@
 
 namespace tenon::cli {
 
-using namespace runtime;
+using namespace base;
 
 namespace {
 

@@ -5,10 +5,9 @@
 #define GET_OP_CLASSES
 #include "compiler/program/ir/Ops.cpp.inc"
 
-void tenon::ttnn::TTNNDialect::initialize() {
+void tenon::program::ProgramDialect::initialize() {
   addOperations<
 #define GET_OP_LIST
 #include "compiler/program/ir/Ops.cpp.inc"
       >();
-  addElementwiseOps();
 }

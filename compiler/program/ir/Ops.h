@@ -1,8 +1,7 @@
-// The TTNN dialect. Elementwise ops are reached through the ElementwiseOp interface.
+// The program dialect: the commands of a .tenon file, as MLIR ops.
 #pragma once
 
-#include "compiler/support/Elementwise.h"
-#include "compiler/support/Types.h"
+#include "compiler/program/ir/Verifiers.h"
 
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/IR/Builders.h"
@@ -10,22 +9,20 @@
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 
-namespace tenon::ttnn {
+namespace tenon::program {
 
 /// Of the module: `{library = dense<...> : tensor<Nxi8>, cpu = "...", features = [...]}`.
-inline constexpr llvm::StringLiteral nativeAttr = "ttnn.native";
+inline constexpr llvm::StringLiteral nativeAttr = "program.native";
 /// Of the module: the `--target` that it was compiled for.
-inline constexpr llvm::StringLiteral targetAttr = "ttnn.target";
+inline constexpr llvm::StringLiteral targetAttr = "program.target";
 /// Of an argument or a result: the model's own name for it.
-inline constexpr llvm::StringLiteral nameAttr = "ttnn.name";
+inline constexpr llvm::StringLiteral nameAttr = "program.name";
 /// Of an argument: its position in the model, where weights had positions too.
-inline constexpr llvm::StringLiteral positionAttr = "ttnn.position";
+inline constexpr llvm::StringLiteral positionAttr = "program.position";
 /// Of an argument that the program may overwrite.
-inline constexpr llvm::StringLiteral donatedAttr = "ttnn.donated";
+inline constexpr llvm::StringLiteral donatedAttr = "program.donated";
 
-bool isTensor(mlir::Type type);
-
-} // namespace tenon::ttnn
+} // namespace tenon::program
 
 #include "compiler/program/ir/Dialect.h.inc"
 

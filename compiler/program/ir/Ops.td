@@ -1,107 +1,59 @@
-include "compiler/program/ir/Base.td"
+include "compiler/program/ir/LibraryOps.td"
 include "mlir/IR/BuiltinAttributeInterfaces.td"
 
-//===--- Sources ---===//
-
 // Not ConstantLike: nothing after TTIR is to fold it, which is also how a constant is hidden.
-def TTNN_ConstantOp : TTNN_Op<"constant", (ins ElementsAttr:$value)> {
+def Program_ConstantOp : Program_Op<"constant", (ins ElementsAttr:$value)> {
   let hasVerifier = 1;
 }
 
-def TTNN_ArangeOp : TTNN_Op<"arange", (ins I64Attr:$start, I64Attr:$end, I64Attr:$step)>;
+//===--- The host library ---===//
 
-//===--- Elementwise ops with attributes; the rest are in ElementwiseOps.td ---===//
+defm Program_ : Tenon_LibraryOps<Program_Dialect>;
 
-def TTNN_ClampOp : TTNN_Op<"clamp", (ins TTNN_Tensor:$input, TTNN_Scalar:$min, TTNN_Scalar:$max),
-                           [Tenon_ElementwiseOp, AllTypesMatch<["input", "result"]>]> {
-  let extraClassDeclaration = Tenon_ElementwiseRow<"Clamp">.getKind;
+def Program_EltwiseOp : Program_Op<"elementwise",
+    (ins Variadic<Program_Tensor>:$inputs, StrAttr:$function), [Tenon_ElementwiseOp]> {
+  let summary = "`function` is the name of an elementwise op of TTIR";
+  let extraClassDeclaration = "::tenon::EltwiseOpType getKind();";
   let hasVerifier = 1;
 }
 
-//===--- Matmul, convolution and pooling ---===//
-
-def TTNN_MatmulOp : TTNN_Op<"matmul", (ins TTNN_Tensor:$a, TTNN_Tensor:$b, BoolAttr:$transpose_a,
-                                           BoolAttr:$transpose_b)> {
-  let summary = "Multiplies over the last two dimensions; those before them are a batch";
-  let hasVerifier = 1;
-}
-
-def TTNN_Conv2dOp : TTNN_Op<"conv2d",
-    (ins TTNN_Tensor:$input, TTNN_Tensor:$weight, Optional<TTNN_Tensor>:$bias, TTNN_Ints:$stride,
-         TTNN_Ints:$padding, TTNN_Ints:$dilation, I64Attr:$groups)> {
-  let summary = "NHWC input and OIHW weight; `padding` is top, left, bottom, right";
-}
-
-def TTNN_MaxPool2dOp : TTNN_Op<"max_pool2d",
-    (ins TTNN_Tensor:$input, TTNN_Ints:$kernel_size, TTNN_Ints:$stride, TTNN_Ints:$padding,
-         TTNN_Ints:$dilation)> {
-  let summary = "NHWC input; `padding` is top, left, bottom, right";
-}
-
-//===--- Reductions ---===//
-
-class TTNN_Reduction<string mnemonic>
-    : TTNN_Op<mnemonic, (ins TTNN_Tensor:$input, BoolAttr:$keep_dim, TTNN_Ints:$dim_arg)>;
-
-def TTNN_SumOp : TTNN_Reduction<"sum">;
-def TTNN_ProdOp : TTNN_Reduction<"prod">;
-def TTNN_MaxOp : TTNN_Reduction<"max">;
-def TTNN_MinOp : TTNN_Reduction<"min">;
-
-//===--- Data movement ---===//
-
-def TTNN_ReshapeOp : TTNN_Op<"reshape", (ins TTNN_Tensor:$input),
-    [AllElementTypesMatch<["input", "result"]>, AllElementCountsMatch<["input", "result"]>]> {
-  let summary = "Shares its operand's memory";
-}
-
-def TTNN_CopyOp : TTNN_Op<"copy", (ins TTNN_Tensor:$input), [AllTypesMatch<["input", "result"]>]> {
+def Program_CopyOp : Program_Op<"copy", (ins Program_Tensor:$input),
+                                [AllTypesMatch<["input", "result"]>]> {
   let summary = "The same value in other memory; the memory plan adds these where it must";
 }
 
-def TTNN_PermuteOp : TTNN_Op<"permute", (ins TTNN_Tensor:$input, TTNN_Ints:$permutation)>;
-def TTNN_RepeatOp : TTNN_Op<"repeat", (ins TTNN_Tensor:$input, TTNN_Ints:$repeat_dims)>;
-def TTNN_SliceStaticOp : TTNN_Op<"slice_static",
-    (ins TTNN_Tensor:$input, TTNN_Ints:$begins, TTNN_Ints:$ends, TTNN_Ints:$step)>;
-def TTNN_ConcatOp : TTNN_Op<"concat", (ins Variadic<TTNN_Tensor>:$inputs, I64Attr:$dim)>;
-def TTNN_EmbeddingOp : TTNN_Op<"embedding", (ins TTNN_Tensor:$input, TTNN_Tensor:$weight)>;
-def TTNN_PadOp : TTNN_Op<"pad", (ins TTNN_Tensor:$input, TTNN_Ints:$padding, TTNN_Scalar:$value)> {
-  let hasVerifier = 1;
-}
-
-//===--- Only in the host library; each means what its namesake in TTIR does ---===//
-
-def TTNN_ReverseOp : TTNN_Op<"reverse", (ins TTNN_Tensor:$input, TTNN_Ints:$dimensions)>;
-def TTNN_WindowsOp : TTNN_Op<"windows",
-    (ins TTNN_Tensor:$input, TTNN_Ints:$strides, TTNN_Ints:$dilations)>;
-def TTNN_GatherSlicesOp : TTNN_Op<"gather_slices",
-    (ins TTNN_Tensor:$input, Variadic<TTNN_Tensor>:$starts, TTNN_Ints:$dims)>;
-def TTNN_LinearAlgebraOp : TTNN_Op<"linear_algebra",
-    (ins Variadic<TTNN_Tensor>:$inputs, StrAttr:$kind)> {
-  let results = (outs Variadic<TTNN_Tensor>:$results);
+// Each of these means what its namesake in TTIR does.
+def Program_ReverseOp : Program_Op<"reverse", (ins Program_Tensor:$input, Program_Ints:$dimensions)>;
+def Program_WindowsOp : Program_Op<"windows",
+    (ins Program_Tensor:$input, Program_Ints:$strides, Program_Ints:$dilations)>;
+def Program_GatherSlicesOp : Program_Op<"gather_slices",
+    (ins Program_Tensor:$input, Variadic<Program_Tensor>:$starts, Program_Ints:$dims)>;
+def Program_LinearAlgebraOp : Program_Op<"linear_algebra",
+    (ins Variadic<Program_Tensor>:$inputs, StrAttr:$kind)> {
+  let results = (outs Variadic<Program_Tensor>:$results);
   let hasVerifier = 1;
 }
 
 // Not pure: another rank may need it, even if this one does not.
-def TTNN_CollectiveOp : Op<TTNN_Dialect, "collective"> {
-  let arguments = (ins Variadic<TTNN_Tensor>:$inputs, StrAttr:$kind, DenseI32ArrayAttr:$groups,
+def Program_CollectiveOp : Op<Program_Dialect, "collective"> {
+  let arguments = (ins Variadic<Program_Tensor>:$inputs, StrAttr:$kind, DenseI32ArrayAttr:$groups,
                        I32Attr:$group_size);
-  let results = (outs TTNN_Tensor:$result);
+  let results = (outs Program_Tensor:$result);
   let hasVerifier = 1;
 }
 
-def TTNN_CheckOp : Op<TTNN_Dialect, "check"> {
-  let arguments = (ins TTNN_Tensor:$holds, Variadic<TTNN_Tensor>:$shown, StrAttr:$message,
+def Program_CheckOp : Op<Program_Dialect, "check"> {
+  let arguments = (ins Program_Tensor:$holds, Variadic<Program_Tensor>:$shown, StrAttr:$message,
                        OptionalAttr<StrAttr>:$kind);
 }
 
 //===--- Native code ---===//
 
-def TTNN_KernelOp : TTNN_Op<"kernel",
-    (ins Variadic<TTNN_Tensor>:$inputs, StrAttr:$symbol, ConfinedAttr<I64Attr, [IntPositive]>:$tasks,
-         ConfinedAttr<I64Attr, [IntNonNegative]>:$scratch_bytes, OptionalAttr<TTNN_Ints>:$tied,
+def Program_KernelOp : Program_Op<"kernel",
+    (ins Variadic<Program_Tensor>:$inputs, StrAttr:$symbol, ConfinedAttr<I64Attr, [IntPositive]>:$tasks,
+         ConfinedAttr<I64Attr, [IntNonNegative]>:$scratch_bytes, OptionalAttr<Program_Ints>:$tied,
          UnitAttr:$pointwise, OptionalAttr<StrAttr>:$ops, DefaultValuedOptionalAttr<I64Attr, "0">:$operations)> {
-  let summary = "Calls a function of the shared object in the module's `ttnn.native`";
+  let summary = "Calls a function of the shared object in the module's `program.native`";
   let description = [{
     `tied` gives for each result the operand that it updates in place, or -1. The memory plan copies
     that operand first if it is still needed or may not be written.
@@ -111,35 +63,35 @@ def TTNN_KernelOp : TTNN_Op<"kernel",
 
     `ops` names what was fused into the kernel, and `operations` counts its arithmetic.
   }];
-  let results = (outs Variadic<TTNN_Tensor>:$results);
+  let results = (outs Variadic<Program_Tensor>:$results);
   let hasVerifier = 1;
 }
 
-def TTNN_ObserveOp : Op<TTNN_Dialect, "observe"> {
+def Program_ObserveOp : Op<Program_Dialect, "observe"> {
   let summary = "Shows `tenon diff` the first `count` tensors, which are an op's results, and any operands";
-  let arguments = (ins Variadic<TTNN_Tensor>:$tensors, I64Attr:$number, I64Attr:$count,
+  let arguments = (ins Variadic<Program_Tensor>:$tensors, I64Attr:$number, I64Attr:$count,
                        StrAttr:$op_name, StrArrayAttr:$places);
 }
 
 //===--- Control flow; regions may use the values around them ---===//
 
-def TTNN_YieldOp : Op<TTNN_Dialect, "yield", [Pure, Terminator]> {
-  let arguments = (ins Variadic<TTNN_Tensor>:$values);
+def Program_YieldOp : Op<Program_Dialect, "yield", [Pure, Terminator]> {
+  let arguments = (ins Variadic<Program_Tensor>:$values);
 }
 
-class TTNN_ControlOp<string mnemonic> : Op<TTNN_Dialect, mnemonic, [RecursiveMemoryEffects]> {
-  let results = (outs Variadic<TTNN_Tensor>:$results);
+class Program_ControlOp<string mnemonic> : Op<Program_Dialect, mnemonic, [RecursiveMemoryEffects]> {
+  let results = (outs Variadic<Program_Tensor>:$results);
   let hasRegionVerifier = 1;
 }
 
-def TTNN_WhileOp : TTNN_ControlOp<"while"> {
+def Program_WhileOp : Program_ControlOp<"while"> {
   let summary = "Both regions take the carried values; `cond` yields a bool and `body` the next ones";
-  let arguments = (ins Variadic<TTNN_Tensor>:$inits);
+  let arguments = (ins Variadic<Program_Tensor>:$inits);
   let regions = (region SizedRegion<1>:$cond, SizedRegion<1>:$body);
 }
 
-def TTNN_CaseOp : TTNN_ControlOp<"case"> {
+def Program_CaseOp : Program_ControlOp<"case"> {
   let summary = "Runs the branch that `index` names, or the last if it names none";
-  let arguments = (ins TTNN_Tensor:$index);
+  let arguments = (ins Program_Tensor:$index);
   let regions = (region VariadicRegion<SizedRegion<1>>:$branches);
 }

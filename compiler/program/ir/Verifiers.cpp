@@ -6,17 +6,13 @@
 
 using namespace mlir;
 
-namespace tenon::ttnn {
+namespace tenon::program {
 namespace {
 
-LogicalResult verifyScalar(Operation *op, StringRef name, TypedAttr scalar) {
-  Type expected = elementOf(op->getResult(0));
-  if (auto complex = dyn_cast<ComplexType>(expected))
-    expected = complex.getElementType();
-  if (scalar.getType() != expected)
-    return op->emitOpError("needs `")
-           << name << "` of " << expected << ", not " << scalar.getType();
-  return success();
+/// Clamp has parameters, and so an op of its own.
+const EltwiseInfo *findFunction(std::string_view name) {
+  const auto *row = std::ranges::find(eltwiseOps, name, &EltwiseInfo::ttirName);
+  return row == eltwiseOps.end() || row->kind == EltwiseOpType::Clamp ? nullptr : row;
 }
 
 LogicalResult verifyRegion(Region &region, TypeRange arguments, TypeRange yielded) {
@@ -49,18 +45,36 @@ LogicalResult ConstantOp::verify() {
   return success();
 }
 
-LogicalResult ClampOp::verify() {
-  return success(succeeded(verifyElementTypes(*this)) &&
-                 succeeded(verifyScalar(*this, "min", getMin())) &&
-                 succeeded(verifyScalar(*this, "max", getMax())));
+LogicalResult verifyScalar(Operation *op, StringRef name, TypedAttr scalar) {
+  Type expected = elementOf(op->getResult(0));
+  if (auto complex = dyn_cast<ComplexType>(expected))
+    expected = complex.getElementType();
+  if (scalar.getType() != expected)
+    return op->emitOpError("needs `")
+           << name << "` of " << expected << ", not " << scalar.getType();
+  return success();
 }
 
-LogicalResult PadOp::verify() { return verifyScalar(*this, "value", getValue()); }
+LogicalResult verifyClamp(ElementwiseOp op, TypedAttr min, TypedAttr max) {
+  return success(succeeded(verifyElementTypes(op)) && succeeded(verifyScalar(op, "min", min)) &&
+                 succeeded(verifyScalar(op, "max", max)));
+}
 
-LogicalResult MatmulOp::verify() {
-  if (rankOf(getA()) < 2 || rankOf(getA()) != rankOf(getB()))
-    return emitOpError("needs operands of one rank, at least 2");
+LogicalResult verifyMatmul(Operation *op, Value lhs, Value rhs) {
+  if (rankOf(lhs) < 2 || rankOf(lhs) != rankOf(rhs))
+    return op->emitOpError("needs operands of one rank, at least 2");
   return success();
+}
+
+EltwiseOpType EltwiseOp::getKind() { return findFunction(getFunction())->kind; }
+
+LogicalResult EltwiseOp::verify() {
+  const EltwiseInfo *row = findFunction(getFunction());
+  if (!row)
+    return emitOpError("has no function `") << getFunction() << "`";
+  if (getInputs().size() != row->arity)
+    return emitOpError("needs ") << row->arity << " operands for `" << getFunction() << "`";
+  return verifyElementTypes(*this);
 }
 
 LogicalResult CollectiveOp::verify() { return ttir::verifyCollective(*this, getKind()); }
@@ -106,4 +120,4 @@ LogicalResult CaseOp::verifyRegions() {
   return success();
 }
 
-} // namespace tenon::ttnn
+} // namespace tenon::program

@@ -1,4 +1,4 @@
-// Gives every tensor of a TTNN function its memory, so that a run allocates nothing.
+// Gives every tensor of a program its memory, so that a run allocates nothing.
 #pragma once
 
 #include "format/program_generated.h"
@@ -30,8 +30,9 @@ struct MemoryPlan {
   llvm::DenseMap<mlir::Value, Storage *> storageOf;
 };
 
-/// Decides which tensors share a storage, and adds a `ttnn.copy` wherever sharing would be wrong.
-/// Afterwards a loop, a branch or a return moves no data: each value is already where it belongs.
+/// Decides which tensors share a storage, and adds a `program.copy` wherever sharing would be
+/// wrong. Afterwards a loop, a branch or a return moves no data: each value is already where it
+/// belongs.
 MemoryPlan assignStorage(mlir::func::FuncOp function);
 
 /// Sets the offset of each storage in the arena, and returns the arena's size.

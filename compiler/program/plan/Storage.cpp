@@ -24,7 +24,7 @@ bool anyUse(ArrayRef<Value> values, function_ref<bool(OpOperand &)> holds) {
 /// An elementwise op or kernel may write over an operand that has the layout of its result.
 bool readsBeforeWriting(OpOperand &use) {
   Operation *op = use.getOwner();
-  auto kernel = dyn_cast<ttnn::KernelOp>(op);
+  auto kernel = dyn_cast<program::KernelOp>(op);
   return (isa<ElementwiseOp>(op) || (kernel && kernel.getPointwise())) &&
          shapeOf(use.get()) == shapeOf(op->getResult(0)) &&
          bytesOf(use.get()) == bytesOf(op->getResult(0));
@@ -35,10 +35,10 @@ public:
   MemoryPlan run(func::FuncOp function) && {
     for (BlockArgument argument : function.getArguments()) {
       unsigned index = argument.getArgNumber();
-      bool donated = static_cast<bool>(function.getArgAttr(index, ttnn::donatedAttr));
+      bool donated = static_cast<bool>(function.getArgAttr(index, program::donatedAttr));
       put(argument, add({.space = fb::Space::Input, .index = index, .writable = donated}));
     }
-    function.walk([&](ttnn::CheckOp check) { lastCheck = check; });
+    function.walk([&](program::CheckOp check) { lastCheck = check; });
     visit(function.front());
 
     Operation *exit = function.front().getTerminator();
@@ -72,7 +72,7 @@ private:
     OpBuilder builder(operand.getOwner());
     Value source = operand.get();
     operand.set(
-        ttnn::CopyOp::create(builder, operand.getOwner()->getLoc(), source.getType(), source));
+        program::CopyOp::create(builder, operand.getOwner()->getLoc(), source.getType(), source));
     put(operand.get(), home ? home : fresh(operand.get()));
     return of(operand.get());
   }
@@ -110,23 +110,23 @@ private:
     if (!isFreeAfter(*storage, op) || anyUse(pending(*storage), isOtherRead))
       return copy(operand);
     // In a branch, the other branches may yet read what is overwritten here.
-    if (!op->getParentOfType<ttnn::CaseOp>())
+    if (!op->getParentOfType<program::CaseOp>())
       overwritten[storage] = storage->values.size();
     return storage;
   }
 
   void visit(Block &block) {
     for (Operation &op : block) {
-      if (auto loop = dyn_cast<ttnn::WhileOp>(op)) {
+      if (auto loop = dyn_cast<program::WhileOp>(op)) {
         visitWhile(loop);
-      } else if (auto choice = dyn_cast<ttnn::CaseOp>(op)) {
+      } else if (auto choice = dyn_cast<program::CaseOp>(op)) {
         visitCase(choice);
-      } else if (auto view = dyn_cast<ttnn::ReshapeOp>(op)) {
+      } else if (auto view = dyn_cast<program::ReshapeOp>(op)) {
         put(view, of(view.getInput()));
-      } else if (auto constant = dyn_cast<ttnn::ConstantOp>(op)) {
+      } else if (auto constant = dyn_cast<program::ConstantOp>(op)) {
         put(constant, add({.space = fb::Space::Weights, .birth = constant, .writable = false}));
       } else {
-        auto kernel = dyn_cast<ttnn::KernelOp>(op);
+        auto kernel = dyn_cast<program::KernelOp>(op);
         for (OpResult result : op.getResults()) {
           int64_t tied =
               kernel && kernel.getTied() ? (*kernel.getTied())[result.getResultNumber()] : -1;
@@ -137,7 +137,7 @@ private:
   }
 
   /// A carried value has one storage, from the operand through both regions to the result.
-  void visitWhile(ttnn::WhileOp op) {
+  void visitWhile(program::WhileOp op) {
     SmallVector<Storage *> carried;
     for (OpOperand &init : op->getOpOperands())
       carried.push_back(claim(init));
@@ -160,7 +160,7 @@ private:
   }
 
   /// Where a branch passes on or updates a dead tensor from outside, the result takes its storage.
-  void visitCase(ttnn::CaseOp op) {
+  void visitCase(program::CaseOp op) {
     for (Region &branch : op.getBranches())
       visit(branch.front());
     SmallVector<Storage *> homes;

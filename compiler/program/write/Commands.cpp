@@ -32,79 +32,79 @@ CommandOp writeOp(flatbuffers::FlatBufferBuilder &out, Operation *op) {
     };
   };
   return TypeSwitch<Operation *, CommandOp>(op)
-      .Case([&](ttnn::ClampOp op) {
+      .Case([&](program::ClampOp op) {
         fb::Scalar min = toScalar(op.getMin()), max = toScalar(op.getMax());
         return fb::CreateEltwiseOp(out, op.getKind(), fb::EltwiseOpParams::ClampOpParams,
                                    fb::CreateClampOpParams(out, &min, &max).Union());
       })
       .Case([&](ElementwiseOp op) { return fb::CreateEltwiseOp(out, op.getKind()); })
-      .Case([&](ttnn::MatmulOp op) {
+      .Case([&](program::MatmulOp op) {
         int64_t rows = rankOf(op.getA()) - 2, columns = rows + 1;
         auto batch = ints(llvm::to_vector(llvm::seq(rows)));
         return fb::CreateMatmulOp(out, batch, ints(op.getTransposeA() ? rows : columns), batch,
                                   ints(op.getTransposeB() ? columns : rows));
       })
-      .Case([&](ttnn::Conv2dOp op) {
+      .Case([&](program::Conv2dOp op) {
         return fb::CreateConvolutionOp(out, ints(op.getStride()), ints(op.getPadding()),
                                        ints(op.getDilation()), op.getGroups());
       })
-      .Case([&](ttnn::MaxPool2dOp op) {
+      .Case([&](program::MaxPool2dOp op) {
         return fb::CreatePoolingOp(out, EltwiseOpType::Maximum, ints(op.getKernelSize()),
                                    ints(op.getStride()), ints(op.getPadding()),
                                    ints(op.getDilation()));
       })
-      .Case<ttnn::SumOp>(reduction(EltwiseOpType::Add))
-      .Case<ttnn::ProdOp>(reduction(EltwiseOpType::Multiply))
-      .Case<ttnn::MaxOp>(reduction(EltwiseOpType::Maximum))
-      .Case<ttnn::MinOp>(reduction(EltwiseOpType::Minimum))
-      .Case([&](ttnn::CopyOp) { return movement(out, fb::CreateCopyOpParams(out)); })
-      .Case([&](ttnn::RepeatOp) { return movement(out, fb::CreateBroadcastOpParams(out)); })
-      .Case([&](ttnn::EmbeddingOp) { return movement(out, fb::CreateEmbeddingOpParams(out)); })
-      .Case([&](ttnn::PermuteOp op) {
+      .Case<program::SumOp>(reduction(EltwiseOpType::Add))
+      .Case<program::ProdOp>(reduction(EltwiseOpType::Multiply))
+      .Case<program::MaxOp>(reduction(EltwiseOpType::Maximum))
+      .Case<program::MinOp>(reduction(EltwiseOpType::Minimum))
+      .Case([&](program::CopyOp) { return movement(out, fb::CreateCopyOpParams(out)); })
+      .Case([&](program::RepeatOp) { return movement(out, fb::CreateBroadcastOpParams(out)); })
+      .Case([&](program::EmbeddingOp) { return movement(out, fb::CreateEmbeddingOpParams(out)); })
+      .Case([&](program::PermuteOp op) {
         return movement(out, fb::CreatePermuteOpParams(out, ints(op.getPermutation())));
       })
-      .Case([&](ttnn::SliceStaticOp op) {
+      .Case([&](program::SliceStaticOp op) {
         return movement(out,
                         fb::CreateSliceOpParams(out, ints(op.getBegins()), ints(op.getStep())));
       })
-      .Case([&](ttnn::ConcatOp op) {
+      .Case([&](program::ConcatOp op) {
         return movement(out, fb::CreateConcatOpParams(out, op.getDim()));
       })
-      .Case([&](ttnn::PadOp op) {
+      .Case([&](program::PadOp op) {
         fb::Scalar value = toScalar(op.getValue());
         return movement(out, fb::CreatePadOpParams(out, ints(op.getPadding()), &value));
       })
-      .Case([&](ttnn::ArangeOp op) {
+      .Case([&](program::ArangeOp op) {
         return movement(out, fb::CreateArangeOpParams(out, op.getStart(), op.getStep(), 0));
       })
-      .Case([&](ttnn::ReverseOp op) {
+      .Case([&](program::ReverseOp op) {
         return movement(out, fb::CreateReverseOpParams(out, ints(op.getDimensions())));
       })
-      .Case([&](ttnn::WindowsOp op) {
+      .Case([&](program::WindowsOp op) {
         return movement(
             out, fb::CreateWindowsOpParams(out, ints(op.getStrides()), ints(op.getDilations())));
       })
-      .Case([&](ttnn::GatherSlicesOp op) {
+      .Case([&](program::GatherSlicesOp op) {
         return movement(out, fb::CreateGatherSlicesOpParams(out, ints(op.getDims())));
       })
-      .Case([&](ttnn::LinearAlgebraOp op) {
+      .Case([&](program::LinearAlgebraOp op) {
         return fb::CreateLinearAlgebraOp(out, *findLinearAlgebraOp(op.getKind()));
       })
-      .Case([&](ttnn::CollectiveOp op) {
+      .Case([&](program::CollectiveOp op) {
         return fb::CreateCollectiveOp(out, *findCollectiveOp(op.getKind()),
                                       out.CreateVector(op.getGroups().vec()), op.getGroupSize());
       })
-      .Case([&](ttnn::CheckOp op) {
+      .Case([&](program::CheckOp op) {
         auto message = out.CreateSharedString(op.getMessage().str());
         auto kind = out.CreateSharedString(op.getKind().value_or("").str());
         return fb::CreateCheckOp(out, message, kind);
       })
-      .Case([&](ttnn::KernelOp op) {
+      .Case([&](program::KernelOp op) {
         return fb::CreateKernelOp(
             out, out.CreateSharedString(op.getSymbol().str()), op.getTasks(), op.getScratchBytes(),
             out.CreateSharedString(op.getOps().value_or("").str()), op.getOperations());
       })
-      .Case([&](ttnn::ObserveOp op) {
+      .Case([&](program::ObserveOp op) {
         std::vector<std::string> places;
         llvm::append_range(places, llvm::map_range(op.getPlaces().getAsValueRange<StringAttr>(),
                                                    std::mem_fn(&StringRef::str)));
@@ -112,7 +112,7 @@ CommandOp writeOp(flatbuffers::FlatBufferBuilder &out, Operation *op) {
                                    out.CreateSharedString(op.getOpName().str()),
                                    out.CreateVectorOfStrings(places));
       })
-      .DefaultUnreachable("every TTNN op has a command");
+      .DefaultUnreachable("the schema has every command");
 }
 
 } // namespace tenon

@@ -1,4 +1,4 @@
-// TTNN's library ops and kernels as members of the schema's `Op` union.
+// The commands as members of the schema's `Op` union.
 #pragma once
 
 #include "format/program_generated.h"

@@ -23,7 +23,7 @@ LogicalResult verifyIsProgram(func::FuncOp entry) {
   if (!entry.getBody().hasOneBlock())
     return entry.emitOpError("needs a body of one block");
   for (Type type : llvm::concat<const Type>(entry.getArgumentTypes(), entry.getResultTypes()))
-    if (!ttnn::isTensor(type))
+    if (!program::isTensor(type))
       return entry.emitOpError("cannot take or return ") << type;
   // Variables lie inside the FlatBuffer, which stops at 2 GB.
   constexpr int64_t maxVariableBytes = 1 << 30;
@@ -34,7 +34,7 @@ LogicalResult verifyIsProgram(func::FuncOp entry) {
       return entry.emitOpError("has more than ")
              << maxVariableBytes << " bytes of variables, which is the limit";
   WalkResult walk = entry.getBody().walk<WalkOrder::PreOrder>([](Operation *op) -> WalkResult {
-    if (isa<func::ReturnOp>(op) || isa_and_present<ttnn::TTNNDialect>(op->getDialect()))
+    if (isa<func::ReturnOp>(op) || isa_and_present<program::ProgramDialect>(op->getDialect()))
       return success();
     return op->emitOpError("is not supported");
   });
@@ -47,7 +47,7 @@ public:
       : entry(entry), plan(assignStorage(entry)), arenaBytes(layOutArena(entry, plan)) {
     for (Storage &storage : plan.storages)
       if (storage.space == fb::Space::Weights)
-        storage.offset = weights.add(cast<ttnn::ConstantOp>(storage.birth).getValue());
+        storage.offset = weights.add(cast<program::ConstantOp>(storage.birth).getValue());
   }
 
   FailureOr<base::Buffer> write() {
@@ -60,7 +60,7 @@ public:
     auto results = out.CreateVector(writeResults());
     auto tensorList = out.CreateVector(tensors);
     auto variables = out.CreateVector(writeVariables());
-    auto target = writeString(module->getAttr(ttnn::targetAttr));
+    auto target = writeString(module->getAttr(program::targetAttr));
     auto ranks = module->getAttrOfType<IntegerAttr>(ranksAttr);
 
     constexpr size_t roomForRoot = 256, page = 4096;
@@ -91,14 +91,14 @@ private:
   }
 
   FailureOr<Offset<fb::NativeLibrary>> writeNative(Operation *module) {
-    auto native = module->getAttrOfType<DictionaryAttr>(ttnn::nativeAttr);
+    auto native = module->getAttrOfType<DictionaryAttr>(program::nativeAttr);
     if (!native)
       return Offset<fb::NativeLibrary>();
     auto library = native.getAs<DenseIntElementsAttr>("library");
     auto features = native.getAs<ArrayAttr>("features");
     if (!library || !library.getElementType().isInteger(8) || !native.getAs<StringAttr>("cpu") ||
         !features || !llvm::all_of(features, llvm::IsaPred<StringAttr>))
-      return emitError(module->getLoc(), ttnn::nativeAttr)
+      return emitError(module->getLoc(), program::nativeAttr)
              << " needs the bytes of a `library`, a `cpu` and a list of `features`";
     std::vector<Offset<flatbuffers::String>> names;
     for (Attribute feature : features)
@@ -111,10 +111,10 @@ private:
     std::vector<Offset<fb::Input>> inputs;
     for (auto [index, argument] : llvm::enumerate(entry.getArguments())) {
       base::TensorType type = toRuntimeType(argument.getType());
-      auto position = entry.getArgAttrOfType<IntegerAttr>(index, ttnn::positionAttr);
+      auto position = entry.getArgAttrOfType<IntegerAttr>(index, program::positionAttr);
       inputs.push_back(fb::CreateInput(out, type.element, out.CreateVector(type.shape),
                                        position ? position.getValue().getLimitedValue() : index,
-                                       writeString(entry.getArgAttr(index, ttnn::nameAttr)),
+                                       writeString(entry.getArgAttr(index, program::nameAttr)),
                                        plan.storageOf.at(argument)->writable));
     }
     return inputs;
@@ -134,7 +134,7 @@ private:
       base::TensorType type = toRuntimeType(value.getType());
       const Storage &storage = *plan.storageOf.at(value);
       results.push_back(fb::CreateResult(out, type.element, out.CreateVector(type.shape),
-                                         writeString(entry.getResultAttr(index, ttnn::nameAttr)),
+                                         writeString(entry.getResultAttr(index, program::nameAttr)),
                                          storage.space == fb::Space::Input ? storage.index : -1));
     }
     return results;
@@ -158,11 +158,11 @@ private:
   Offset<fb::Command> writeCommand(Operation *op) {
     ValueRange inputs = op->getOperands(), outputs;
     CommandOp command;
-    if (auto loop = dyn_cast<ttnn::WhileOp>(op)) {
+    if (auto loop = dyn_cast<program::WhileOp>(op)) {
       inputs = loop.getCond().front().back().getOperands();
       auto condition = writeBlock(loop.getCond().front());
       command = fb::CreateWhileOp(out, condition, writeBlock(loop.getBody().front()));
-    } else if (isa<ttnn::CaseOp>(op)) {
+    } else if (isa<program::CaseOp>(op)) {
       std::vector<Offset<fb::Block>> branches;
       for (Region &branch : op->getRegions())
         branches.push_back(writeBlock(branch.front()));
@@ -184,7 +184,7 @@ private:
   Offset<fb::Block> writeBlock(Block &block) {
     std::vector<Offset<fb::Command>> commands;
     for (Operation &op : block.without_terminator())
-      if (!isa<ttnn::ConstantOp, ttnn::ReshapeOp>(op))
+      if (!isa<program::ConstantOp, program::ReshapeOp>(op))
         commands.push_back(writeCommand(&op));
     return fb::CreateBlockDirect(out, &commands);
   }
@@ -211,7 +211,7 @@ LogicalResult showPlan(ModuleOp module) {
       return b.getStringAttr(fb::EnumNameSpace(storage.space) + (" " + Twine(number)));
     };
     function.walk([&](Operation *op) {
-      if (op->getNumResults() > 0 && !isa<ttnn::ConstantOp>(op))
+      if (op->getNumResults() > 0 && !isa<program::ConstantOp>(op))
         op->setAttr("place", b.getArrayAttr(llvm::map_to_vector(op->getResults(), describe)));
     });
   }
@@ -221,14 +221,14 @@ LogicalResult showPlan(ModuleOp module) {
 } // namespace
 
 std::unique_ptr<Pass> createShowPlanPass() {
-  return modulePass<ttnn::TTNNDialect>("ttnn-show-plan", "Show where each tensor will lie",
-                                       showPlan);
+  return modulePass<program::ProgramDialect>("program-show-plan", "Show where each tensor will lie",
+                                             showPlan);
 }
 
 FailureOr<base::Buffer> serialize(func::FuncOp entry) {
   if (failed(verifyIsProgram(entry)))
     return failure();
-  entry.getContext()->loadDialect<ttnn::TTNNDialect>();
+  entry.getContext()->loadDialect<program::ProgramDialect>();
   return Writer(entry).write();
 }
 

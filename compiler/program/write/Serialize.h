@@ -1,4 +1,4 @@
-// From TTNN to the bytes of a .tenon file.
+// From the program dialect to the bytes of a .tenon file.
 #pragma once
 
 #include "base/Buffer.h"

@@ -1,2 +1,3 @@
 find_package(LLD REQUIRED CONFIG HINTS ${LLVM_LIBRARY_DIR}/cmake/lld)
-tenon_stage(tenon_cpu tenon_codegen tenon_program lldELF lldCommon)
+tenon_stage(tenon_cpu tenon_codegen tenon_program)
+target_link_libraries(tenon_cpu PUBLIC lldELF lldCommon)

@@ -35,7 +35,7 @@ constexpr Stage stages[] = {
 
 void registerKernelDialects(DialectRegistry &registry) {
   registry.insert<arith::ArithDialect, cf::ControlFlowDialect, func::FuncDialect, math::MathDialect,
-                  scf::SCFDialect, vector::VectorDialect, ttnn::TTNNDialect>();
+                  scf::SCFDialect, vector::VectorDialect, program::ProgramDialect>();
   registerBuiltinDialectTranslation(registry);
   registerLLVMDialectTranslation(registry);
 }

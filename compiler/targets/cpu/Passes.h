@@ -19,7 +19,7 @@ void addInexactPasses(mlir::OpPassManager &passes, const Options &options);
 /// Decomposes composites and lays weights out for the kernels. Fold constants afterwards.
 void addLayoutPasses(mlir::OpPassManager &passes, const Options &options);
 
-/// Replaces every TTIR op that a kernel can compute by `ttnn.kernel`s, and links those.
+/// Replaces every TTIR op that a kernel can compute by `program.kernel`s, and links those.
 void addKernelPasses(mlir::OpPassManager &passes, const Options &options);
 
 /// Names each pass for `tenon-opt`.

@@ -12,7 +12,7 @@ mlir::LogicalResult rewriteInexactly(mlir::ModuleOp module, const Target &target
 /// Rewrites each batched matmul's right side into the layout that its kernel reads best.
 mlir::LogicalResult layOutOperands(mlir::ModuleOp module, const Target &target);
 
-/// Moves TTIR into kernel functions, and leaves `ttnn.kernel` ops that call them.
+/// Moves TTIR into kernel functions, and leaves `program.kernel` ops that call them.
 mlir::LogicalResult outlineKernels(mlir::ModuleOp module, const Target &target);
 
 /// Turns each kernel function into loops over vectors.

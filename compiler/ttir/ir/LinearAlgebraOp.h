@@ -1,4 +1,4 @@
-// `ttir.linear_algebra`, which only the front ends and the conversion to TTNN need to know.
+// `ttir.linear_algebra`, which only the front ends and the conversion to commands need to know.
 #pragma once
 
 #include "compiler/ttir/ir/Ops.h"

@@ -2,8 +2,8 @@
 
 // A chain and its views are one nest, and equal kernels share a function.
 // CHECK-LABEL: @chains
-// CHECK-NEXT: "ttnn.kernel"(%arg0) {{.*}}symbol = "kernel0"
-// CHECK-NEXT: "ttnn.kernel"(%arg1) {{.*}}symbol = "kernel0"
+// CHECK-NEXT: "program.kernel"(%arg0) {{.*}}symbol = "kernel0"
+// CHECK-NEXT: "program.kernel"(%arg1) {{.*}}symbol = "kernel0"
 // CHECK: func.func @kernel0
 // CHECK-NEXT: "ttir.permute"
 // CHECK-NEXT: "ttir.exp"(%{{.*}}) :
@@ -24,7 +24,7 @@ func.func @chains(%a: !t, %b: !t) -> (!t, !t) {
 
 // Each task normalises one row. The exponentials are computed once, and leave no tensor behind.
 // CHECK-LABEL: @rows_share_a_kernel
-// CHECK-NEXT: "ttnn.kernel"(%arg0) {{.*}} -> tensor<64x1024xf32>
+// CHECK-NEXT: "program.kernel"(%arg0) {{.*}} -> tensor<64x1024xf32>
 // CHECK-NEXT: return
 // CHECK: func.func @kernel0{{.*}} {cpu.parts = 64 : i64}
 // CHECK-NEXT: "ttir.exp"{{.*}} {cpu.root}
@@ -42,7 +42,7 @@ func.func @rows_share_a_kernel(%x: !t) -> !t {
 
 // Every row needs the sums of whole columns, so the tasks cannot be rows.
 // CHECK-LABEL: @columns_do_not
-// CHECK-COUNT-2: "ttnn.kernel"
+// CHECK-COUNT-2: "program.kernel"
 !t = tensor<512x1024xf32>
 func.func @columns_do_not(%x: !t) -> !t {
   %0 = "ttir.sum"(%x) {dim_arg = [0], keep_dim = true} : (!t) -> tensor<1x1024xf32>
@@ -71,10 +71,10 @@ func.func @epilogue(%x: !t, %w: !t, %bias: tensor<256xf32>) -> !t {
 // -----
 
 // CHECK-LABEL: @library_ops_and_reshapes_stay
-// CHECK-NEXT: "ttnn.kernel"(%arg0)
+// CHECK-NEXT: "program.kernel"(%arg0)
 // CHECK-NEXT: "ttir.reshape"
 // CHECK-NEXT: "ttir.digamma"
-// CHECK-NEXT: "ttnn.kernel"
+// CHECK-NEXT: "program.kernel"
 func.func @library_ops_and_reshapes_stay(%x: tensor<2x3xf32>) -> tensor<6xf32> {
   %0 = "ttir.abs"(%x) : (tensor<2x3xf32>) -> tensor<2x3xf32>
   %1 = "ttir.reshape"(%0) {shape = [6]} : (tensor<2x3xf32>) -> tensor<6xf32>

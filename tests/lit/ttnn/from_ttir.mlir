@@ -2,7 +2,7 @@
 
 // CHECK-LABEL: @elementwise
 // CHECK: %[[Q:.*]] = "ttnn.divide"(%arg0, %arg1)
-// CHECK: "ttnn.round_away"(%[[Q]])
+// CHECK: "program.elementwise"(%[[Q]]) <{function = "round_away"}>
 func.func @elementwise(%a: tensor<2x3xf32>, %b: tensor<3xf32>) -> tensor<2x3xf32> {
   %0 = "ttir.div"(%a, %b) : (tensor<2x3xf32>, tensor<3xf32>) -> tensor<2x3xf32>
   %1 = "ttir.round_away"(%0) : (tensor<2x3xf32>) -> tensor<2x3xf32>
@@ -50,7 +50,7 @@ func.func @arange_has_one_dimension() -> tensor<3x2xi32> {
 }
 
 // CHECK-LABEL: @large_splat_is_not_stored
-// CHECK: "ttnn.constant"() <{value = dense<2.000000e+00> : tensor<f32>}>
+// CHECK: "program.constant"() <{value = dense<2.000000e+00> : tensor<f32>}>
 // CHECK: "ttnn.repeat"
 func.func @large_splat_is_not_stored() -> tensor<1000x1000xf32> {
   %0 = "ttir.constant"() {value = dense<2.0> : tensor<1000x1000xf32>} : () -> tensor<1000x1000xf32>
@@ -58,10 +58,10 @@ func.func @large_splat_is_not_stored() -> tensor<1000x1000xf32> {
 }
 
 // CHECK-LABEL: @control_flow
-// CHECK: "ttnn.while"(%arg0)
+// CHECK: "program.while"(%arg0)
 // CHECK:   "ttnn.lt"
-// CHECK:   "ttnn.yield"
-// CHECK:   "ttnn.case"
+// CHECK:   "program.yield"
+// CHECK:   "program.case"
 // CHECK:     "ttnn.add"
 // CHECK-NOT: ttir
 func.func @control_flow(%a: tensor<i32>, %n: tensor<i32>) -> tensor<i32> {

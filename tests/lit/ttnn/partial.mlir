@@ -8,7 +8,7 @@
 // DEVICE:   "ttir.constant"
 // DEVICE:   "ttir.add"
 
-// HIDDEN: "ttnn.constant"
+// HIDDEN: "program.constant"
 // HIDDEN: "ttir.neg"
 // HIDDEN: "ttir.popcount"
 // HIDDEN: "ttir.sort_by"

@@ -5,7 +5,7 @@
 
 namespace tenon::cli {
 
-using namespace runtime;
+using namespace base;
 
 namespace {
 

@@ -130,7 +130,7 @@ LogicalResult emitKernels(ModuleOp module, const Target &target) {
              << " instructions, which is the limit; write a repeated step as a loop";
     source.erase();
   }
-  module.walk([&](ttnn::KernelOp call) {
+  module.walk([&](program::KernelOp call) {
     Launch launch = launches.lookup(call.getSymbolAttr());
     call.setTasks(launch.tasks);
     call.setScratchBytes(launch.scratchBytes);

@@ -47,7 +47,7 @@ public:
     for (auto [old, fresh] : replacements)
       old.replaceAllUsesWith(fresh);
     for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block)))
-      if (!isa<ttnn::KernelOp>(op) && isOpTriviallyDead(&op))
+      if (!isa<program::KernelOp>(op) && isOpTriviallyDead(&op))
         op.erase();
     sortTopologically(&block);
   }
@@ -65,22 +65,22 @@ private:
     return all;
   }
 
-  ttnn::KernelOp call(const Group &group, ArrayRef<Value> inputs, ArrayRef<Value> outputs) {
+  program::KernelOp call(const Group &group, ArrayRef<Value> inputs, ArrayRef<Value> outputs) {
     Operation *last = group.nests.back().root;
     Location location = (group.nests.back().anchor ? group.nests.back().anchor : last)->getLoc();
     OpBuilder builder(last);
     size_t updated = updatedBy(last).size();
     auto tied = updated ? builder.getDenseI64ArrayAttr(llvm::to_vector(llvm::seq<int64_t>(updated)))
                         : nullptr;
-    auto kernel = ttnn::KernelOp::create(builder, location, ValueRange(outputs).getTypes(), inputs,
-                                         define(group, inputs, outputs, location), 1, 0, tied,
-                                         false, nullptr);
+    auto kernel = program::KernelOp::create(builder, location, ValueRange(outputs).getTypes(),
+                                            inputs, define(group, inputs, outputs, location), 1, 0,
+                                            tied, false, nullptr);
     describe(group, kernel);
     return kernel;
   }
 
   /// What `tenon profile` and `tenon inspect` say of a kernel.
-  static void describe(const Group &group, ttnn::KernelOp kernel) {
+  static void describe(const Group &group, program::KernelOp kernel) {
     SetVector<StringRef> names;
     int64_t operations = 0;
     for (const Nest &nest : group.nests)

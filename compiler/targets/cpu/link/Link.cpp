@@ -180,10 +180,11 @@ LogicalResult linkKernels(ModuleOp module, const Target &target) {
   if (failed(library))
     return failure();
   Builder builder(module);
-  module->setAttr(ttnn::nativeAttr, builder.getDictionaryAttr(
-                                        {{"library", *library},
-                                         {"cpu", builder.getStringAttr(target.name)},
-                                         {"features", builder.getStrArrayAttr(target.features)}}));
+  module->setAttr(
+      program::nativeAttr,
+      builder.getDictionaryAttr({{"library", *library},
+                                 {"cpu", builder.getStringAttr(target.name)},
+                                 {"features", builder.getStrArrayAttr(target.features)}}));
   return success();
 }
 

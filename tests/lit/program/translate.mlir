@@ -14,7 +14,7 @@
 //--- clamp.mlir
 // TTNN: "ttnn.clamp"(%arg0) <{max = 16777217 : i32, min = -1 : i32}>
 // FILE: EltwiseOp kind=Clamp params=ClampOpParams min=-1 max=16777217
-// CPU: ttnn.target = "cpu"
+// CPU: program.target = "cpu"
 // CPU-NOT: "ttir.
 // TARGET: unknown target `gpu`
 // STAGE: 'stablehlo.constant' op is not supported
@@ -33,8 +33,8 @@ func.func @main(%x: tensor<2x3xf32>) -> tensor<9x9xf32> {
 }
 
 //--- native.mlir
-// NATIVE: ttnn.native needs the bytes of a `library`
-module attributes {ttnn.native = {cpu = "x86-64"}} {
+// NATIVE: program.native needs the bytes of a `library`
+module attributes {program.native = {cpu = "x86-64"}} {
   func.func @main() {
     return
   }

@@ -2,7 +2,7 @@
 
 func.func @f() {
   // expected-error @+1 {{needs a dense value of 'tensor<2xf32>'}}
-  %0 = "ttnn.constant"() {value = dense<1> : tensor<2xi32>} : () -> tensor<2xf32>
+  %0 = "program.constant"() {value = dense<1> : tensor<2xi32>} : () -> tensor<2xf32>
   return
 }
 
@@ -10,7 +10,7 @@ func.func @f() {
 
 func.func @f() {
   // expected-error @+1 {{needs 8 bytes, but its resource has 0}}
-  %0 = "ttnn.constant"() {value = dense_resource<missing> : tensor<2xf32>} : () -> tensor<2xf32>
+  %0 = "program.constant"() {value = dense_resource<missing> : tensor<2xf32>} : () -> tensor<2xf32>
   return
 }
 
@@ -66,7 +66,7 @@ func.func @f(%a: tensor<2xf32>) {
 
 func.func @f(%a: tensor<2xf32>) {
   // expected-error @+1 {{needs one entry of `tied` for each result}}
-  %0 = "ttnn.kernel"(%a) {symbol = "k", tasks = 1, scratch_bytes = 0, tied = array<i64: 0, -1>} : (tensor<2xf32>) -> tensor<2xf32>
+  %0 = "program.kernel"(%a) {symbol = "k", tasks = 1, scratch_bytes = 0, tied = array<i64: 0, -1>} : (tensor<2xf32>) -> tensor<2xf32>
   return
 }
 
@@ -74,7 +74,7 @@ func.func @f(%a: tensor<2xf32>) {
 
 func.func @f(%a: tensor<2xf32>) {
   // expected-error @+1 {{cannot tie a result to operand 1}}
-  %0 = "ttnn.kernel"(%a) {symbol = "k", tasks = 1, scratch_bytes = 0, tied = array<i64: 1>} : (tensor<2xf32>) -> tensor<2xf32>
+  %0 = "program.kernel"(%a) {symbol = "k", tasks = 1, scratch_bytes = 0, tied = array<i64: 1>} : (tensor<2xf32>) -> tensor<2xf32>
   return
 }
 
@@ -82,7 +82,7 @@ func.func @f(%a: tensor<2xf32>) {
 
 func.func @f(%a: tensor<2xf32>) {
   // expected-error @+1 {{cannot tie a result to operand 0}}
-  %0:2 = "ttnn.kernel"(%a) {symbol = "k", tasks = 1, scratch_bytes = 0, tied = array<i64: 0, 0>} : (tensor<2xf32>) -> (tensor<2xf32>, tensor<2xf32>)
+  %0:2 = "program.kernel"(%a) {symbol = "k", tasks = 1, scratch_bytes = 0, tied = array<i64: 0, 0>} : (tensor<2xf32>) -> (tensor<2xf32>, tensor<2xf32>)
   return
 }
 
@@ -90,7 +90,7 @@ func.func @f(%a: tensor<2xf32>) {
 
 func.func @f(%a: tensor<2xf32>) {
   // expected-error @+1 {{cannot update 'tensor<2xf32>' in place as 'tensor<2xf64>'}}
-  %0 = "ttnn.kernel"(%a) {symbol = "k", tasks = 1, scratch_bytes = 0, tied = array<i64: 0>} : (tensor<2xf32>) -> tensor<2xf64>
+  %0 = "program.kernel"(%a) {symbol = "k", tasks = 1, scratch_bytes = 0, tied = array<i64: 0>} : (tensor<2xf32>) -> tensor<2xf64>
   return
 }
 
@@ -98,12 +98,12 @@ func.func @f(%a: tensor<2xf32>) {
 
 func.func @f(%a: tensor<i32>) {
   // expected-error @+1 {{needs region 0 to yield ('tensor<i1>')}}
-  %0 = "ttnn.while"(%a) ({
+  %0 = "program.while"(%a) ({
   ^bb0(%i: tensor<i32>):
-    "ttnn.yield"(%i) : (tensor<i32>) -> ()
+    "program.yield"(%i) : (tensor<i32>) -> ()
   }, {
   ^bb0(%i: tensor<i32>):
-    "ttnn.yield"(%i) : (tensor<i32>) -> ()
+    "program.yield"(%i) : (tensor<i32>) -> ()
   }) : (tensor<i32>) -> tensor<i32>
   return
 }
@@ -112,9 +112,9 @@ func.func @f(%a: tensor<i32>) {
 
 func.func @f(%a: tensor<i32>) {
   // expected-error @+1 {{needs region 0 to take ()}}
-  "ttnn.case"(%a) ({
+  "program.case"(%a) ({
   ^bb0(%i: tensor<i32>):
-    "ttnn.yield"() : () -> ()
+    "program.yield"() : () -> ()
   }) : (tensor<i32>) -> ()
   return
 }
@@ -123,8 +123,8 @@ func.func @f(%a: tensor<i32>) {
 
 func.func @f(%a: tensor<f32>) {
   // expected-error @+1 {{needs an integer index of rank 0}}
-  "ttnn.case"(%a) ({
-    "ttnn.yield"() : () -> ()
+  "program.case"(%a) ({
+    "program.yield"() : () -> ()
   }) : (tensor<f32>) -> ()
   return
 }
@@ -133,7 +133,7 @@ func.func @f(%a: tensor<f32>) {
 
 func.func @f(%a: tensor<i32>) {
   // expected-error @+1 {{needs a branch}}
-  "ttnn.case"(%a) : (tensor<i32>) -> ()
+  "program.case"(%a) : (tensor<i32>) -> ()
   return
 }
 
@@ -141,6 +141,22 @@ func.func @f(%a: tensor<i32>) {
 
 func.func @f() {
   // expected-error @+1 {{needs one result to be pointwise}}
-  "ttnn.kernel"() {symbol = "k", tasks = 1, scratch_bytes = 0, pointwise} : () -> ()
+  "program.kernel"() {symbol = "k", tasks = 1, scratch_bytes = 0, pointwise} : () -> ()
+  return
+}
+
+// -----
+
+func.func @f(%a: tensor<2xf32>) {
+  // expected-error @+1 {{has no function `clamp`}}
+  %0 = "program.elementwise"(%a) {function = "clamp"} : (tensor<2xf32>) -> tensor<2xf32>
+  return
+}
+
+// -----
+
+func.func @f(%a: tensor<2xf32>) {
+  // expected-error @+1 {{needs 2 operands for `add`}}
+  %0 = "program.elementwise"(%a) {function = "add"} : (tensor<2xf32>) -> tensor<2xf32>
   return
 }

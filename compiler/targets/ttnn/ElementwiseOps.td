@@ -1,8 +1,9 @@
-include "compiler/program/ir/Base.td"
+include "compiler/targets/ttnn/Base.td"
 
 // The unary, binary and composite families. Operands broadcast against each other as in NumPy.
 class TTNN_ElementwiseOp<string mnemonic, string kind, int arity>
-    : TTNN_Op<mnemonic, !dag(ins, !listsplat(TTNN_Tensor, arity), ?), [Tenon_ElementwiseOp]> {
+    : Tenon_Command<TTNN_Dialect, mnemonic, !dag(ins, !listsplat(Program_Tensor, arity), ?),
+                    [Tenon_ElementwiseOp]> {
   let hasVerifier = 1;
   let extraClassDeclaration = Tenon_ElementwiseRow<kind>.getKind;
   let extraClassDefinition = [{

@@ -1,0 +1,3 @@
+include "compiler/targets/ttnn/Base.td"
+
+defm TTNN_ : Tenon_LibraryOps<TTNN_Dialect>;
