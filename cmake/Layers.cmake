@@ -14,6 +14,9 @@ function(tenon_layer target)
   foreach(layer ${ARGN})
     # This fails for a layer that is defined later, so there can be no cycle.
     get_target_property(theirs ${layer} TENON_VISIBLE)
+    if(NOT theirs)
+      message(FATAL_ERROR "${layer} is not a layer")
+    endif()
     list(APPEND visible ${theirs})
     target_link_libraries(${target} ${scope} $<BUILD_INTERFACE:${layer}>)
   endforeach()
@@ -27,7 +30,7 @@ endfunction()
 function(tenon_check_layers)
   get_property(layers GLOBAL PROPERTY TENON_LAYERS)
   add_custom_target(tenon_layers
-                    COMMAND Python::Interpreter cmake/layers.py ${layers}
+                    COMMAND Python::Interpreter cmake/check_layers.py ${layers}
                     WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
                     COMMENT "Checking which folders include which")
 endfunction()

@@ -5,7 +5,7 @@ if(DPKG_QUERY)
   # These serve `make`, or come with the Python that builds a wheel.
   list(REMOVE_ITEM missing ccache cmake ninja-build python3-dev python3-venv)
   if(NOT TENON_COMPILER)
-    list(FILTER missing EXCLUDE REGEX "llvm|mlir|liblld|cli11|zstd|zlib")
+    list(FILTER missing EXCLUDE REGEX "llvm|mlir|liblld|cli11|protozero|zstd|zlib")
   endif()
   if(NOT TENON_COMPILER AND NOT TENON_SANITIZE)
     list(REMOVE_ITEM missing libzip-dev)

@@ -24,4 +24,5 @@ endforeach()
 
 add_custom_target(tenon_format_generated DEPENDS ${rows} ${headers})
 add_library(tenon_format INTERFACE)
+tenon_layer(tenon_format)
 add_dependencies(tenon_format tenon_format_generated)

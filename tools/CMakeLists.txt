@@ -7,5 +7,6 @@ foreach(tool tenon-opt tenon-translate)
   target_link_libraries(${tool} PRIVATE tenon_tools)
   install(TARGETS ${tool})
 endforeach()
+target_sources(tenon-opt PRIVATE Pipelines.cpp)
 
 add_subdirectory(tenon)

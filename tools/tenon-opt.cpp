@@ -1,14 +1,14 @@
 // Runs the compiler's passes one by one, on MLIR text.
 
-#include "compiler/driver/Pipelines.h"
+#include "compiler/driver/Phases.h"
 #include "compiler/frontends/tosa/Passes.h"
 #include "compiler/support/Pass.h"
+#include "tools/Pipelines.h"
 #include "tools/TextTool.h"
 
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/MemoryBuffer.h"
-#include "llvm/Support/Regex.h"
 
 using namespace mlir;
 
@@ -31,6 +31,16 @@ static void upgradeFirst(MlirOptMainConfig &config) {
   });
 }
 
+/// Builds the pipeline only to look at its first pass. Fails, with a message, if the flags are
+/// wrong.
+static FailureOr<bool> beginsWithImport(const MlirOptMainConfig &config) {
+  MLIRContext context(MLIRContext::Threading::DISABLED);
+  PassManager passes(&context, ModuleOp::getOperationName(), PassManager::Nesting::Implicit);
+  if (failed(config.setupPassPipeline(passes)))
+    return failure();
+  return !passes.empty() && passes.begin()->getArgument() == "ttir-import";
+}
+
 int main(int argc, char **argv) {
   llvm::InitLLVM llvm(argc, argv);
   DialectRegistry registry;
@@ -40,12 +50,11 @@ int main(int argc, char **argv) {
       registerAndParseCLIOptions(argc, argv, "Tenon's optimiser\n", registry);
   MlirOptMainConfig config = MlirOptMainConfig::createFromCLOptions();
 
-  // tt-mlir's TTIR is valid only after the import, with which these begin.
-  if (llvm::any_of(ArrayRef(argv, argc),
-                   [](StringRef flag) {
-                     return llvm::Regex("^-.*[-(=]ttir-(import|to-.*-pipeline)").match(flag);
-                   }) &&
-      llvm::none_of(ArrayRef(argv, argc), [](StringRef flag) { return flag.contains("-to-ttir"); }))
+  FailureOr<bool> importsFirst = beginsWithImport(config);
+  if (failed(importsFirst))
+    return 1;
+  // tt-mlir's TTIR is valid only after the import.
+  if (*importsFirst)
     config.verifyOnParsing(false);
 
   StringRef shownName = inputName == "-" ? "<stdin>" : StringRef(inputName);

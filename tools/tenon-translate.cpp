@@ -1,7 +1,7 @@
 // Turns the text of a program into a .tenon file or a Python script.
 
 #include "compiler/driver/Entry.h"
-#include "compiler/driver/Pipelines.h"
+#include "compiler/driver/Phases.h"
 #include "compiler/program/write/Serialize.h"
 #include "compiler/targets/ttnn/Conversions.h"
 #include "devices/tenstorrent/Tenstorrent.h"

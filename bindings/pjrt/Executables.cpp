@@ -1,6 +1,7 @@
 // Compiling JAX's programs, describing them and running them.
 #include "base/Interrupt.h"
 #include "bindings/pjrt/Api.h"
+#include "bindings/pjrt/Options.h"
 #include "compiler/driver/Cache.h"
 #include "format/program_generated.h"
 #include "runtime/Program.h"
@@ -53,7 +54,8 @@ void compileProgram(PJRT_Client_Compile_Args &a) {
   static const auto compileCached = loadCompiler();
   require(std::string_view(a.program->format, a.program->format_size) == "mlir",
           "Tenon compiles StableHLO, not HLO");
-  Program program(compileCached({a.program->code, a.program->code_size}, "<jax>", {}));
+  CompileOptions options = parseCompileOptions({a.compile_options, a.compile_options_size});
+  Program program(compileCached({a.program->code, a.program->code_size}, "<jax>", options));
   program.prepare();
   a.executable = new PJRT_LoadedExecutable(program);
 }

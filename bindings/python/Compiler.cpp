@@ -7,6 +7,7 @@
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
 namespace tenon::python {
@@ -19,21 +20,24 @@ struct StoredWeights {
   std::vector<base::NamedTensor> tensors;
 };
 
+/// Throws if an option is unknown or cannot have its value.
+Options toOptions(const std::map<std::string, OptionValue> &given) {
+  Options options;
+  for (const auto &[name, value] : given)
+    setOption(options, name, value);
+  return options;
+}
+
 /// The image; or, if some shapes are still open, the names of the inputs.
-nb::object compileModel(const nb::bytes &model, const std::string &fileName,
-                        const nb::dict &weights, const StoredWeights &stored, std::string target,
-                        std::string cpu, bool exact, std::string entry,
+nb::object compileModel(const nb::bytes &model, const std::string &fileName, const Options &chosen,
+                        const nb::dict &weights, const StoredWeights &stored, std::string entry,
                         std::vector<std::string> donate, std::map<std::string, base::Dims> shapes,
-                        std::string tosaCast, std::string weightType, bool localShards) {
+                        bool localShards) {
   CompileOptions options;
-  options.target = std::move(target);
-  options.cpu = std::move(cpu);
-  options.exact = exact;
+  static_cast<Options &>(options) = chosen;
   options.entry = std::move(entry);
   options.donate = std::move(donate);
   options.shapes = std::move(shapes);
-  options.tosaCast = std::move(tosaCast);
-  options.weightType = std::move(weightType);
   options.localShards = localShards;
 
   options.weights = stored.tensors;
@@ -71,9 +75,9 @@ StoredWeights readWeights(const std::filesystem::path &path) {
 NB_MODULE(_compiler, module) {
   importNumPy();
   nb::class_<StoredWeights>(module, "StoredWeights").def(nb::init<>());
-  module.def("compile", compileModel, "model"_a, "file_name"_a, "weights"_a, "stored"_a, "target"_a,
-             "cpu"_a, "exact"_a, "entry"_a, "donate"_a, "shapes"_a, "tosa_cast"_a, "weight_type"_a,
-             "local_shards"_a);
+  nb::class_<Options>(module, "Options").def(nb::new_(&toOptions));
+  module.def("compile", compileModel, "model"_a, "file_name"_a, "options"_a, "weights"_a,
+             "stored"_a, "entry"_a, "donate"_a, "shapes"_a, "local_shards"_a);
   module.def("read_weights", readWeights, "path"_a, nb::call_guard<nb::gil_scoped_release>());
 }
 

@@ -66,15 +66,17 @@ const std::string machineAndBuild = [] {
 
 std::string keyOf(std::string_view model, const std::string &fileName,
                   const CompileOptions &options) {
-  // Naming every member makes a new option an error here until it has a place in the key.
-  const auto &[target, cpu, exact, weightType, tosaCast, entry, weights, donate, shapes,
-               localShards, hideConstants, observe, prepare, progress, warn] = options;
   Key key;
   key.add(model);
-  for (const std::string &part :
-       {machineAndBuild, fileName, target, cpu, weightType, tosaCast, entry})
-    key.add(part);
-  key.add(join(exact, localShards, hideConstants, int(observe), ' ', donate.size(), ' ',
+  key.add(machineAndBuild);
+  key.add(fileName);
+  for (const Option &option : optionTable)
+    key.add(std::visit([](const auto &value) { return join(value); }, option.in(options)));
+  // Naming every member makes a new one an error here until it has a place in the key.
+  const auto &[entry, weights, donate, shapes, localShards] =
+      static_cast<const EntryOptions &>(options);
+  key.add(entry);
+  key.add(join(localShards, options.hideConstants, int(options.observe), ' ', donate.size(), ' ',
                shapes.size()));
   for (const std::string &name : donate)
     key.add(name);
@@ -86,6 +88,14 @@ std::string keyOf(std::string_view model, const std::string &fileName,
     key.add(tensor.buffer.text());
   }
   return key.text();
+}
+
+/// Whoever watches a compile needs it to happen.
+bool isWatched(const Options &options) {
+  return llvm::any_of(optionTable, [&](const Option &option) {
+    OptionValue off = option.isFlag() ? OptionValue(false) : OptionValue("");
+    return option.onlyWatches && option.in(options) != off;
+  });
 }
 
 uint64_t cacheBytes() {
@@ -141,7 +151,7 @@ Buffer compileCached(std::string_view model, const std::string &fileName,
   uint64_t limit = cacheBytes();
   fs::path path;
   // LLVM prunes the files that have this prefix.
-  if (limit > 0 && !options.prepare)
+  if (limit > 0 && !options.prepare && !isWatched(options))
     warnOnFailure(
         [&] { path = privateFolder() / ("llvmcache-" + keyOf(model, fileName, options)); });
   if (std::optional<Buffer> known = path.empty() ? std::nullopt : find(path)) {

@@ -1,14 +1,12 @@
 #include "compiler/driver/Compile.h"
 
 #include "compiler/driver/Entry.h"
-#include "compiler/driver/Fold.h"
 #include "compiler/driver/Observe.h"
-#include "compiler/driver/Pipelines.h"
-#include "compiler/driver/Read.h"
-#include "compiler/frontends/stablehlo/Passes.h"
-#include "compiler/frontends/tosa/Passes.h"
+#include "compiler/driver/Phases.h"
+#include "compiler/driver/Watch.h"
+#include "compiler/frontends/registry/Registry.h"
+#include "compiler/program/FromTTIR.h"
 #include "compiler/program/write/Serialize.h"
-#include "compiler/targets/ttnn/Conversions.h"
 
 #include <mutex>
 
@@ -30,65 +28,107 @@ std::string render(const Diagnostic &diagnostic, const std::string &fileName) {
   return places[0] + ": " + message + (places.size() > 1 ? " (from " + places[1] + ")" : "");
 }
 
-base::Buffer compileIn(MLIRContext &context, OwningOpRef<ModuleOp> &module, std::string_view model,
-                       const std::string &fileName, const CompileOptions &options) {
-  // An op of an unknown dialect is then refused by its name, as unknown ops of known ones are.
-  context.allowUnregisteredDialects();
-  context.printOpOnDiagnostic(false);
+/// One compile, from the model's bytes to the file's.
+class Compiler {
+public:
+  Compiler(MLIRContext &context, OwningOpRef<ModuleOp> &module, const std::string &fileName,
+           const CompileOptions &options)
+      : context(context), module(module), fileName(fileName), options(options),
+        watch(options, context), compilation(compilationWith(options)),
+        handler(&context, [this](Diagnostic &diagnostic) { report(diagnostic); }) {
+    compilation.dump = watch.dumper();
+  }
 
-  std::string firstError;
-  ScopedDiagnosticHandler handler(&context, [&](Diagnostic &diagnostic) {
-    if (diagnostic.getSeverity() == DiagnosticSeverity::Error && firstError.empty())
-      firstError = render(diagnostic, fileName);
-    if (diagnostic.getSeverity() == DiagnosticSeverity::Warning)
-      options.warn(render(diagnostic, fileName));
-  });
-  auto require = [&](bool holds) {
-    if (!holds || !firstError.empty())
-      base::fail(firstError);
-  };
-  auto begin = [&](std::string_view stage) {
-    if (options.progress)
-      options.progress(stage);
-  };
+  base::Buffer compile(std::string_view model) {
+    read(model);
+    convert();
+    for (const Phase &phase : backEndPhases(compilation)) {
+      watch.beginPhase(phase.name);
+      runPasses(phase.addPasses);
+      endPhase();
+    }
+    watch.beginPhase("write");
+    FailureOr<base::Buffer> image = serialize(entry());
+    require(succeeded(image));
+    return *image;
+  }
 
-  begin("reading");
-  module = readModel(model, fileName, context);
-  require(module && (!options.prepare || options.prepare(*module)));
-  auto run = [&](const Stage &stage) {
-    begin(stage.name);
+private:
+  void read(std::string_view model) {
+    watch.beginPhase("read");
+    module = readModel(model, fileName, context);
+    require(bool(module));
+    if (options.prepare)
+      require(options.prepare(*module));
+    endPhase();
+  }
+
+  /// Leaves one function of TTIR, in which the weights are constants.
+  void convert() {
+    watch.beginPhase("convert");
+    const Frontend &frontend = frontendFor(*module);
+    specialize(entry(), options, frontend);
+    warnOfIdleOptions(frontend);
+    runPasses([&](OpPassManager &passes) { frontend.addPasses(passes, compilation); });
+    bindArguments(entry(), options);
+    if (options.observe != Observe::Nothing)
+      addObservers(entry(), options.observe);
+    if (options.hideConstants)
+      runPasses([](OpPassManager &passes) { passes.addPass(program::createHideConstantsPass()); });
+    endPhase();
+  }
+
+  void warnOfIdleOptions(const Frontend &frontend) {
+    for (const Option &option : optionTable) {
+      bool isForAnother = !option.frontend.empty() && StringRef(option.frontend) != frontend.name();
+      if (isForAnother && option.in(options) != option.in(Options()))
+        watch.warn(base::join(fileName, ": ", option.name, " (", option.flag(),
+                              ") has no effect: the model is not ", option.frontend));
+    }
+  }
+
+  void runPasses(function_ref<void(OpPassManager &)> addPasses) {
     PassManager passes(&context);
-    stage.addPasses(passes);
-    require(succeeded(passes.run(*module)));
-  };
-  // Passes may replace the function, so it is looked up each time.
-  auto entry = [&] {
+    addPasses(passes);
+    watch.time(passes);
+    bool hasRun = succeeded(passes.run(*module));
+    // The pass's own error comes first, and so is the one that the user sees.
+    if (!hasRun)
+      std::ignore = watch.dumpIr(*module, /*hasFailed=*/true);
+    require(hasRun);
+  }
+
+  void endPhase() { require(succeeded(watch.dumpIr(*module, /*hasFailed=*/false))); }
+
+  /// Passes may replace the function, so it is looked up each time.
+  func::FuncOp entry() {
     func::FuncOp function = findEntry(*module, options.entry);
     require(function != nullptr);
     return function;
-  };
+  }
 
-  specialize(entry(), options);
-  bool isTosa = tosa::holdsTosa(*module);
-  if (!isTosa && options.tosaCast != CompileOptions().tosaCast)
-    options.warn(fileName + ": tosa_cast (--tosa-cast) has no effect: the model is not TOSA");
-  run({"converting", [&](OpPassManager &passes) {
-         if (isTosa)
-           passes.addPass(tosa::createConvertToTTIRPass(options.tosaCast));
-         else
-           stablehlo::addToTTIRPasses(passes, evaluate);
-       }});
-  bindArguments(entry(), options);
-  if (options.observe != Observe::Nothing)
-    addObservers(entry(), options.observe);
-  for (const Stage &stage : backEndStages(options))
-    run(stage);
-  begin("writing");
-  ttnn::convertToProgram(*module);
-  FailureOr<base::Buffer> image = serialize(entry());
-  require(succeeded(image));
-  return *image;
-}
+  void report(const Diagnostic &diagnostic) {
+    if (diagnostic.getSeverity() == DiagnosticSeverity::Error && firstError.empty())
+      firstError = render(diagnostic, fileName);
+    if (diagnostic.getSeverity() == DiagnosticSeverity::Warning)
+      watch.warn(render(diagnostic, fileName));
+  }
+
+  /// Throws the first error that was reported.
+  void require(bool holds) const {
+    if (!holds || !firstError.empty())
+      base::fail(firstError);
+  }
+
+  MLIRContext &context;
+  OwningOpRef<ModuleOp> &module;
+  const std::string &fileName;
+  const CompileOptions &options;
+  Watch watch;
+  Compilation compilation;
+  std::string firstError;
+  ScopedDiagnosticHandler handler;
+};
 
 } // namespace
 
@@ -103,6 +143,9 @@ base::Buffer compile(std::string_view model, const std::string &fileName,
   registerDialects(registry);
   // Passes work on whole modules, and without threads a process may fork after a compile.
   auto context = std::make_unique<MLIRContext>(registry, MLIRContext::Threading::DISABLED);
+  // An op of an unknown dialect is then refused by its name, as unknown ops of known ones are.
+  context->allowUnregisteredDialects();
+  context->printOpOnDiagnostic(false);
   OwningOpRef<ModuleOp> module;
   // MLIR runs no destructors as an exception passes through it, so what it leaves is not safe to
   // free. Bad input is reported from outside it.
@@ -111,7 +154,7 @@ base::Buffer compile(std::string_view model, const std::string &fileName,
     std::ignore = context.release();
   };
   try {
-    return compileIn(*context, module, model, fileName, options);
+    return Compiler(*context, module, fileName, options).compile(model);
   } catch (const base::Error &) {
     throw;
   } catch (const std::bad_alloc &) {

@@ -3,6 +3,7 @@
 
 #include "base/Error.h"
 #include "base/Tensor.h"
+#include "compiler/support/Options.h"
 
 #include <functional>
 #include <iostream>
@@ -28,18 +29,9 @@ inline void printWarning(const std::string &message) {
   std::cerr << "tenon: warning: " + message + '\n';
 }
 
-/// An argument is named as `argN`, or as the model names it.
-struct CompileOptions {
-  /// `cpu` or `ttnn`.
-  std::string target = "cpu";
-  /// As LLVM names it; empty for this machine's.
-  std::string cpu;
-  /// Leaves out the rewrites that change rounding.
-  bool exact = false;
-  /// What the weights of products are stored as: `bf16`, `int8`, or empty for their own type.
-  std::string weightType;
-  /// `spec`, or `legacy` for the `tosa.cast` that MLIR's lowering had from 2021.
-  std::string tosaCast = "spec";
+/// Which function of a model to compile, and what is known of its arguments. An argument is named
+/// as `argN`, or as the model names it.
+struct EntryOptions {
   /// If empty, `main` or else the only public function.
   std::string entry;
   /// Arguments that become constants. The image keeps no reference to their memory.
@@ -50,13 +42,15 @@ struct CompileOptions {
   std::map<std::string, base::Dims> shapes;
   /// The inputs and results of a `shard_map` are this rank's shards, not the whole tensors.
   bool localShards = false;
+};
+
+/// What users choose, and beside that what only Tenon's own commands need.
+struct CompileOptions : Options, EntryOptions {
   /// Keeps the optimiser from seeing the model's constants, so that kernels do all the work.
   bool hideConstants = false;
   Observe observe = Observe::Nothing;
   /// May edit the model once it is verified. It fails by emitting an error and returning false.
   std::function<bool(mlir::ModuleOp)> prepare;
-  /// Called as each stage begins.
-  std::function<void(std::string_view stage)> progress;
   /// Is told of what is no error but should not pass unnoticed, such as an option without effect.
   std::function<void(const std::string &message)> warn = printWarning;
 };

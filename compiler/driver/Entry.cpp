@@ -1,6 +1,6 @@
 #include "compiler/driver/Entry.h"
 
-#include "compiler/frontends/stablehlo/Passes.h"
+#include "compiler/frontends/Signature.h"
 #include "compiler/program/ir/Ops.h"
 #include "compiler/program/write/Weights.h"
 #include "compiler/ttir/ir/Ops.h"
@@ -92,13 +92,6 @@ std::vector<base::NamedTensor> weightsFor(const Arguments &arguments,
   return used;
 }
 
-Attribute firstOf(DictionaryAttr attributes, std::initializer_list<StringRef> keys) {
-  for (StringRef key : keys)
-    if (Attribute found = attributes ? attributes.get(key) : nullptr)
-      return found;
-  return nullptr;
-}
-
 /// `attributes` and one more, unless that is null. Callers then set those of all arguments at once,
 /// since MLIR keeps a copy of the whole list for each change.
 DictionaryAttr with(DictionaryAttr attributes, StringRef name, Attribute value) {
@@ -109,40 +102,18 @@ DictionaryAttr with(DictionaryAttr attributes, StringRef name, Attribute value) 
   return list.getDictionary(value.getContext());
 }
 
-/// With symbolic shapes, jax.export wraps the function in a `main` whose arguments have no names.
-StringAttr nameOf(BlockArgument argument) {
-  auto named = dyn_cast<NameLoc>(argument.getLoc());
-  for (OpOperand &use : argument.getUses()) {
-    auto call = dyn_cast<func::CallOp>(use.getOwner());
-    if (named || !call || call.getCallee() != "_wrapped_jax_export_main")
-      continue;
-    auto callee = SymbolTable::lookupNearestSymbolFrom<func::FuncOp>(call, call.getCalleeAttr());
-    if (!callee.isExternal())
-      named = dyn_cast<NameLoc>(callee.getArgument(use.getOperandNumber()).getLoc());
-  }
-  return named ? named.getName() : nullptr;
-}
-
-/// Whether the model gives an argument up, as `donate_argnums` does in JAX.
-bool isDonor(DictionaryAttr attributes) {
-  Attribute mark = firstOf(attributes, {"tf.aliasing_output", "jax.buffer_donor"});
-  return mark && mark != BoolAttr::get(mark.getContext(), false);
-}
-
 } // namespace
 
 void recordNames(func::FuncOp entry) {
+  if (entry.isExternal())
+    return;
   SmallVector<DictionaryAttr> arguments, results;
-  for (BlockArgument argument : entry.getArguments()) {
-    DictionaryAttr attributes = entry.getArgAttrDict(argument.getArgNumber());
-    Attribute name = firstOf(attributes, {"jax.arg_info", "ttir.name"});
-    arguments.push_back(with(attributes, program::nameAttr, name ? name : nameOf(argument)));
-  }
-  for (unsigned index : llvm::seq(entry.getNumResults())) {
-    DictionaryAttr attributes = entry.getResultAttrDict(index);
-    Attribute name = firstOf(attributes, {"jax.result_info", "ttir.name"});
-    results.push_back(with(attributes, program::nameAttr, name));
-  }
+  for (unsigned index : llvm::seq(entry.getNumArguments()))
+    arguments.push_back(
+        with(entry.getArgAttrDict(index), program::nameAttr, argumentName(entry, index)));
+  for (unsigned index : llvm::seq(entry.getNumResults()))
+    results.push_back(
+        with(entry.getResultAttrDict(index), program::nameAttr, resultName(entry, index)));
   entry.setAllArgAttrs(arguments);
   entry.setAllResultAttrs(results);
 }
@@ -171,7 +142,7 @@ func::FuncOp findEntry(ModuleOp module, StringRef name) {
   return nullptr;
 }
 
-void specialize(func::FuncOp entry, const CompileOptions &options) {
+void specialize(func::FuncOp entry, const EntryOptions &options, const Frontend &frontend) {
   for (auto function : entry->getBlock()->getOps<func::FuncOp>())
     function.setVisibility(function == entry ? SymbolTable::Visibility::Public
                                              : SymbolTable::Visibility::Private);
@@ -218,12 +189,12 @@ void specialize(func::FuncOp entry, const CompileOptions &options) {
   if (!missing.empty())
     throw MissingShapes(missing, std::move(inputs));
   if (options.localShards)
-    base::require(stablehlo::useLocalShards(entry, isWeight),
+    base::require(frontend.useLocalShards(entry, isWeight),
                   "local shards are asked for, but no input goes straight into a shard_map, and "
                   "no result comes straight from one");
 }
 
-void bindArguments(func::FuncOp entry, const CompileOptions &options) {
+void bindArguments(func::FuncOp entry, const EntryOptions &options) {
   Arguments arguments(entry);
   entry.getContext()->loadDialect<ttir::TTIRDialect>();
   auto builder = OpBuilder::atBlockBegin(&entry.front());
@@ -253,7 +224,7 @@ void bindArguments(func::FuncOp entry, const CompileOptions &options) {
   SmallVector<DictionaryAttr> all;
   for (unsigned index : llvm::seq(entry.getNumArguments())) {
     DictionaryAttr own = entry.getArgAttrDict(index);
-    if (isDonated[index] || isDonor(own))
+    if (isDonated[index] || isDonor(entry, index))
       own = with(own, program::donatedAttr, builder.getUnitAttr());
     all.push_back(with(own, program::positionAttr, builder.getI64IntegerAttr(index)));
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compiler/driver/Compile.h"
+#include "compiler/frontends/Frontend.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
@@ -15,9 +16,9 @@ void recordNames(mlir::func::FuncOp entry);
 
 /// For the front end: makes `entry` the only public function, records its names, and gives its
 /// arguments static shapes. Throws a `base::Error` if the options do not fit it.
-void specialize(mlir::func::FuncOp entry, const CompileOptions &options);
+void specialize(mlir::func::FuncOp entry, const EntryOptions &options, const Frontend &frontend);
 
 /// For the back end: turns weights into constants and marks the donated arguments. Throws likewise.
-void bindArguments(mlir::func::FuncOp entry, const CompileOptions &options);
+void bindArguments(mlir::func::FuncOp entry, const EntryOptions &options);
 
 } // namespace tenon

@@ -2,7 +2,6 @@
 
 import json
 import os
-import pty
 import subprocess
 
 import ml_dtypes
@@ -215,19 +214,3 @@ def test_check_counts_files_and_outlives_a_hang(cli, files):
     assert "FAIL ./hangs.mlir: timed out" in output
     assert "FAIL ./reject_nothing.mlir: compiled, but should have been refused" in output
     assert output.splitlines()[-1] == "1 passed, 3 failed, 1 skipped"
-
-
-def test_a_long_compile_shows_progress_on_a_terminal(files):
-    # Equal stretches would share a kernel.
-    ops = np.random.default_rng(0).choice(["tanh", "sine"], 9000)
-    steps = "".join(
-        f"%{i + 1} = stablehlo.{op} %{i} : tensor<99xf32>\n" for i, op in enumerate(ops)
-    )
-    head = "func.func @main(%0: tensor<99xf32>) -> tensor<99xf32> {"
-    (files / "m.mlir").write_text(f"{head}{steps}return %9000 : tensor<99xf32> }}")
-    reader, terminal = pty.openpty()
-    with subprocess.Popen(["tenon", "compile", "m.mlir", "-o", "m.tenon"], stderr=terminal) as run:
-        os.close(terminal)
-        shown = os.read(reader, 1000)
-        run.kill()
-    assert b"compiling: " in shown

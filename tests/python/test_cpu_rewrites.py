@@ -132,7 +132,7 @@ def test_an_option_without_effect_warns_each_time(cli, tmp_path, monkeypatch):
 def test_narrow_weights_are_for_the_cpu_target():
     with pytest.raises(tenon.Error, match="only the cpu target"):
         tenon.jit(jnp.sin, target="ttnn", weight_type="int8")(1.0)
-    with pytest.raises(tenon.Error, match="the types are bf16 and int8"):
+    with pytest.raises(tenon.Error, match="the choices are bf16 and int8"):
         tenon.jit(jnp.sin, weight_type="fp4")(1.0)
 
 

@@ -268,7 +268,7 @@ def test_legacy_casts(cli, tmp_path):
     for mode, expected in ("spec", [44, 127]), ("legacy", [127, -128]):
         cli("run", "m.mlir", "--input=x.npy", "--output=y.npy", f"--tosa-cast={mode}", cwd=tmp_path)
         assert np.load(tmp_path / "y.npy").tolist() == expected
-    with pytest.raises(tenon.Error, match="the modes are spec and legacy"):
+    with pytest.raises(tenon.Error, match="the choices are spec and legacy"):
         tenon.compile(floats, tosa_cast="2021")
 
 

@@ -24,7 +24,8 @@ endforeach()
 
 if(TENON_COMPILER)
   # Only the readers are instrumented: they take the place of the compiler's own copies.
-  set(readers driver/Read.cpp support/Limits.cpp support/bytecode/Builtin.cpp
+  set(readers frontends/MlirFile.cpp frontends/stablehlo/Frontend.cpp support/Limits.cpp
+              support/bytecode/Builtin.cpp
               support/bytecode/Cursor.cpp support/bytecode/Read.cpp frontends/stablehlo/JaxExport.cpp
               frontends/stablehlo/portable/Encoding.cpp frontends/stablehlo/portable/Ops.cpp)
   list(TRANSFORM readers PREPEND ${PROJECT_SOURCE_DIR}/compiler/)

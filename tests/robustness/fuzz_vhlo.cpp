@@ -1,6 +1,6 @@
 // Reads and verifies StableHLO's portable bytecode, alone or inside a `jax.export` file.
-#include "compiler/driver/Pipelines.h"
-#include "compiler/driver/Read.h"
+#include "compiler/driver/Phases.h"
+#include "compiler/frontends/registry/Registry.h"
 #include "tests/robustness/Fuzz.h"
 
 #include "mlir/IR/Diagnostics.h"

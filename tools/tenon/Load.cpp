@@ -6,7 +6,6 @@
 #include "io/TensorFiles.h"
 #include "runtime/ranks/Ranks.h"
 #include "tools/tenon/Commands.h"
-#include "tools/tenon/Progress.h"
 #include "tools/tenon/Values.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -29,10 +28,7 @@ std::vector<NamedTensor> readAll(const Options &options, const std::vector<std::
 }
 
 Program compileModel(const Options &options, decltype(&compile) compiler = compileCached) {
-  CompileOptions flags = options.compile;
-  Progress progress;
-  flags.progress = [&](std::string_view stage) { progress.set(join("compiling: ", stage)); };
-  Buffer image = compiler(options.contents.text(), options.file, flags);
+  Buffer image = compiler(options.contents.text(), options.file, options.compile);
   return naming(options.file, [&] { return Program(image, options.load); });
 }
 

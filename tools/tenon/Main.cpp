@@ -32,30 +32,29 @@ CLI::Option *addList(CLI::App &command, const char *name, std::vector<std::strin
   return command.add_option(name, values, help)->allow_extra_args(false);
 }
 
-/// The flags that choose how a model is computed.
-std::vector<CLI::Option *> addConfiguration(CLI::App &command, tenon::CompileOptions &compile) {
-  return {
-      command.add_option("--target", compile.target, "Generated kernels (default), or TT-NN's ops")
-          ->check(CLI::IsMember({"cpu", "ttnn"})),
-      command.add_option("--cpu", compile.cpu, "LLVM's name of the CPU; by default this one"),
-      command.add_flag("--exact", compile.exact, "Leave out the rewrites that change rounding"),
-      command
-          .add_option("--tosa-cast", compile.tosaCast,
-                      "As TOSA 1.0 has it (default), or as MLIR did from 2021")
-          ->check(CLI::IsMember({"spec", "legacy"})),
-      command
-          .add_option("--weight-type", compile.weightType, "Store the weights of products narrower")
-          ->check(CLI::IsMember({"bf16", "int8"}))};
+CLI::Option *addOption(CLI::App &command, const tenon::Option &option, tenon::Options &options) {
+  std::string help(option.help);
+  if (option.isFlag())
+    return command.add_flag(option.flag(), options.*std::get<bool tenon::Options::*>(option.member),
+                            help);
+  std::string &text = options.*std::get<std::string tenon::Options::*>(option.member);
+  CLI::Option *added = command.add_option(option.flag(), text, help);
+  if (!std::empty(option.choices))
+    added->check(
+        CLI::IsMember(std::vector<std::string>(option.choices.begin(), option.choices.end())));
+  return added;
 }
 
-/// The second configuration of `diff`, for the entry and arguments of the first.
+/// The second configuration of `diff`. It is for the entry of the first, and is watched as that is.
 void parseAgainst(const std::string &flags, Options &options) {
-  options.against.entry = options.compile.entry;
-  options.against.localShards = options.compile.localShards;
-  options.against.donate = options.compile.donate;
-  options.against.shapes = options.compile.shapes;
+  static_cast<tenon::EntryOptions &>(options.against) = options.compile;
   CLI::App against;
-  addConfiguration(against, options.against);
+  for (const tenon::Option &option : tenon::optionTable) {
+    if (option.onlyWatches)
+      tenon::setOption(options.against, option.name, option.in(options.compile));
+    else
+      addOption(against, option, options.against);
+  }
   against.parse(flags);
 }
 
@@ -78,11 +77,14 @@ void addLoadFlags(CLI::App &command, Options &options) {
       ->check(CLI::PositiveNumber);
 }
 
-void addCompileFlags(CLI::App &command, Options &options, bool withArguments) {
+void addCompileFlags(CLI::App &command, Options &options, bool isForOneModel) {
   tenon::CompileOptions &compile = options.compile;
-  std::vector flags = addConfiguration(command, compile);
+  std::vector<CLI::Option *> flags;
+  for (const tenon::Option &option : tenon::optionTable)
+    if (isForOneModel || !option.onlyWatches)
+      flags.push_back(addOption(command, option, compile));
   flags.push_back(command.add_option("--entry", compile.entry, "The function to compile"));
-  if (withArguments) {
+  if (isForOneModel) {
     flags.push_back(addList(command, "--weights", options.weightFiles,
                             "A .safetensors or .npz file of arguments to make constant"));
     flags.push_back(
@@ -137,11 +139,14 @@ void resolvePaths(Options &options) {
     for (std::string &path : *list)
       paths.push_back(&path);
   bool isTaken = false;
-  for (std::string *path : paths)
-    if (setRank(*path); *path == "-") {
-      tenon::base::require(!std::exchange(isTaken, true), "only one file can be standard input");
-      *path = "/dev/stdin";
-    }
+  for (std::string *path : paths) {
+    setRank(*path);
+    if (*path != "-")
+      continue;
+    tenon::base::require(!isTaken, "only one file can be standard input");
+    isTaken = true;
+    *path = "/dev/stdin";
+  }
 }
 
 Status dispatch(int argc, char **argv) {

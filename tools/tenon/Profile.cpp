@@ -1,10 +1,10 @@
 // `tenon profile`: where a run spends its time, as a table and as a trace.
 
 #include "base/Files.h"
+#include "compiler/driver/Progress.h"
 #include "runtime/ops/Ops.h"
 #include "runtime/ranks/Ranks.h"
 #include "tools/tenon/Commands.h"
-#include "tools/tenon/Progress.h"
 #include "tools/tenon/Values.h"
 
 #include "llvm/Support/FormatVariadic.h"

@@ -1,11 +1,11 @@
 // `tenon run` and `bench`.
 
+#include "compiler/driver/Progress.h"
 #include "format/Checksum.h"
 #include "io/TensorFiles.h"
 #include "runtime/Program.h"
 #include "runtime/ranks/Ranks.h"
 #include "tools/tenon/Commands.h"
-#include "tools/tenon/Progress.h"
 #include "tools/tenon/Values.h"
 
 #include <fstream>

@@ -9,8 +9,8 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tenon._libraries import require_compiler
 from tenon._memo import Memo
+from tenon._options import OptionValue, parse_options
 from tenon._runtime import Error, Image, Program
 
 Shapes = dict[str, Sequence[int]]
@@ -65,13 +65,11 @@ def compile(
     target: str = "cpu",
     exact: bool = False,
     *,
-    cpu: str = "",
     entry: str = "",
     donate: Iterable[str] = (),
     shapes: Mapping[str, Sequence[int]] | None = None,
-    tosa_cast: str = "spec",
-    weight_type: str = "",
     local_shards: bool = False,
+    **options: OptionValue,
 ) -> Program | DynamicProgram:
     """Compiles a model. Its arguments are named `argN`, or as the model names them.
 
@@ -80,15 +78,13 @@ def compile(
         weights: Arguments that become constants, or a .safetensors or .npz file of them.
         target: "cpu" or "ttnn".
         exact: Leaves out the rewrites that change rounding.
-        cpu: The CPU to compile for, as LLVM names it. By default, this machine's.
         entry: The function to compile. By default `main`, or else the only public one.
         donate: Arguments whose arrays the program may overwrite.
         shapes: The shapes of arguments with `?` dimensions. Any left open are taken from each call.
-        tosa_cast: "spec", or "legacy" for the `tosa.cast` that MLIR's lowering had from 2021.
-        weight_type: "bf16" or "int8" stores the weights of products in that type.
         local_shards: A `shard_map` takes and gives this rank's shards, not the whole tensors.
+        options: The further options of `tenon compile`, as in `weight_type="int8"`.
     """
-    require_compiler()  # Loads LLVM.
+    chosen = parse_options({"target": target, "exact": exact, **options})  # Loads LLVM.
     from tenon import _compiler
 
     model, file_name = _read(source)
@@ -101,19 +97,7 @@ def compile(
 
     def run(shapes: Shapes) -> Image | list[tuple[str, str]]:
         return _compiler.compile(
-            model,
-            file_name,
-            constants,
-            stored,
-            target,
-            cpu,
-            exact,
-            entry,
-            donated,
-            shapes,
-            tosa_cast,
-            weight_type,
-            local_shards,
+            model, file_name, chosen, constants, stored, entry, donated, shapes, local_shards
         )
 
     result = run(fixed)

@@ -7,19 +7,18 @@ from tenon._runtime import Image
 
 class StoredWeights: ...
 
+class Options:
+    def __init__(self, given: dict[str, bool | str], /) -> None: ...
+
 def compile(
     model: bytes,
     file_name: str,
+    options: Options,
     weights: dict[str, ArrayLike],
     stored: StoredWeights,
-    target: str,
-    cpu: str,
-    exact: bool,
     entry: str,
     donate: list[str],
     shapes: dict[str, Sequence[int]],
-    tosa_cast: str,
-    weight_type: str,
     local_shards: bool,
 ) -> Image | list[tuple[str, str]]: ...
 def read_weights(path: str | PathLike[str]) -> StoredWeights: ...

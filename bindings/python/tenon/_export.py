@@ -10,7 +10,7 @@ def export(model: Any, example_inputs: Sequence[Any], **options: Any) -> Program
     """Compiles a `torch.nn.Module` for the shapes of these inputs, with its weights as constants.
 
     The program takes the tensors among the inputs and gives those among the outputs, flattened.
-    `options` are `target`, `exact`, `cpu` and `weight_type`, as for `tenon.compile`.
+    `options` are the compiler's, such as `exact` and `weight_type`.
     """
     try:
         from tenon._torch.export import export as export_model

@@ -9,6 +9,7 @@ import numpy as np
 
 from tenon._compile import compile
 from tenon._memo import Memo
+from tenon._options import parse_options
 from tenon._runtime import Error
 
 Function = Callable[..., Any]
@@ -27,10 +28,10 @@ def jit(
     """Like `jax.jit`: pytrees in and out, and one compile for each signature.
 
     Results are NumPy arrays. Arrays that `function` closes over become weights. `options` are
-    `target`, `exact`, `cpu` and `weight_type`, as for `tenon.compile`.
+    the compiler's, such as `exact` and `weight_type`.
     """
-    if unknown := options.keys() - {"target", "exact", "cpu", "weight_type"}:
-        raise Error(f"tenon.jit has no option {min(unknown)}")
+    if options:
+        parse_options(options)
 
     def decorate(function: Function) -> Function:
         static = _select(function, static_argnums, static_argnames)

@@ -1,1 +1,1 @@
-tenon_stage(tenon_tosa tenon_ttir)
+tenon_stage(tenon_tosa tenon_frontends)

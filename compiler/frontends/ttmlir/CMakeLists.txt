@@ -1,1 +1,1 @@
-tenon_stage(tenon_ttmlir tenon_ttir)
+tenon_stage(tenon_ttmlir tenon_stablehlo)

@@ -1,5 +1,6 @@
 #include "compiler/targets/cpu/Passes.h"
 
+#include "compiler/program/FromTTIR.h"
 #include "compiler/program/ir/Ops.h"
 #include "compiler/support/Pass.h"
 #include "compiler/targets/cpu/Stages.h"
@@ -15,23 +16,33 @@
 #include "mlir/Pass/PassRegistry.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "mlir/Transforms/Passes.h"
 
 using namespace mlir;
 
 namespace tenon::cpu {
 namespace {
 
+/// A pass that needs to know the CPU.
 struct Stage {
   StringLiteral name, description;
-  LogicalResult (*run)(ModuleOp, const Target &);
+  LogicalResult (*run)(ModuleOp, const Target &, const DumpFile &);
 };
 
-constexpr Stage stages[] = {
-    {"cpu-inexact", "Use Winograd's convolution and a softmax without divisions", rewriteInexactly},
-    {"cpu-layout", "Lay out the operands of matmuls for their kernels", layOutOperands},
-    {"cpu-fuse", "Group TTIR ops into kernel functions", outlineKernels},
-    {"cpu-emit", "Write each kernel as loops over vectors", emitKernels},
-    {"cpu-link", "Compile the kernels to a shared object", linkKernels}};
+template <LogicalResult (*run)(ModuleOp, const Target &)>
+LogicalResult withoutFiles(ModuleOp module, const Target &target, const DumpFile &) {
+  return run(module, target);
+}
+
+constexpr Stage inexact{"cpu-inexact", "Use Winograd's convolution and a softmax without divisions",
+                        withoutFiles<rewriteInexactly>};
+constexpr Stage layout{"cpu-layout", "Lay out the operands of matmuls for their kernels",
+                       withoutFiles<layOutOperands>};
+constexpr Stage fuse{"cpu-fuse", "Group TTIR ops into kernel functions",
+                     withoutFiles<outlineKernels>};
+constexpr Stage emit{"cpu-emit", "Write each kernel as loops over vectors",
+                     withoutFiles<emitKernels>};
+constexpr Stage link{"cpu-link", "Compile the kernels to a shared object", linkKernels};
 
 void registerKernelDialects(DialectRegistry &registry) {
   registry.insert<arith::ArithDialect, cf::ControlFlowDialect, func::FuncDialect, math::MathDialect,
@@ -40,30 +51,50 @@ void registerKernelDialects(DialectRegistry &registry) {
   registerLLVMDialectTranslation(registry);
 }
 
-void addStage(OpPassManager &passes, const Stage &stage, const Options &options) {
-  auto body = [&stage, options](ModuleOp module) {
+std::unique_ptr<Pass> createPass(const Stage &stage, const Options &options,
+                                 const DumpFile &dump = {}) {
+  auto body = [&stage, options, dump](ModuleOp module) {
     FailureOr<Target> target = Target::named(options, UnknownLoc::get(module.getContext()));
-    return failed(target) ? failure() : stage.run(module, *target);
+    return failed(target) ? failure() : stage.run(module, *target, dump);
   };
-  passes.addPass(modulePass(stage.name, stage.description, body, registerKernelDialects));
+  return modulePass(stage.name, stage.description, body, registerKernelDialects);
+}
+
+/// Both rewrites say what they do to weights as further TTIR, which the folder then evaluates.
+void addPreparePasses(OpPassManager &passes, const Compilation &compilation) {
+  passes.addPass(createPass(inexact, compilation.options));
+  passes.addPass(compilation.createFoldPass());
+  passes.addPass(ttir::createDecomposePass());
+  passes.addPass(ttir::createDotToBatchMatmulPass());
+  ttir::addSimplifyPasses(passes, /*exact=*/true);
+  passes.addPass(createPass(layout, compilation.options));
+  passes.addPass(compilation.createFoldPass());
+}
+
+/// What no kernel computes becomes a call of the host library.
+void addCommandPasses(OpPassManager &passes) {
+  passes.addPass(program::createConvertFromTTIRPass());
+  passes.addPass(createCSEPass());
 }
 
 } // namespace
 
-void addInexactPasses(OpPassManager &passes, const Options &options) {
-  addStage(passes, stages[0], options);
+Phases kernelPhases(const Compilation &compilation) {
+  auto only = [&](const Stage &stage) {
+    return [&](OpPassManager &passes) {
+      passes.addPass(createPass(stage, compilation.options, compilation.dump));
+    };
+  };
+  return {{"prepare", [&](OpPassManager &passes) { addPreparePasses(passes, compilation); }},
+          {"fuse", only(fuse)},
+          {"emit", only(emit)},
+          {"link", only(link)}};
 }
 
-void addLayoutPasses(OpPassManager &passes, const Options &options) {
-  passes.addPass(ttir::createDecomposePass());
-  passes.addPass(ttir::createDotToBatchMatmulPass());
-  ttir::addSimplifyPasses(passes, /*exact=*/true);
-  addStage(passes, stages[1], options);
-}
-
-void addKernelPasses(OpPassManager &passes, const Options &options) {
-  for (const Stage &stage : llvm::drop_begin(stages, 2))
-    addStage(passes, stage, options);
+Phases phases(const Compilation &compilation) {
+  Phases all = kernelPhases(compilation);
+  all.push_back({"commands", addCommandPasses});
+  return all;
 }
 
 void registerPasses() {
@@ -71,10 +102,12 @@ void registerPasses() {
     Option<std::string> cpu{*this, "cpu",
                             llvm::cl::desc("As LLVM names it; this machine's by default")};
   };
-  for (const Stage &stage : stages)
-    PassPipelineRegistration<Flags>(stage.name, stage.description,
-                                    [&stage](OpPassManager &passes, const Flags &flags) {
-                                      addStage(passes, stage, {flags.cpu});
+  for (const Stage *stage : {&inexact, &layout, &fuse, &emit, &link})
+    PassPipelineRegistration<Flags>(stage->name, stage->description,
+                                    [stage](OpPassManager &passes, const Flags &flags) {
+                                      Options options;
+                                      options.cpu = flags.cpu;
+                                      passes.addPass(createPass(*stage, options));
                                     });
 }
 

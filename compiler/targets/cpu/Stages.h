@@ -1,6 +1,7 @@
-// The passes of the cpu stage, in order.
+// The passes of the cpu target, in order.
 #pragma once
 
+#include "compiler/support/Phase.h"
 #include "compiler/targets/cpu/Target.h"
 
 #include "mlir/IR/BuiltinOps.h"
@@ -18,7 +19,8 @@ mlir::LogicalResult outlineKernels(mlir::ModuleOp module, const Target &target);
 /// Turns each kernel function into loops over vectors.
 mlir::LogicalResult emitKernels(mlir::ModuleOp module, const Target &target);
 
-/// Compiles the kernels to one shared object, which becomes an attribute of the module.
-mlir::LogicalResult linkKernels(mlir::ModuleOp module, const Target &target);
+/// Compiles the kernels to one shared object, which becomes an attribute of the module. `dump`,
+/// unless it is null, is given their LLVM IR and assembly.
+mlir::LogicalResult linkKernels(mlir::ModuleOp module, const Target &target, const DumpFile &dump);
 
 } // namespace tenon::cpu

@@ -1,9 +1,9 @@
 // `tenon check`: a process for each file, so that a crash or a hang fails that file alone.
 
 #include "base/Descriptor.h"
+#include "compiler/driver/Progress.h"
 #include "runtime/Program.h"
 #include "tools/tenon/Commands.h"
-#include "tools/tenon/Progress.h"
 #include "tools/tenon/check/CheckFile.h"
 
 #include <algorithm>
@@ -51,6 +51,7 @@ std::vector<fs::path> findFiles(const std::vector<std::string> &paths) {
 /// Starts LLVM once, rather than in every worker, and fails at once for a bad option.
 void warmUp(CompileOptions options) {
   options.entry.clear();
+  options.dumpIr.clear();
   compile("func.func @main(%x: tensor<9xf32>) -> tensor<9xf32> {"
           "  %y = stablehlo.negate %x : tensor<9xf32> return %y : tensor<9xf32> }",
           "tenon check", options);

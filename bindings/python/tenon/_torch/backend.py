@@ -12,10 +12,10 @@ from torch._dynamo.backends.common import aot_autograd
 from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch.utils._pytree import tree_map_only
 
+from tenon._options import parse_options
 from tenon._torch.arrays import require_cpu_memory
 from tenon._torch.changes import Watch
 from tenon._torch.outputs import Outputs
-from tenon._torch.program import check_options
 from tenon._torch.replay import updates_of
 from tenon._torch.specialised import Specialised
 
@@ -33,7 +33,7 @@ def backend(
     settings = dict(options or {})
     # Only a constant can be stored narrow.
     freeze = settings.pop("freeze", bool(settings.get("weight_type")))
-    check_options(settings)
+    parse_options(settings)
     _warn_of_graph_break(module)
     live_settings = settings | {"weight_type": ""}
 

@@ -6,13 +6,14 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_leaves, tree_map_only
 
+from tenon._options import parse_options
 from tenon._runtime import Error, Program
 from tenon._torch.lowering import Lowering
-from tenon._torch.program import check_options, compile_function
+from tenon._torch.program import compile_function
 
 
 def export(model: torch.nn.Module, inputs: Sequence[Any], options: Mapping[str, Any]) -> Program:
-    check_options(options)
+    parse_options(options)
     # PyTorch would take one tensor that is given twice for one input.
     examples = tree_map_only(torch.Tensor, lambda x: x.detach().clone(), tuple(inputs))
     exported = torch.export.export(model, examples).run_decompositions(_composite_ops())

@@ -6,18 +6,12 @@ from typing import Any
 import torch
 
 from tenon._compile import compile
-from tenon._runtime import Error, Program
+from tenon._runtime import Program
 from tenon._torch.arrays import Layout
 from tenon._torch.boundary import take_constants, take_draws
 from tenon._torch.lowering import to_stablehlo, trace
 
-COMPILE_OPTIONS = {"target", "exact", "cpu", "weight_type"}
 Draw = Callable[[], torch.Tensor]
-
-
-def check_options(options: Mapping[str, Any]) -> None:
-    if unknown := options.keys() - COMPILE_OPTIONS:
-        raise Error(f"Tenon has no option {min(unknown)} here")
 
 
 def compile_function(

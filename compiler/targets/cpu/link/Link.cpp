@@ -1,26 +1,15 @@
+// Links the kernels' object files into one shared object, with LLD.
 #include "compiler/program/ir/Ops.h"
-#include "compiler/support/Pass.h"
 #include "compiler/targets/cpu/Stages.h"
 #include "compiler/targets/cpu/fuse/Nest.h"
+#include "compiler/targets/cpu/link/Object.h"
 
 #include "lld/Common/Driver.h"
-#include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
-#include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
-#include "mlir/Conversion/LLVMCommon/ConversionTarget.h"
-#include "mlir/Conversion/LLVMCommon/TypeConverter.h"
-#include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
-#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
-#include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
-#include "mlir/Target/LLVMIR/Export.h"
-#include "llvm/IR/LegacyPassManager.h"
-#include "llvm/IR/Module.h"
-#include "llvm/Pass.h"
 #include "llvm/Support/FileUtilities.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Signals.h"
 #include "llvm/TargetParser/Host.h"
-#include "llvm/Transforms/Scalar.h"
 
 #include <csignal>
 #include <deque>
@@ -33,56 +22,6 @@ using namespace mlir;
 
 namespace tenon::cpu {
 namespace {
-
-LogicalResult lowerToLlvmDialect(ModuleOp kernels) {
-  LLVMTypeConverter types(kernels.getContext());
-  RewritePatternSet patterns(kernels.getContext());
-  populateSCFToControlFlowConversionPatterns(patterns);
-  cf::populateControlFlowToLLVMConversionPatterns(types, patterns);
-  arith::populateArithToLLVMConversionPatterns(types, patterns);
-  populateMathToLLVMConversionPatterns(types, patterns);
-  populateVectorToLLVMConversionPatterns(types, patterns);
-  LLVMConversionTarget legal(*kernels.getContext());
-  legal.addLegalOp<ModuleOp>();
-  ConversionConfig config;
-  config.foldingMode = DialectConversionFoldingMode::Never;
-  return applyFullConversion(kernels, legal, std::move(patterns), config);
-}
-
-LogicalResult writeObject(ModuleOp kernels, const Target &target, llvm::raw_pwrite_stream &object) {
-  if (failed(checkInterrupt(kernels)) || failed(lowerToLlvmDialect(kernels)))
-    return failure();
-  llvm::LLVMContext context;
-  context.setDiscardValueNames(true);
-  std::unique_ptr<llvm::Module> module =
-      translateModuleToLLVMIR(kernels, context, "kernels", /*disableVerification=*/true);
-  if (!module)
-    return failure();
-  module->setTargetTriple(target.machine->getTargetTriple());
-  module->setDataLayout(target.machine->createDataLayout());
-  for (llvm::Function &function : *module) {
-    function.setDoesNotThrow();
-    // Otherwise each spilled vector straddles two cache lines.
-    if (!function.isDeclaration() && target.machine->getTargetTriple().isX86()) {
-      function.addFnAttr(llvm::Attribute::getWithStackAlignment(context, llvm::Align(64)));
-      function.addFnAttr("stackrealign");
-    }
-    // The instructions are only those of the features; the scheduling is for the CPU.
-    function.addFnAttr("tune-cpu", target.name);
-  }
-
-  // The emitters have vectorised and unrolled already; what is left is index arithmetic.
-  llvm::legacy::PassManager passes;
-  passes.add(llvm::createEarlyCSEPass());
-  passes.add(llvm::createCFGSimplificationPass());
-  passes.add(llvm::createLICMPass());
-  passes.add(llvm::createEarlyCSEPass());
-  if (target.machine->addPassesToEmitFile(passes, object, nullptr,
-                                          llvm::CodeGenFileType::ObjectFile))
-    return kernels.emitError("LLVM cannot write object files for this machine");
-  passes.run(*module);
-  return success();
-}
 
 /// The system library that this process has `function` from.
 const char *libraryOf(const char *function) {
@@ -117,7 +56,8 @@ void keepSignalHandlers() {
     sigaction(number, &actions[number], nullptr);
 }
 
-FailureOr<DenseElementsAttr> buildLibrary(ModuleOp kernels, const Target &target) {
+FailureOr<DenseElementsAttr> buildLibrary(ModuleOp kernels, const Target &target,
+                                          const DumpFile &dump) {
   auto fail = [&](const Twine &cause) {
     return emitError(kernels.getLoc(), "cannot link the kernels: " + cause);
   };
@@ -130,7 +70,10 @@ FailureOr<DenseElementsAttr> buildLibrary(ModuleOp kernels, const Target &target
       return fail("no temporary file: " + error.message());
     removers.emplace_back(path);
     llvm::raw_fd_ostream object(descriptor, /*shouldClose=*/true);
-    if (failed(writeObject(*batch, target, object)))
+    DumpFile dumpBatch = [&](const Twine &suffix, StringRef text) {
+      return dump("." + Twine(objectPaths.size()) + suffix, text);
+    };
+    if (failed(writeObject(*batch, target, object, dump ? dumpBatch : nullptr)))
       return failure();
     object.close();
     if (std::error_code error = object.error()) {
@@ -168,7 +111,7 @@ FailureOr<DenseElementsAttr> buildLibrary(ModuleOp kernels, const Target &target
 
 } // namespace
 
-LogicalResult linkKernels(ModuleOp module, const Target &target) {
+LogicalResult linkKernels(ModuleOp module, const Target &target, const DumpFile &dump) {
   auto nested = module.lookupSymbol<ModuleOp>(kernelModuleName);
   if (!nested)
     return success();
@@ -176,7 +119,7 @@ LogicalResult linkKernels(ModuleOp module, const Target &target) {
   OwningOpRef<ModuleOp> kernels = nested;
   if (kernels->getBody()->empty())
     return success();
-  FailureOr<DenseElementsAttr> library = buildLibrary(*kernels, target);
+  FailureOr<DenseElementsAttr> library = buildLibrary(*kernels, target, dump);
   if (failed(library))
     return failure();
   Builder builder(module);

@@ -5,7 +5,7 @@
 #include <future>
 #include <string>
 
-namespace tenon::cli {
+namespace tenon {
 
 using Clock = std::chrono::steady_clock;
 
@@ -16,7 +16,7 @@ inline double secondsSince(Clock::time_point start) {
 class StatusLine {
 public:
   ~StatusLine() { clear(); }
-  /// Replaces the line, and adds the time so far. Does nothing for the first second.
+  /// Replaces the line, and adds the time so far. Does nothing for the first two seconds.
   void show(const std::string &text);
   void clear();
 
@@ -31,12 +31,15 @@ public:
   Progress();
   ~Progress() { finished.set_value(); }
   void set(std::string status);
+  /// Calls `print` while no line is shown.
+  void interrupt(const std::function<void()> &print);
 
 private:
   std::mutex mutex;
+  StatusLine line;
   std::string text;
   std::promise<void> finished;
   std::future<void> ticker;
 };
 
-} // namespace tenon::cli
+} // namespace tenon

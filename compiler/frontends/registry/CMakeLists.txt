@@ -1,0 +1,1 @@
+tenon_stage(tenon_frontend_registry tenon_stablehlo tenon_tosa tenon_ttmlir)

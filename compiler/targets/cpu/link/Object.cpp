@@ -1,0 +1,108 @@
+#include "compiler/targets/cpu/link/Object.h"
+
+#include "compiler/support/Pass.h"
+
+#include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
+#include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
+#include "mlir/Conversion/LLVMCommon/ConversionTarget.h"
+#include "mlir/Conversion/LLVMCommon/TypeConverter.h"
+#include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
+#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
+#include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h"
+#include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/IR/IRPrintingPasses.h"
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Pass.h"
+#include "llvm/Transforms/Scalar.h"
+#include "llvm/Transforms/Utils/Cloning.h"
+
+using namespace mlir;
+
+namespace tenon::cpu {
+namespace {
+
+LogicalResult lowerToLlvmDialect(ModuleOp kernels) {
+  LLVMTypeConverter types(kernels.getContext());
+  RewritePatternSet patterns(kernels.getContext());
+  populateSCFToControlFlowConversionPatterns(patterns);
+  cf::populateControlFlowToLLVMConversionPatterns(types, patterns);
+  arith::populateArithToLLVMConversionPatterns(types, patterns);
+  populateMathToLLVMConversionPatterns(types, patterns);
+  populateVectorToLLVMConversionPatterns(types, patterns);
+  LLVMConversionTarget legal(*kernels.getContext());
+  legal.addLegalOp<ModuleOp>();
+  ConversionConfig config;
+  config.foldingMode = DialectConversionFoldingMode::Never;
+  return applyFullConversion(kernels, legal, std::move(patterns), config);
+}
+
+void describeTarget(llvm::Module &module, const Target &target) {
+  module.setTargetTriple(target.machine->getTargetTriple());
+  module.setDataLayout(target.machine->createDataLayout());
+  for (llvm::Function &function : module) {
+    function.setDoesNotThrow();
+    // Otherwise each spilled vector straddles two cache lines.
+    if (!function.isDeclaration() && target.machine->getTargetTriple().isX86()) {
+      function.addFnAttr(
+          llvm::Attribute::getWithStackAlignment(module.getContext(), llvm::Align(64)));
+      function.addFnAttr("stackrealign");
+    }
+    // The instructions are only those of the features; the scheduling is for the CPU.
+    function.addFnAttr("tune-cpu", target.name);
+  }
+}
+
+/// The emitters have vectorised and unrolled already; what is left is index arithmetic.
+void addOptimisations(llvm::legacy::PassManager &passes) {
+  passes.add(llvm::createEarlyCSEPass());
+  passes.add(llvm::createCFGSimplificationPass());
+  passes.add(llvm::createLICMPass());
+  passes.add(llvm::createEarlyCSEPass());
+}
+
+/// Optimises `module`, prints it to `optimised` unless that is null, and generates its code.
+LogicalResult generate(llvm::Module &module, const Target &target, llvm::CodeGenFileType type,
+                       llvm::raw_pwrite_stream &out, raw_ostream *optimised = nullptr) {
+  llvm::legacy::PassManager passes;
+  addOptimisations(passes);
+  if (optimised)
+    passes.add(llvm::createPrintModulePass(*optimised));
+  if (target.machine->addPassesToEmitFile(passes, out, nullptr, type))
+    return failure();
+  passes.run(module);
+  return success();
+}
+
+/// Generating code changes a module, so this works on a copy.
+LogicalResult dumpCode(const llvm::Module &module, const Target &target, const DumpFile &dump) {
+  SmallString<0> ir, assembly;
+  llvm::raw_svector_ostream irStream(ir), assemblyStream(assembly);
+  std::unique_ptr<llvm::Module> copy = llvm::CloneModule(module);
+  if (failed(
+          generate(*copy, target, llvm::CodeGenFileType::AssemblyFile, assemblyStream, &irStream)))
+    return failure();
+  return success(succeeded(dump(".ll", ir)) && succeeded(dump(".s", assembly)));
+}
+
+} // namespace
+
+LogicalResult writeObject(ModuleOp kernels, const Target &target, llvm::raw_pwrite_stream &object,
+                          const DumpFile &dump) {
+  if (failed(checkInterrupt(kernels)) || failed(lowerToLlvmDialect(kernels)))
+    return failure();
+  llvm::LLVMContext context;
+  context.setDiscardValueNames(true);
+  std::unique_ptr<llvm::Module> module =
+      translateModuleToLLVMIR(kernels, context, "kernels", /*disableVerification=*/true);
+  if (!module)
+    return failure();
+  describeTarget(*module, target);
+  if (dump && failed(dumpCode(*module, target, dump)))
+    return kernels.emitError("cannot dump the kernels");
+  if (failed(generate(*module, target, llvm::CodeGenFileType::ObjectFile, object)))
+    return kernels.emitError("LLVM cannot write object files for this machine");
+  return success();
+}
+
+} // namespace tenon::cpu

@@ -1,0 +1,8 @@
+// The names by which `tenon-opt` knows the compiler's passes and pipelines.
+#pragma once
+
+namespace tenon {
+
+void registerPasses();
+
+} // namespace tenon
