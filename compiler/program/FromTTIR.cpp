@@ -7,7 +7,7 @@
 #include "compiler/ttir/ir/CheckOp.h"
 #include "compiler/ttir/ir/LinearAlgebraOp.h"
 #include "compiler/ttir/ir/Shapes.h"
-#include "compiler/ttir/ir/Window2d.h"
+#include "compiler/ttir/ir/SlidingWindow.h"
 
 #include "mlir/IR/PatternMatch.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -51,13 +51,13 @@ Counterpart counterpartOf(Operation *op) {
         return C{"elementwise", {{"function", b.getStringAttr(info(op.getKind()).ttirName)}}};
       })
       .Case([&](ttir::Conv2dOp op) {
-        ttir::Window2d window(op);
+        ttir::SlidingWindow window = ttir::windowOf(op);
         return C{same,
                  {ints("stride", window.stride), ints("padding", window.padding),
                   ints("dilation", window.dilation), integer("groups", op.getGroups())}};
       })
       .Case([&](ttir::MaxPool2dOp op) {
-        ttir::Window2d window(op);
+        ttir::SlidingWindow window = ttir::windowOf(op);
         return C{same,
                  {ints("kernel_size", window.kernel), ints("stride", window.stride),
                   ints("padding", window.padding), ints("dilation", window.dilation)}};

@@ -1,5 +1,6 @@
 #include "compiler/support/Pass.h"
 
+#include "base/Error.h"
 #include "base/Interrupt.h"
 
 using namespace mlir;
@@ -21,8 +22,13 @@ public:
 
 protected:
   void runOnOperation() override {
-    if (failed(checkInterrupt(getOperation())) || failed(body(getOperation())))
+    try {
+      if (failed(checkInterrupt(getOperation())) || failed(body(getOperation())))
+        signalPassFailure();
+    } catch (const base::Error &error) { // It must not unwind through MLIR.
+      emitError(getOperation().getLoc()) << name << ": " << error.what();
       signalPassFailure();
+    }
   }
 
 private:

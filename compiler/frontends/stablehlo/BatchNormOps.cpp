@@ -1,5 +1,7 @@
 #include "compiler/frontends/stablehlo/BatchNormOps.h"
 
+#include "compiler/ttir/build/Normalization.h"
+
 using namespace mlir;
 
 namespace tenon::stablehlo {
@@ -13,38 +15,16 @@ bool checkOperand(Checker &c, Operation *op, int64_t feature) {
          c.element("C2", "each result", op->getResults(), element);
 }
 
-/// The specification's arithmetic. Its vectors, which have one element for each feature, are shaped
-/// to broadcast against the operand.
-class Features {
-public:
-  Features(Lowering &b, Value operand, int64_t dim, const APFloat &epsilon)
-      : b(b), others(otherDims(rankOf(operand), dim)), shape(rankOf(operand), 1),
-        count(b.scalar(elementOf(operand), llvm::product_of(pick(shapeOf(operand), others)))),
-        epsilon(b.scalar(elementOf(operand), epsilon.convertToDouble())),
-        size(shapeOf(operand)[dim]) {
-    shape[dim] = size;
-  }
-
-  Value add(Value x, Value y) { return b.elementwise(Kind::Add, {x, y}); }
-  Value sub(Value x, Value y) { return b.elementwise(Kind::Subtract, {x, y}); }
-  Value mul(Value x, Value y) { return b.elementwise(Kind::Multiply, {x, y}); }
-  Value div(Value x, Value y) { return b.elementwise(Kind::Div, {x, y}); }
-
-  Value spread(Value vector) { return b.reshape(vector, shape); }
-  Value flat(Value vector) { return b.reshape(vector, size); }
-  Value sum(Value tensor) { return spread(b.reduce(Kind::Add, tensor, others)); }
-  Value stddev(Value variance) { return b.elementwise(Kind::Sqrt, add(variance, epsilon)); }
-  Value normalize(Value centered, Value variance, Value scale, Value offset) {
-    Value normalized = div(centered, stddev(variance));
-    Value scaled = mul(spread(scale), normalized);
-    return add(scaled, spread(offset));
-  }
-
-  Lowering &b;
-  Shape others, shape;
-  Value count, epsilon;
-  int64_t size;
-};
+/// The specification's formula, which rounds each step to the operand's type and divides before it
+/// scales. `ttir::batchNorm` does neither, and so gives other bits.
+template <class Op>
+Tensor normalize(Lowering &b, Op op, const ttir::Moments &moments) {
+  Tensor x(b, op.getInput());
+  auto perFeature = [&](Value vector) { return Tensor(b, vector).along(x, op.getFeatureIndex()); };
+  Tensor centered = x - perFeature(moments.mean);
+  Tensor stddev = sqrt(perFeature(moments.variance) + op.getEpsilon().convertToDouble());
+  return perFeature(op.getScale()) * (centered / stddev) + perFeature(op.getOffset());
+}
 
 } // namespace
 
@@ -60,9 +40,7 @@ bool BatchNormInferenceOp::check(Checker &c) {
 }
 
 Lowered BatchNormInferenceOp::lower(Lowering &b) {
-  Features f(b, getInput(), getFeatureIndex(), getEpsilon());
-  Value centered = f.sub(getInput(), f.spread(getMean()));
-  return f.normalize(centered, f.spread(getVariance()), getScale(), getOffset());
+  return normalize(b, *this, {.mean = {b, getMean()}, .variance = {b, getVariance()}});
 }
 
 bool BatchNormTrainingOp::check(Checker &c) {
@@ -77,12 +55,11 @@ bool BatchNormTrainingOp::check(Checker &c) {
 }
 
 Lowered BatchNormTrainingOp::lower(Lowering &b) {
-  Features f(b, getInput(), getFeatureIndex(), getEpsilon());
-  Value mean = f.div(f.sum(getInput()), f.count);
-  Value centered = f.sub(getInput(), mean);
-  Value variance = f.div(f.sum(f.mul(centered, centered)), f.count);
-  return Values{f.normalize(centered, variance, getScale(), getOffset()), f.flat(mean),
-                f.flat(variance)};
+  Tensor x(b, getInput());
+  int64_t feature = getFeatureIndex();
+  ttir::Moments batch = moments(x, otherDims(x.rank(), feature));
+  return Values{normalize(b, *this, batch), batch.mean.reshape(x.size(feature)),
+                batch.variance.reshape(x.size(feature))};
 }
 
 bool BatchNormGradOp::check(Checker &c) {
@@ -94,16 +71,22 @@ bool BatchNormGradOp::check(Checker &c) {
 }
 
 Lowered BatchNormGradOp::lower(Lowering &b) {
-  Features f(b, getInput(), getFeatureIndex(), getEpsilon());
-  Value grad = getGradOutput(), variance = f.spread(getVariance());
-  Value centered = f.sub(getInput(), f.spread(getMean())), stddev = f.stddev(variance);
-  Value gradOffset = f.sum(grad);
-  Value gradScale = f.sum(f.mul(grad, f.div(centered, stddev)));
-  Value viaMean = f.sub(f.mul(grad, f.count), gradOffset);
-  Value viaVariance = f.mul(f.sum(f.mul(grad, centered)), centered);
-  viaVariance = f.div(viaVariance, f.add(variance, f.epsilon));
-  Value gain = f.div(f.div(f.spread(getScale()), stddev), f.count);
-  return Values{f.mul(gain, f.sub(viaMean, viaVariance)), f.flat(gradScale), f.flat(gradOffset)};
+  Tensor x(b, getInput()), grad(b, getGradOutput());
+  int64_t feature = getFeatureIndex();
+  auto perFeature = [&](Value vector) { return Tensor(b, vector).along(x, feature); };
+  Shape others = otherDims(x.rank(), feature);
+  int64_t count = llvm::product_of(pick(x.shape(), others));
+
+  Tensor centered = x - perFeature(getMean());
+  Tensor variance = perFeature(getVariance()) + getEpsilon().convertToDouble();
+  Tensor stddev = sqrt(variance);
+  Tensor gradOffset = grad.sum(others);
+  Tensor gradScale = (grad * (centered / stddev)).sum(others);
+  Tensor viaMean = grad * count - gradOffset;
+  Tensor viaVariance = (grad * centered).sum(others) * centered / variance;
+  Tensor gain = perFeature(getScale()) / stddev / count;
+  return Values{gain * (viaMean - viaVariance), gradScale.reshape(x.size(feature)),
+                gradOffset.reshape(x.size(feature))};
 }
 
 } // namespace tenon::stablehlo

@@ -18,19 +18,20 @@ bool isScalarBody(Block &block) {
 }
 
 Values reshapeAll(Lowering &b, ValueRange tensors, Ints shape) {
-  return llvm::map_to_vector(tensors, [&](Value tensor) { return b.reshape(tensor, shape); });
+  return llvm::map_to_vector(tensors,
+                             [&](Value tensor) -> Value { return b.reshape(tensor, shape); });
 }
 
 /// Row-major, with `dims` moved innermost.
 Values flatten(Lowering &b, ValueRange tensors, Ints dims = {}) {
-  return llvm::map_to_vector(tensors, [&](Value tensor) {
+  return llvm::map_to_vector(tensors, [&](Value tensor) -> Value {
     Value moved = b.permute(tensor, join({otherDims(rankOf(tensor), dims), dims}));
     return b.reshape(moved, sizeOf(tensor));
   });
 }
 
 Values load(Lowering &b, ValueRange vectors, Value position) {
-  return llvm::map_to_vector(vectors, [&](Value vector) {
+  return llvm::map_to_vector(vectors, [&](Value vector) -> Value {
     return b.reshape(b.gatherSlices(vector, position, {0}, {1}), {});
   });
 }
@@ -47,20 +48,16 @@ Values concatenated(ValueRange first, ValueRange second) {
   return both;
 }
 
-Value divide(Lowering &b, Value index, int64_t by) {
-  return b.elementwise(Kind::Div, {index, b.index(by)});
-}
-
 } // namespace
 
 Values Lowering::repeat(int64_t count, ValueRange values,
                         function_ref<Values(Value, ValueRange)> step) {
   Values results = whileLoop(
       concatenated(index(0), values),
-      [&](ValueRange state) { return Values{elementwise(Kind::Lt, {state[0], index(count)})}; },
+      [&](ValueRange state) { return Values{Tensor(*this, state[0]) < index(count)}; },
       [&](ValueRange state) {
         Values next = step(state[0], state.drop_front());
-        return concatenated(elementwise(Kind::Add, {state[0], index(1)}), next);
+        return concatenated(Tensor(*this, state[0]) + 1, next);
       });
   return ValueRange(results).drop_front();
 }
@@ -110,7 +107,7 @@ Values Lowering::reduceWith(ValueRange inputs, ValueRange inits, Ints dims, Func
   Value first = inputs.front();
   Shape shape = pick(shapeOf(first), otherDims(rankOf(first), dims));
   auto initial = [&] {
-    return llvm::map_to_vector(inits, [&](Value init) { return broadcast(init, shape); });
+    return llvm::map_to_vector(inits, [&](Value init) -> Value { return broadcast(init, shape); });
   };
   if (sizeOf(first) == 0)
     return initial();
@@ -124,7 +121,7 @@ Values Lowering::reduceWith(ValueRange inputs, ValueRange inits, Ints dims, Func
   Values vectors = flatten(*this, inputs, ascending);
   int64_t length = llvm::product_of(pick(shapeOf(first), dims));
   results = repeat(sizeOf(first), flatten(*this, initial()), [&](Value i, ValueRange totals) {
-    Value row = divide(*this, i, length);
+    Value row = Tensor(*this, i) / index(length);
     Values sofar = load(*this, totals, row);
     Values folded = orStop(function(concatenated(sofar, load(*this, vectors, i))));
     return stopped ? Values(totals) : store(*this, totals, row, folded);
@@ -144,18 +141,17 @@ Values Lowering::scatterWith(ValueRange inputs, ValueRange starts, ValueRange up
   // Where each update goes in the flattened inputs, or -1.
   Ints shape = shapeOf(inputs.front()), grid = shapeOf(updates.front());
   int64_t batchRank = grid.size() - shape.size();
-  Value targets = zeros(grid, builder.getI64Type()), inside = scalar(builder.getI1Type(), 1.0);
+  Tensor place = zeros(grid, builder.getI64Type()), inside = scalar(builder.getI1Type(), 1);
   for (auto [dim, size] : llvm::enumerate(shape)) {
-    Value along = iota(grid, batchRank + dim, builder.getI64Type());
+    Tensor along = iota(grid, batchRank + dim, builder.getI64Type());
     for (auto [start, startDim] : llvm::zip(starts, dims))
       if (startDim == static_cast<int64_t>(dim))
-        along = elementwise(
-            Kind::Add, {along, broadcastInDim(toIndex(start), grid, otherDims(batchRank, {}))});
-    inside = elementwise(Kind::BitwiseAnd, {inside, elementwise(Kind::Ge, {along, index(0)})});
-    inside = elementwise(Kind::BitwiseAnd, {inside, elementwise(Kind::Lt, {along, index(size)})});
-    targets = elementwise(Kind::Add, {elementwise(Kind::Multiply, {targets, index(size)}), along});
+        along =
+            along + broadcastInDim(Tensor(*this, start).toIndex(), grid, otherDims(batchRank, {}));
+    inside = inside & (along >= 0) & (along < index(size));
+    place = place * index(size) + along;
   }
-  targets = flatten(*this, elementwise(Kind::Where, {inside, targets, index(-1)})).front();
+  Value targets = flatten(*this, where(inside, place, -1)).front();
   Values vectors = flatten(*this, updates);
   results = repeat(sizeOf(targets), flatten(*this, inputs), [&](Value i, ValueRange totals) {
     Value target = load(*this, targets, i).front();
@@ -176,18 +172,17 @@ Values Lowering::sortWith(ValueRange inputs, int64_t dim, Function goesFirst) {
     return results;
 
   // A bubble sort of all rows at once: it is stable, and its loops have fixed lengths.
-  auto orderNeighbours = [&](Value i, ValueRange vectors) {
-    Value next = elementwise(Kind::Add, {i, index(1)});
+  auto orderNeighbours = [&](Value step, ValueRange vectors) {
+    Tensor i(*this, step), next = i + 1;
     Values left = load(*this, vectors, i), right = load(*this, vectors, next), pairs;
     for (auto [a, b] : llvm::zip(left, right))
       pairs.append({b, a});
     Values verdict = orStop(goesFirst(pairs));
     if (stopped)
       return Values(vectors);
-    Value swap = verdict.front();
-    Value sameRow = elementwise(Kind::Eq, {divide(*this, i, length), divide(*this, next, length)});
-    swap = elementwise(Kind::BitwiseAnd, {swap, sameRow});
-    auto ifSwapped = [&](Value at) { return elementwise(Kind::Where, {swap, at, index(-1)}); };
+    Tensor sameRow = equal(i / index(length), next / index(length));
+    Tensor swaps = Tensor(*this, verdict.front()) & sameRow;
+    auto ifSwapped = [&](Tensor at) { return where(swaps, at, -1); };
     Values half = store(*this, vectors, ifSwapped(i), right);
     return store(*this, half, ifSwapped(next), left);
   };
@@ -195,7 +190,7 @@ Values Lowering::sortWith(ValueRange inputs, int64_t dim, Function goesFirst) {
     return repeat(size - 1, vectors, orderNeighbours);
   });
   Shape order = join({otherDims(shape.size(), dim), dim});
-  return llvm::map_to_vector(results, [&](Value vector) {
+  return llvm::map_to_vector(results, [&](Value vector) -> Value {
     return permute(reshape(vector, pick(shape, order)), ascendingOrder(order));
   });
 }

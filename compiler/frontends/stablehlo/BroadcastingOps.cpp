@@ -44,7 +44,7 @@ void convertEnum(Operation *op, StringRef name, NamedAttrList &attributes) {
 Lowered lowerBroadcasting(Lowering &b, Operation *op, StringRef plain) {
   Checker c(op);
   Shape shape = *commonShape(c, op);
-  Values operands = llvm::map_to_vector(op->getOperands(), [&](Value operand) {
+  Values operands = llvm::map_to_vector(op->getOperands(), [&](Value operand) -> Value {
     return b.broadcastInDim(operand, shape, placement(op, operand));
   });
   NamedAttrList attributes;

@@ -75,7 +75,8 @@ Lowered TopKOp::lower(Lowering &b) {
                        ComparisonDirectionAttr::get(getContext(), ComparisonDirection::GT)},
                       {"compare_type", ComparisonTypeAttr::get(getContext(), order)}});
   });
-  return llvm::map_to_vector(sorted, [&](Value all) { return b.sliceDim(all, last, 0, getK()); });
+  return llvm::map_to_vector(sorted,
+                             [&](Value all) -> Value { return b.sliceDim(all, last, 0, getK()); });
 }
 
 /// The dot_general of each group checks the rest.
@@ -108,8 +109,10 @@ Lowered RaggedDotOp::lower(Lowering &b) {
   Shape rhsBatch(dims.getRhsBatchingDimensions()), rhsContract(dims.getRhsContractingDimensions());
   int64_t ragged = dims.getLhsRaggedDimensions().front();
   Ints groupDim = dims.getRhsGroupDimensions();
+  // Each group's slice of rhs has lost its group dimension.
   for (int64_t &dim : llvm::concat<int64_t>(rhsBatch, rhsContract))
-    dim -= !groupDim.empty() && dim > groupDim[0];
+    if (!groupDim.empty() && dim > groupDim[0])
+      --dim;
   auto dot = [&](Value lhs, Value rhs) {
     Shape shape =
         ttir::dotShape(shapeOf(lhs), shapeOf(rhs), lhsBatch, lhsContract, rhsBatch, rhsContract);
@@ -122,17 +125,19 @@ Lowered RaggedDotOp::lower(Lowering &b) {
 
   Shape grouped = groupedDims(*this), extent = pick(shapeOf(getLhs()), grouped);
   Shape leading = otherDims(grouped.size(), {});
-  Value sizes = b.toIndex(getGroupSizes());
-  Term position(b, b.iota(extent, extent.size() - 1, b.builder.getI64Type())), end(b, b.index(0));
+  Tensor sizes = Tensor(b, getGroupSizes()).toIndex();
+  Tensor position = b.iota(extent, extent.size() - 1, b.builder.getI64Type());
+  Tensor end = b.index(0);
   Values products;
   for (int64_t group = 0; group < shapeOf(sizes).back(); ++group) {
-    Term begin = end;
-    end = end + Term(b, b.sliceDim(sizes, rankOf(sizes) - 1, group, group + 1));
+    Tensor begin = end;
+    end = end + sizes.slice(-1, group, group + 1);
     // Selecting, where multiplying by a mask would spread one group's NaNs to the others.
     auto select = [&](Value inside, Ints along, Value outside) {
-      Value mask = b.broadcastInDim((position >= begin) & (position < end), shapeOf(inside), along);
-      return b.elementwise(Kind::Where,
-                           {mask, inside, outside ? outside : b.zeros({}, elementOf(inside))});
+      Tensor mask =
+          b.broadcastInDim((position >= begin) & (position < end), shapeOf(inside), along);
+      Tensor x(b, inside);
+      return where(mask, x, outside ? Tensor(b, outside) : scalarLike(x, 0));
     };
     Lowered product = std::nullopt;
     if (groupDim.empty()) {
@@ -188,7 +193,7 @@ Lowered ScanOp::lower(Lowering &b) {
   if (length == 0)
     return state;
   return b.repeat(length, state, [&](Value step, ValueRange old) {
-    Value at = getIsReverse() ? b.elementwise(Kind::Subtract, {b.index(length - 1), step}) : step;
+    Value at = getIsReverse() ? b.index(length - 1) - Tensor(b, step) : step;
     Values arguments;
     for (Value input : getInputs()) {
       Shape slice = without(shapeOf(input), dim);

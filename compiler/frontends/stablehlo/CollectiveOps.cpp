@@ -12,7 +12,7 @@ bool checkProcessId(Checker &c, Value result) {
   return c.types("", "the result", result.getType(), tensorType({}, id));
 }
 
-Term rankIn(Lowering &b) { return {b, b.grid.ranks() > 1 ? ttir::ownRank(b) : b.index(0)}; }
+Tensor rankIn(Lowering &b) { return b.grid.ranks() > 1 ? ttir::ownRank(b) : b.index(0); }
 
 /// The operands but for the roots.
 ValueRange dataOf(Operation *op) { return op->getOperands().take_front(op->getNumResults()); }
@@ -70,22 +70,22 @@ auto combinerOf(Lowering &b, Region &computation) {
 }
 
 /// The position in its group of the source of result `index`, as an i32.
-Term rootOf(Lowering &b, Operation *op, int64_t index) {
+Tensor rootOf(Lowering &b, Operation *op, int64_t index) {
   if (!op->getAttr("has_dynamic_root"))
-    return {b, b.scalar(b.builder.getI32Type(), 0.0)};
-  return {b, b.reshape(b.sliceDim(op->getOperands().back(), 0, index, index + 1), {})};
+    return b.scalar(b.builder.getI32Type(), 0);
+  return b.sliceDim(op->getOperands().back(), 0, index, index + 1).reshape({});
 }
 
 } // namespace
 
 bool ReplicaIdOp::check(Checker &c) { return checkProcessId(c, getResult()); }
 Lowered ReplicaIdOp::lower(Lowering &b) {
-  return (rankIn(b) / double(b.grid.partitions)).to(elementOf(getResult()));
+  return (rankIn(b) / b.grid.partitions).to(elementOf(getResult()));
 }
 
 bool PartitionIdOp::check(Checker &c) { return checkProcessId(c, getResult()); }
 Lowered PartitionIdOp::lower(Lowering &b) {
-  return rankIn(b).apply(Kind::Remainder, double(b.grid.partitions)).to(elementOf(getResult()));
+  return fmod(rankIn(b), b.grid.partitions).to(elementOf(getResult()));
 }
 
 bool AllGatherOp::check(Checker &c) { return checkCollective(c, *this, "C1", "all_gather_dim"); }
@@ -145,10 +145,10 @@ Lowered CollectiveBroadcastOp::lower(Lowering &b) {
 bool CollectiveReduceOp::check(Checker &c) { return checkCollective(c, *this); }
 Lowered CollectiveReduceOp::lower(Lowering &b) {
   return lowerEach(b, *this, [&](Collectives &all, Value input, int64_t index) {
-    Term total(b, all.allReduce(input, combinerOf(b, getComputation())));
-    Term position(b, all.position());
-    Term isRoot = position.equals(rootOf(b, *this, index).to(elementOf(position)));
-    return total.like(0.0).unless(isRoot & (position >= 0.0), total);
+    Tensor total = all.allReduce(input, combinerOf(b, getComputation()));
+    Tensor position = all.position();
+    Tensor isRoot = equal(position, rootOf(b, *this, index).toIndex());
+    return where(isRoot & (position >= 0), total, 0);
   });
 }
 
@@ -177,8 +177,8 @@ Lowered RunParallelOp::lower(Lowering &b) {
     Value &argument = arguments[i % each];
     if (!c.type("", "each rank's operand", given[i], argument))
       return std::nullopt;
-    Term isMine = rankIn(b).equals(Term(b, b.index(i / each)));
-    argument = Term(b, argument).unless(isMine, Term(b, given[i]));
+    Tensor isMine = equal(rankIn(b), b.index(i / each));
+    argument = where(isMine, Tensor(b, given[i]), Tensor(b, argument));
   }
   auto callee = cast<FlatSymbolRefAttr>(cast<ArrayAttr>(getPrograms()[0])[0]);
   Lowered own = b.call(callee.getValue(), arguments);

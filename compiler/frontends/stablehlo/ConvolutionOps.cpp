@@ -102,17 +102,14 @@ Value convolve2d(Lowering &b, Value input, Value kernel, const Window &window, I
   auto plane = [](Ints values, int64_t filler) {
     return join({Shape(2 - values.size(), filler), values});
   };
-  auto attribute = [&](Ints values) { return b.builder.getDenseI64ArrayAttr(values); };
   Ints image = shapeOf(input), weights = shapeOf(kernel);
-  Value result = ttir::Conv2dOp::create(
-      b.builder, b.location,
-      tensorType(join({image[0], plane(counts, 1), weights[0]}), elementOf(input)),
-      b.reshape(input, join({image[0], plane(spatial(image), 1), image.back()})),
-      b.reshape(kernel, join({weights.take_front(2), plane(window.sizes, 1)})), Value(),
-      attribute(plane(window.strides, 1)),
-      attribute(join({plane(window.low, 0), plane(window.high, 0)})),
-      attribute(plane(window.dilations, 1)), groups);
-  return b.reshape(result, join({image[0], counts, weights[0]}));
+  ttir::SlidingWindow planar{.kernel = plane(window.sizes, 1),
+                             .stride = plane(window.strides, 1),
+                             .dilation = plane(window.dilations, 1),
+                             .padding = join({plane(window.low, 0), plane(window.high, 0)})};
+  input = b.reshape(input, join({image[0], plane(spatial(image), 1), image.back()}));
+  kernel = b.reshape(kernel, join({weights.take_front(2), planar.kernel}));
+  return b.conv2d(input, kernel, planar, groups).reshape(join({image[0], counts, weights[0]}));
 }
 
 /// The same for any number of S, once `input` is padded.

@@ -59,8 +59,8 @@ Lowered lowerApproxTopK(Lowering &b, CustomCallOp op) {
       return std::nullopt;
     return first;
   });
-  return llvm::map_to_vector(sorted,
-                             [&](Value each) { return b.sliceDim(each, along, 0, kept[along]); });
+  return llvm::map_to_vector(
+      sorted, [&](Value each) -> Value { return b.sliceDim(each, along, 0, kept[along]); });
 }
 
 /// A condition on symbolic shapes. `{0}`, `{1}`... in its message are the other operands.

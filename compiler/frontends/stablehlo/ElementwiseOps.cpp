@@ -5,25 +5,16 @@ using namespace mlir;
 namespace tenon::stablehlo {
 namespace {
 
-Value bitcast(Lowering &b, Value input, Type element) {
-  return b.elementwise(Kind::BitcastConvert, input, element);
-}
-
-/// Integers that are ordered as IEEE 754's totalOrder orders `input`.
-Value totalOrderKey(Lowering &b, Value input) {
-  const ElementInfo *element = &info(elementOf(input));
+/// Integers that are ordered as IEEE 754's totalOrder orders `x`.
+Tensor totalOrderKey(Tensor x) {
+  const ElementInfo &format = info(x.element());
   // These have no integer of their width, or no sign bit of the usual meaning.
-  if (element->bits < 8 || element->nonFinite == NonFinite::NanNegativeZero ||
-      element->mantissaBits == 0) {
-    input = b.cast(input, b.builder.getF32Type());
-    element = &info(ElementType::F32);
-  }
-  Type integer = b.builder.getIntegerType(element->bits);
-  Value bits = bitcast(b, input, integer);
-  Value magnitude = b.scalar(integer, APInt::getSignedMaxValue(element->bits));
-  Value negative = b.elementwise(Kind::Lt, {bits, b.scalar(integer, 0.0)});
-  return b.elementwise(Kind::Where,
-                       {negative, b.elementwise(Kind::BitwiseXor, {bits, magnitude}), bits});
+  if (format.bits < 8 || format.nonFinite == NonFinite::NanNegativeZero || format.mantissaBits == 0)
+    x = x.atLeastF32();
+  unsigned width = info(x.element()).bits;
+  Tensor bits = x.bitcast(IntegerType::get(x.getContext(), width));
+  Tensor magnitudeMask = scalarLike(bits, APInt::getSignedMaxValue(width));
+  return where(bits < 0, bits ^ magnitudeMask, bits);
 }
 
 /// The one real number that every element of `tensor` is known to be; otherwise null.
@@ -40,43 +31,31 @@ bool inOrder(const APFloat &min, const APFloat &max) {
 }
 
 /// Moves bits between unsigned integers, or bools, of two widths. The low bits come first.
-Value regroupBits(Lowering &b, Value input, Type to) {
-  Type from = elementOf(input);
-  int fromBits = info(from).bits, toBits = info(to).bits;
-  auto shifts = [&](Type wide, int64_t count, int step) {
-    return b.elementwise(Kind::Multiply, {b.iota(count, 0, wide), b.scalar(wide, step)});
-  };
+Tensor regroupBits(Lowering &b, Tensor x, Type to) {
+  int fromBits = info(x.element()).bits, toBits = info(to).bits;
   if (fromBits < toBits) {
-    Value placed = b.elementwise(Kind::LogicalLeftShift,
-                                 {b.cast(input, to), shifts(to, toBits / fromBits, fromBits)});
-    return b.reduce(Kind::Add, placed, rankOf(input) - 1);
+    Tensor shifts = b.iota(toBits / fromBits, 0, to) * fromBits;
+    return b.reduce(Kind::Add, x.to(to) << shifts, x.axis(-1));
   }
-  Value pieces =
-      b.elementwise(Kind::LogicalRightShift, {b.reshape(input, join({shapeOf(input), 1})),
-                                              shifts(from, fromBits / toBits, toBits)});
+  Tensor shifts = b.iota(fromBits / toBits, 0, x.element()) * toBits;
+  Tensor pieces = x.unsqueeze(-1) >> shifts;
+  // A cast to bool would look at the higher bits too.
   if (toBits == 1)
-    pieces = b.elementwise(Kind::BitwiseAnd, {pieces, b.scalar(from, 1.0)});
-  return b.cast(pieces, to);
+    pieces = pieces & 1;
+  return pieces.to(to);
 }
 
-Value bitcastWidths(Lowering &b, Value input, Type to) {
+Tensor bitcastWidths(Lowering &b, Tensor x, Type to) {
   if (auto complex = dyn_cast<ComplexType>(to)) {
     // In memory, both types are a run of floats.
-    Shape column = join({shapeOf(input), 1});
-    Value floats = b.concat({b.reshape(b.elementwise(Kind::Real, input), column),
-                             b.reshape(b.elementwise(Kind::Imag, input), column)},
-                            rankOf(input));
-    Value pairs = bitcastWidths(b, floats, complex.getElementType());
-    auto part = [&](int64_t which) {
-      return b.reshape(b.sliceDim(pairs, rankOf(pairs) - 1, which, which + 1),
-                       shapeOf(pairs).drop_back());
-    };
-    return b.elementwise(Kind::Complex, {part(0), part(1)});
+    Tensor floats = b.concat({real(x).unsqueeze(-1), imag(x).unsqueeze(-1)}, x.rank());
+    Tensor pairs = bitcastWidths(b, floats, complex.getElementType());
+    return makeComplex(pairs.slice(-1, 0, 1).squeeze(-1), pairs.slice(-1, 1, 2).squeeze(-1));
   }
-  auto raw = [&](Type element) -> Type {
-    return element.isInteger(1) ? element : b.builder.getIntegerType(info(element).bits, false);
+  auto raw = [&](Type element) {
+    return element.isInteger(1) ? element : b.unsignedType(info(element).bits);
   };
-  return bitcast(b, regroupBits(b, bitcast(b, input, raw(elementOf(input))), raw(to)), to);
+  return regroupBits(b, x.bitcast(raw(x.element())), raw(to)).bitcast(to);
 }
 
 } // namespace
@@ -121,7 +100,7 @@ Lowered CompareOp::lower(Lowering &b) {
   Values operands(getOperands());
   if (getCompareType() == ComparisonType::TOTALORDER)
     for (Value &operand : operands)
-      operand = totalOrderKey(b, operand);
+      operand = totalOrderKey({b, operand});
   return b.elementwise(kinds[static_cast<size_t>(getComparisonDirection())], operands);
 }
 
@@ -147,8 +126,7 @@ Lowered ClampOp::lower(Lowering &b) {
   TypedAttr min = knownScalar(getMin()), max = knownScalar(getMax());
   if (min && max && inOrder(exactValue(min), exactValue(max)))
     return b.clamp(getOperand(), min, max);
-  return b.elementwise(Kind::Minimum,
-                       {b.elementwise(Kind::Maximum, {getOperand(), getMin()}), getMax()});
+  return clip(Tensor(b, getOperand()), Tensor(b, getMin()), Tensor(b, getMax()));
 }
 
 bool BitcastConvertOp::check(Checker &c) {
@@ -168,10 +146,10 @@ Lowered BitcastConvertOp::lower(Lowering &b) {
   Type to = elementOf(getResult());
   int fromBits = info(elementOf(getOperand())).bits, toBits = info(to).bits;
   if (fromBits == toBits)
-    return bitcast(b, getOperand(), to);
+    return Tensor(b, getOperand()).bitcast(to);
   if (fromBits == 6 || toBits == 6)
     return emitOpError("is not supported between a 6-bit float and a type of another width");
-  return bitcastWidths(b, getOperand(), to);
+  return bitcastWidths(b, {b, getOperand()}, to);
 }
 
 } // namespace tenon::stablehlo

@@ -6,7 +6,6 @@
 #include "compiler/frontends/stablehlo/Lowering.h"
 #include "compiler/frontends/stablehlo/Syntax.h"
 #include "compiler/support/Constants.h"
-#include "compiler/ttir/build/Term.h"
 
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/SmallVectorExtras.h"
@@ -17,8 +16,6 @@
 namespace tenon::stablehlo {
 
 using ttir::Kind;
-using ttir::Term;
-using ttir::unsignedType;
 
 /// The positions of `values`, from the least value's to the greatest's. It inverts a permutation.
 inline Shape ascendingOrder(Ints values) {

@@ -189,7 +189,8 @@ Lowered ScatterOp::lower(Lowering &b) {
   Values results = b.scatterWith(inputs, starts, updates, dims, [&](ValueRange both) {
     return b.run(getUpdateComputation(), both);
   });
-  return llvm::map_to_vector(results, [&](Value result) { return b.reshape(result, shape); });
+  return llvm::map_to_vector(results,
+                             [&](Value result) -> Value { return b.reshape(result, shape); });
 }
 
 bool DynamicSliceOp::check(Checker &c) {
@@ -223,8 +224,8 @@ Lowered DynamicUpdateSliceOp::lower(Lowering &b) {
   Shape dims = movableDims(shape, sizes);
   if (dims.empty())
     return Value(getUpdate());
-  Values starts = llvm::map_to_vector(dims, [&](int64_t dim) {
-    return b.clamp(b.toIndex(getStartIndices()[dim]), b.builder.getI64IntegerAttr(0),
+  Values starts = llvm::map_to_vector(dims, [&](int64_t dim) -> Value {
+    return b.clamp(Tensor(b, getStartIndices()[dim]).toIndex(), b.builder.getI64IntegerAttr(0),
                    b.builder.getI64IntegerAttr(shape[dim] - sizes[dim]));
   });
   return b.scatterWith(getOperand(), starts, getUpdate(), dims,

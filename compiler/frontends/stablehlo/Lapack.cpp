@@ -22,8 +22,9 @@ public:
                            : option("trans_x") == 'T' ? Transpose::TRANSPOSE
                                                       : Transpose::NO_TRANSPOSE;
     // Older lowerings pass a scale for the right-hand side.
-    Value rhs =
-        inputs.size() > 2 ? b.elementwise(Kind::Multiply, {inputs[1], inputs[2]}) : inputs[1];
+    Tensor rhs(b, inputs[1]);
+    if (inputs.size() > 2)
+      rhs = rhs * Tensor(b, inputs[2]);
     return triangularSolve(a, rhs, option("side") != 'R', isLower(), option("diag") == 'U',
                            transposeA);
   }
@@ -125,9 +126,7 @@ private:
   }
   bool isLower() { return option("uplo") != 'U'; }
 
-  Value fromOne(Value indices) {
-    return b.elementwise(Kind::Add, {indices, b.scalar(elementOf(indices), 1.0)});
-  }
+  Value fromOne(Value indices) { return Tensor(b, indices) + 1; }
   Value zeroStatus() { return b.zeros(shapeOf(a).drop_back(2), b.builder.getI32Type()); }
 
   /// Zeros for a result that the routine leaves unset; a `?` in its shape may be any size.
@@ -138,16 +137,17 @@ private:
   }
 
   Value nanAfterFailure(Value result, Value status) {
-    Value failed = b.broadcastInDim(b.cast(status, b.builder.getI1Type()), shapeOf(result),
-                                    otherDims(rankOf(status), {}));
-    return b.elementwise(Kind::Where, {failed, b.scalar(elementOf(result), NAN), result});
+    Tensor failed = b.broadcastInDim(b.cast(status, b.builder.getI1Type()), shapeOf(result),
+                                     otherDims(rankOf(status), {}));
+    return where(failed, NAN, Tensor(b, result));
   }
 
   /// Those of a real matrix come as real and imaginary parts.
   Values eigenvalues(Value values) {
     if (isa<ComplexType>(elementOf(a)))
       return {values};
-    return {b.elementwise(Kind::Real, values), b.elementwise(Kind::Imag, values)};
+    Tensor z(b, values);
+    return {real(z), imag(z)};
   }
 
   CustomCallOp op;

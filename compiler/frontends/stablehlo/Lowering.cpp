@@ -107,7 +107,7 @@ Lowered Lowering::lower(Operation *op) {
     return std::nullopt;
   llvm::SaveAndRestore atOp(current, op);
   llvm::SaveAndRestore atLocation(location, op->getLoc());
-  Lowered results = dispatch(op);
+  Lowered results = ttir::tryBuild(op, [&] { return dispatch(op); });
   if (!results || stopped)
     return std::nullopt;
   TypeRange given(*results);
@@ -169,14 +169,7 @@ std::optional<Shape> Lowering::constantInts(StringRef what, Value tensor) {
   return ints;
 }
 
-Value Lowering::toIndex(Value integers) {
-  if (elementOf(integers).isUnsignedInteger(64))
-    integers = elementwise(Kind::Minimum,
-                           {integers, scalar(elementOf(integers), APInt::getSignedMaxValue(64))});
-  return cast(integers, builder.getI64Type());
-}
-
-Value Lowering::broadcastInDim(Value input, Ints shape, Ints dims) {
+Tensor Lowering::broadcastInDim(Value input, Ints shape, Ints dims) {
   Shape aligned(shape.size(), 1);
   for (auto [dim, size] : llvm::zip(dims, shapeOf(input)))
     aligned[dim] = size;

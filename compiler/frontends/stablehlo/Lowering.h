@@ -12,6 +12,7 @@
 
 namespace tenon::stablehlo {
 
+using ttir::Tensor;
 using Values = ttir::Builder::Values;
 /// Tuples are flattened, and tokens left out.
 using Lowered = ttir::Lowered;
@@ -45,11 +46,9 @@ public:
   mlir::InFlightDiagnostic error() { return current->emitOpError(); }
 
   /// An i64 of rank 0.
-  Value index(int64_t value) { return scalar(builder.getI64Type(), llvm::APInt(64, value, true)); }
-  /// Integers as i64; a ui64 that does not fit becomes the largest that does.
-  Value toIndex(Value integers);
+  Tensor index(int64_t value) { return scalar(builder.getI64Type(), llvm::APInt(64, value, true)); }
   /// Dimension `i` of `input` becomes dimension `dims[i]` of `shape`.
-  Value broadcastInDim(Value input, Ints shape, Ints dims);
+  Tensor broadcastInDim(Value input, Ints shape, Ints dims);
 
   // TTIR's ops with a body, for any function of scalars. One that is more than elementwise ops
   // (it loops, say, or indexes a table) runs in a loop over the elements instead.

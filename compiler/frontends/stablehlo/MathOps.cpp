@@ -28,14 +28,14 @@ void printFloatFormat(OpAsmPrinter &printer, Operation *, IntegerAttr exponent,
 }
 
 /// The highest power comes first.
-Term polynomial(Term x, ArrayRef<double> coefficients) {
-  Term sum = x.like(coefficients.front());
+Tensor polynomial(Tensor x, ArrayRef<double> coefficients) {
+  Tensor sum = scalarLike(x, coefficients.front());
   for (double coefficient : coefficients.drop_front())
     sum = sum * x + coefficient;
   return sum;
 }
 
-Term isInfinite(Term x) { return (x.apply(Kind::Isfinite) | x.isNaN()).apply(Kind::BitwiseNot); }
+Tensor isInfinite(Tensor x) { return ~(isFinite(x) | isNaN(x)); }
 
 } // namespace
 
@@ -51,23 +51,26 @@ Lowered ReducePrecisionOp::lower(Lowering &b) {
   // f32 holds the narrowest formats exactly, and lays its bits out as IEEE 754 does.
   Type real = info(element).bits < 16 ? b.builder.getF32Type() : element;
   const ElementInfo &format = info(real);
-  Term x = Term(b, getOperand()).to(real), result = x;
+  Tensor x = Tensor(b, getOperand()).to(real), result = x;
   if (mantissaBits < info(element).mantissaBits) {
     int dropped = format.mantissaBits - mantissaBits;
-    Term bits = x.bitcast(unsignedType(b, format.bits));
-    Term belowHalf = bits.withBits(APInt::getLowBitsSet(format.bits, dropped - 1));
-    Term rounded = bits + belowHalf + ((bits >> dropped) & 1);
+    Tensor bits = x.bitcast(b.unsignedType(format.bits));
+    Tensor belowHalf = scalarLike(bits, APInt::getLowBitsSet(format.bits, dropped - 1));
+    Tensor rounded = bits + belowHalf + ((bits >> dropped) & 1);
     result = (rounded >> dropped << dropped).bitcast(real);
     // Without a mantissa, the only encoding left for a NaN is infinity's.
-    result = result.unless(x.isNaN(), mantissaBits > 0 ? x : x.like(INFINITY));
+    result = where(isNaN(x), mantissaBits > 0 ? x : scalarLike(x, INFINITY), result);
   }
   if (exponentBits < info(element).exponentBits) {
     int bias = (1 << (exponentBits - 1)) - 1;
-    Term size = result.apply(Kind::Abs);
-    result = result.unless(size >= std::ldexp(1, bias + 1), result * INFINITY)
-                 .unless(size < std::ldexp(1, 1 - bias), result * 0);
+    Tensor magnitude = abs(result);
+    Tensor overflows = magnitude >= std::ldexp(1, bias + 1);
+    Tensor underflows = magnitude < std::ldexp(1, 1 - bias);
+    // Multiplying keeps the sign.
+    Tensor finiteOrInfinite = where(overflows, result * INFINITY, result);
+    result = where(underflows, result * 0, finiteOrInfinite);
   }
-  return Value(result.to(element));
+  return result.to(element);
 }
 
 } // namespace tenon::stablehlo
@@ -77,22 +80,22 @@ namespace tenon::chlo {
 Lowered TanOp::lower(Lowering &b) { return lowerRow(b, *this, Kind::Tan); }
 
 Lowered ConjOp::lower(Lowering &b) {
-  Term z(b, getOperand());
+  Tensor z(b, getOperand());
   if (!isa<ComplexType>(elementOf(z)))
     return getOperand();
-  return Value(z.apply(Kind::Real).apply(Kind::Complex, -z.apply(Kind::Imag)));
+  return makeComplex(real(z), -imag(z));
 }
 
-Lowered IsInfOp::lower(Lowering &b) { return Value(isInfinite({b, getOperand()})); }
+Lowered IsInfOp::lower(Lowering &b) { return isInfinite({b, getOperand()}); }
 
 Lowered IsPosInfOp::lower(Lowering &b) {
-  Term x(b, getOperand());
-  return Value(isInfinite(x) & (x >= 0));
+  Tensor x(b, getOperand());
+  return isInfinite(x) & (x >= 0);
 }
 
 Lowered IsNegInfOp::lower(Lowering &b) {
-  Term x(b, getOperand());
-  return Value(isInfinite(x) & (x < 0));
+  Tensor x(b, getOperand());
+  return isInfinite(x) & (x < 0);
 }
 
 Lowered ErfInvOp::lower(Lowering &b) {
@@ -108,52 +111,53 @@ Lowered ErfInvOp::lower(Lowering &b) {
                                            -1.1985154680405e-02, 2.6062044212213e-01,
                                            -6.7949886990817e-01, 1};
   Type element = elementOf(getOperand()), f64 = b.builder.getF64Type();
-  Term x = Term(b, getOperand()).to(f64), size = x.apply(Kind::Abs), rest = x.like(1) - size;
-  Term log = (rest * (size + 1)).to(b.builder.getF32Type()).apply(Kind::Log).to(f64);
-  Term root = (-log).apply(Kind::Sqrt);
-  Term y = size * polynomial(root, numerator) / polynomial(root, denominator);
+  Tensor x = Tensor(b, getOperand()).to(f64);
+  Tensor magnitude = abs(x), complement = 1 - magnitude;
+  Tensor oneMinusSquare = (complement * (magnitude + 1)).to(b.builder.getF32Type());
+  Tensor root = sqrt(-log(oneMinusSquare).to(f64));
+  Tensor y = magnitude * polynomial(root, numerator) / polynomial(root, denominator);
   if (element.isF64()) {
     // One step of Halley's method triples the digits.
-    Term error = (rest - y.apply(Kind::Erfc)).unless(size < 0.5, y.apply(Kind::Erf) - size);
-    Term step = error * (y * y).apply(Kind::Exp) * (0.5 / std::numbers::inv_sqrtpi);
+    Tensor error = where(magnitude < 0.5, erf(y) - magnitude, complement - erfc(y));
+    Tensor step = error * exp(y * y) * (0.5 / std::numbers::inv_sqrtpi);
     y = y - step / (y * step + 1);
   }
-  return Value((y.unless(size.equals(1), INFINITY) * x.apply(Kind::Sign)).to(element));
+  y = where(equal(magnitude, 1), INFINITY, y);
+  return (y * sign(x)).to(element);
 }
 
 Lowered NextAfterOp::lower(Lowering &b) {
-  Term from(b, getOperand(0)), to(b, getOperand(1));
+  Tensor from(b, getOperand(0)), to(b, getOperand(1));
   Type element = elementOf(from);
   unsigned width = info(element).bits;
   if (width == 6)
     return emitOpError("is not supported for 6-bit floats");
-  Term bits = from.bitcast(unsignedType(b, width)), smallest = from.withBits(APInt(width, 1));
-  Term grows = (from < to) ^ (from < 0);
-  Term next = (bits - 1).unless(grows, bits + 1).bitcast(element);
+  Tensor bits = from.bitcast(b.unsignedType(width)), smallest = scalarLike(from, APInt(width, 1));
+  Tensor grows = (from < to) ^ (from < 0);
+  Tensor next = where(grows, bits + 1, bits - 1).bitcast(element);
   // Where -0 would be, these formats have their NaN.
   if (info(element).nonFinite == NonFinite::NanNegativeZero)
-    next = next.unless(from.equals(-smallest) & (from < to), 0);
-  Term isZero = from.to(b.builder.getI1Type()).apply(Kind::BitwiseNot);
-  return Value(next.unless(isZero, smallest * to.apply(Kind::Sign))
-                   .unless(from.equals(to) | to.isNaN(), to)
-                   .unless(from.isNaN(), from));
+    next = where(equal(from, -smallest) & (from < to), 0, next);
+  next = where(~from.toBool(), smallest * sign(to), next);
+  next = where(equal(from, to) | isNaN(to), to, next);
+  return where(isNaN(from), from, next);
 }
 
 Lowered MulhiOp::lower(Lowering &b) {
-  Term x(b, getOperand(0)), y(b, getOperand(1));
+  Tensor x(b, getOperand(0)), y(b, getOperand(1));
   Type element = elementOf(x);
   if (int width = info(element).bits; width < 64) {
     Type wide = b.builder.getIntegerType(2 * width);
-    return Value(((x.to(wide) * y.to(wide)) >> width).to(element));
+    return ((x.to(wide) * y.to(wide)) >> width).to(element);
   }
   // Long multiplication of the halves, as if unsigned.
-  Term xLow = x & UINT32_MAX, xHigh = x >> 32, yLow = y & UINT32_MAX, yHigh = y >> 32;
-  Term first = xHigh * yLow + ((xLow * yLow) >> 32);
-  Term second = xLow * yHigh + (first & UINT32_MAX);
-  Term high = xHigh * yHigh + (first >> 32) + (second >> 32);
+  Tensor xLow = x & UINT32_MAX, xHigh = x >> 32, yLow = y & UINT32_MAX, yHigh = y >> 32;
+  Tensor first = xHigh * yLow + ((xLow * yLow) >> 32);
+  Tensor second = xLow * yHigh + (first & UINT32_MAX);
+  Tensor high = xHigh * yHigh + (first >> 32) + (second >> 32);
   if (info(element).isSigned())
-    high = high - y.unless(x >= 0, 0) - x.unless(y >= 0, 0);
-  return Value(high);
+    high = high - where(x >= 0, 0, y) - where(y >= 0, 0, x);
+  return high;
 }
 
 } // namespace tenon::chlo

@@ -43,7 +43,7 @@ Lowered Matrices::run(LinearAlgebraOpType kind, ValueRange operands,
         tensorType(letters.shapeOf(result), toMlirType(letters.elementOf(result), context)));
   auto op = ttir::LinearAlgebraOp::create(b.builder, b.location, types, inputs,
                                           fb::EnumNameLinearAlgebraOpType(kind));
-  return llvm::map_to_vector(op.getResults(), [&](Value result) {
+  return llvm::map_to_vector(op.getResults(), [&](Value result) -> Value {
     return b.reshape(result, join({batch, shapeOf(result).drop_front()}));
   });
 }
@@ -58,7 +58,7 @@ Lowered Matrices::cholesky(Value a, bool lower) {
 Lowered Matrices::triangularSolve(Value a, Value rhs, bool left, bool lower, bool unitDiagonal,
                                   Transpose transposeA) {
   if (unitDiagonal)
-    a = b.elementwise(Kind::Where, {onDiagonal(shapeOf(a)), b.scalar(elementOf(a), 1.0), a});
+    a = where(onDiagonal(shapeOf(a)), 1, Tensor(b, a));
   if (transposeA == Transpose::ADJOINT)
     a = conjugate(a);
   // x a = b is a' x' = b', and an upper system is a lower one read backwards.
@@ -78,25 +78,21 @@ Lowered Matrices::triangularSolve(Value a, Value rhs, bool left, bool lower, boo
 Value Matrices::conjugate(Value tensor) {
   if (!isa<ComplexType>(elementOf(tensor)))
     return tensor;
-  Value real = b.elementwise(Kind::Real, tensor);
-  return b.elementwise(Kind::Complex,
-                       {real, b.elementwise(Kind::Neg, b.elementwise(Kind::Imag, tensor))});
+  Tensor z(b, tensor);
+  return makeComplex(real(z), -imag(z));
 }
 
-Value Matrices::transpose(Value matrices) {
-  Shape order = otherDims(rankOf(matrices), {});
-  std::swap(order.end()[-1], order.end()[-2]);
-  return b.permute(matrices, order);
-}
+Value Matrices::transpose(Value matrices) { return Tensor(b, matrices).transpose(-1, -2); }
 
 Value Matrices::flip(Value tensor, int64_t count) {
   return b.reverse(tensor, Ints(otherDims(rankOf(tensor), {})).take_back(count));
 }
 
-Value Matrices::onDiagonal(Ints shape) {
+Tensor Matrices::onDiagonal(Ints shape) {
   Type index = b.builder.getI64Type();
-  Value rows = b.iota(shape.take_back(2), 0, index);
-  return b.broadcast(b.elementwise(Kind::Eq, {rows, b.iota(shape.take_back(2), 1, index)}), shape);
+  Tensor rows = b.iota(shape.take_back(2), 0, index),
+         columns = b.iota(shape.take_back(2), 1, index);
+  return equal(rows, columns).broadcastTo(shape);
 }
 
 } // namespace tenon::stablehlo

@@ -67,7 +67,7 @@ bool checkParameters(Checker &c, Ints shape, Type element) {
 }
 
 struct Parameters {
-  Term scale, zeroPoint;
+  Tensor scale, zeroPoint;
 };
 
 /// They broadcast against a tensor of rank `rank`. Zero points are integers twice as wide as the
@@ -78,30 +78,28 @@ Parameters parametersOf(Lowering &b, Type element, int64_t rank) {
   auto perAxis = dyn_cast<UniformQuantizedPerAxisType>(element);
   if (!perAxis) {
     auto whole = cast<UniformQuantizedType>(element);
-    return {{b, b.scalar(real, whole.getScale())},
-            Term(b, b.index(whole.getZeroPoint())).to(integer)};
+    return {b.scalar(real, whole.getScale()), b.index(whole.getZeroPoint()).to(integer)};
   }
   Shape shape(rank - perAxis.getQuantizedDimension(), 1);
   shape[0] = perAxis.getScales().size();
   auto list = [&](Type stored, auto values) {
-    return Term(b, b.constant(DenseElementsAttr::get(tensorType(shape, stored), values)));
+    return b.constant(DenseElementsAttr::get(tensorType(shape, stored), values));
   };
   return {list(b.builder.getF64Type(), perAxis.getScales()).to(real),
           list(b.builder.getI64Type(), perAxis.getZeroPoints()).to(integer)};
 }
 
-Term dequantize(Lowering &b, Term x, Type from) {
+Tensor dequantize(Lowering &b, Tensor x, Type from) {
   auto [scale, zeroPoint] = parametersOf(b, from, rankOf(x));
   return (x.to(elementOf(zeroPoint)) - zeroPoint).to(elementOf(scale)) * scale;
 }
 
-Term quantize(Lowering &b, Term x, quant::QuantizedType to) {
+Tensor quantize(Lowering &b, Tensor x, quant::QuantizedType to) {
   auto [scale, zeroPoint] = parametersOf(b, to, rankOf(x));
-  Term nearest = (x / scale + zeroPoint.to(elementOf(x))).apply(Kind::Round);
+  Tensor nearest = roundEven(x / scale + zeroPoint.to(x.element()));
   // The cast saturates. Clamping after it keeps bounds exact that the float type cannot hold.
-  return {b,
-          b.clamp(nearest.to(storageType(to)), b.builder.getI64IntegerAttr(to.getStorageTypeMin()),
-                  b.builder.getI64IntegerAttr(to.getStorageTypeMax()))};
+  return b.clamp(nearest.to(storageType(to)), b.builder.getI64IntegerAttr(to.getStorageTypeMin()),
+                 b.builder.getI64IntegerAttr(to.getStorageTypeMax()));
 }
 
 Value requantize(OpBuilder &builder, Location location, Value input, Type to) {
@@ -116,8 +114,10 @@ void matchOperandsToResults(Operation *op, bool isScatter) {
   unsigned count = op->getNumResults();
   for (OpOperand &operand : op->getOpOperands()) {
     unsigned index = operand.getOperandNumber();
-    Type wanted =
-        elementOf(op->getResult((isScatter && index > count ? index - 1 : index) % count));
+    // A scatter's indices lie between its inputs and its updates.
+    if (isScatter && index > count)
+      --index;
+    Type wanted = elementOf(op->getResult(index % count));
     if (isa<UniformQuantizedType>(elementOf(operand.get())) && isa<UniformQuantizedType>(wanted))
       operand.set(requantize(builder, op->getLoc(), operand.get(), wanted));
   }
@@ -207,12 +207,12 @@ bool RequantizeOp::check(Checker &c) {
 }
 
 Lowered RequantizeOp::lower(Lowering &b) {
-  Term x(b, getOperand());
+  Tensor x(b, getOperand());
   if (isQuantized(getFrom()))
     x = dequantize(b, x, getFrom());
   if (auto to = dyn_cast<quant::QuantizedType>(getTo()))
     x = quantize(b, x, to);
-  return Value(x);
+  return x;
 }
 
 } // namespace tenon::stablehlo

@@ -9,31 +9,33 @@ using namespace mlir;
 namespace tenon::stablehlo {
 namespace {
 
-using Words = SmallVector<Term, 4>;
+using Words = SmallVector<Tensor, 4>;
 
 /// Unsigned integers of 32 or 64 bits, and how many values of the counter they used up.
 struct Draw {
-  Value bits;
+  Tensor bits;
   int64_t used;
 };
 
-Words halves(Lowering &b, Term wide) {
-  return {wide.to(unsignedType(b, 32)), (wide >> 32).to(unsignedType(b, 32))};
+Words halves(Lowering &b, Tensor wide) {
+  return {wide.to(b.unsignedType(32)), (wide >> 32).to(b.unsignedType(32))};
 }
 
-Term joined(Lowering &b, Term low, Term high) {
-  return low.to(unsignedType(b, 64)) | (high.to(unsignedType(b, 64)) << 32);
+Tensor joined(Lowering &b, Tensor low, Tensor high) {
+  return low.to(b.unsignedType(64)) | (high.to(b.unsignedType(64)) << 32);
 }
 
-Term upTo(Lowering &b, int64_t count) { return {b, b.iota(count, 0, unsignedType(b, 64))}; }
+Tensor upTo(Lowering &b, int64_t count) { return b.iota(count, 0, b.unsignedType(64)); }
 
 /// Gives each of `words` the shape `shape`, and takes turns among them along `dim`.
-Value interleave(Lowering &b, ArrayRef<Term> words, Shape shape, int64_t dim, int64_t length) {
+Tensor interleave(Lowering &b, ArrayRef<Tensor> words, Shape shape, int64_t dim, int64_t length) {
   Shape column = shape;
   column.insert(column.begin() + dim + 1, 1);
-  Values columns = llvm::map_to_vector(words, [&](Term word) { return b.reshape(word, column); });
+  Values columns;
+  for (Tensor word : words)
+    columns.push_back(word.reshape(column));
   shape[dim] *= words.size();
-  return b.sliceDim(b.reshape(b.concat(columns, dim + 1), shape), dim, 0, length);
+  return b.concat(columns, dim + 1).reshape(shape).slice(dim, 0, length);
 }
 
 Words threefry2x32(Words key, Words x) {
@@ -50,7 +52,7 @@ Words threefry2x32(Words key, Words x) {
   return x;
 }
 
-Draw threefry(Lowering &b, Term key, Term counter, Ints shape, bool wide) {
+Draw threefry(Lowering &b, Tensor key, Tensor counter, Ints shape, bool wide) {
   auto words = [&](int64_t count) {
     return threefry2x32(halves(b, key), halves(b, counter + upTo(b, count)));
   };
@@ -64,15 +66,17 @@ Draw threefry(Lowering &b, Term key, Term counter, Ints shape, bool wide) {
   int64_t *split = llvm::find_if(half, [](int64_t size) { return size % 2 == 0; });
   if (split == half.end())
     split = llvm::max_element(half);
-  int64_t length = std::exchange(*split, (*split + 1) / 2), count = llvm::product_of(half);
+  int64_t length = *split;
+  *split = (length + 1) / 2;
+  int64_t count = llvm::product_of(half);
   return {interleave(b, words(count), half, split - half.begin(), length), count};
 }
 
 /// `low` and `high` are a counter of 128 bits.
-Draw philox(Lowering &b, Term key, Term low, Term high, int64_t size, bool wide) {
+Draw philox(Lowering &b, Tensor key, Tensor low, Tensor high, int64_t size, bool wide) {
   int64_t count = llvm::divideCeilSigned(size, wide ? 2 : 4);
-  Type u64 = unsignedType(b, 64);
-  Term lows = low + upTo(b, count);
+  Type u64 = b.unsignedType(64);
+  Tensor lows = low + upTo(b, count);
   Words keys = halves(b, key), x = halves(b, lows);
   x.append(halves(b, high + (lows < low).to(u64)));
   for (int round = 0; round < 10; ++round) {
@@ -103,21 +107,20 @@ bool RngBitGeneratorOp::check(Checker &c) {
 
 Lowered RngBitGeneratorOp::lower(Lowering &b) {
   Value state = getInitialState();
-  auto word = [&](int64_t at) { return Term(b, b.sliceDim(state, 0, at, at + 1)); };
+  auto word = [&](int64_t at) { return b.sliceDim(state, 0, at, at + 1); };
   Type element = elementOf(getOutput());
   bool wide = info(element).bits == 64, hasThreeWords = sizeOf(state) == 3;
   // Without a third word, the key is also the high half of Philox's counter.
-  Term key = word(0), low = word(1), high = hasThreeWords ? word(2) : key;
+  Tensor key = word(0), low = word(1), high = hasThreeWords ? word(2) : key;
   Draw draw = getRngAlgorithm() == RngAlgorithm::THREE_FRY
                   ? threefry(b, key, low, shapeOf(getOutput()), wide)
                   : philox(b, key, low, high, sizeOf(getOutput()), wide);
-  Term next = low + Term(b, b.index(draw.used)).to(elementOf(state));
+  Tensor next = low + b.index(draw.used).to(elementOf(state));
   Values words{key, next};
   if (hasThreeWords)
     words.push_back(high + (next < low).to(elementOf(state)));
-  Term output(b, b.reshape(draw.bits, shapeOf(getOutput())));
-  return Values{b.concat(words, 0),
-                output.to(unsignedType(b, info(element).bits)).bitcast(element)};
+  Tensor output = draw.bits.reshape(shapeOf(getOutput()));
+  return Values{b.concat(words, 0), output.to(b.unsignedType(info(element).bits)).bitcast(element)};
 }
 
 bool RngOp::check(Checker &c) {
@@ -132,31 +135,33 @@ bool RngOp::check(Checker &c) {
 
 Lowered RngOp::lower(Lowering &b) {
   Checker c(*this);
-  Type element = elementOf(getA()), u64 = unsignedType(b, 64), f64 = b.builder.getF64Type();
+  Type element = elementOf(getA()), u64 = b.unsignedType(64), f64 = b.builder.getF64Type();
   std::optional<Shape> shape = b.constantInts("shape", getShape());
   if (!shape || !c.atLeast("C3", "shape", *shape, 0) ||
       !c.shape("C3", "the result", getResult(), *shape) ||
       !c.require("C3", isTensor(tensorType(*shape, element)), "the shape is too large"))
     return std::nullopt;
   auto bits = [&] {
-    Term key = Term(b, b.index(b.randomStreams++)).to(u64);
-    return Term(b, b.reshape(threefry(b, key, key.like(0), *shape, true).bits, *shape));
+    Tensor key = b.index(b.randomStreams++).to(u64);
+    return threefry(b, key, scalarLike(key, 0), *shape, /*wide=*/true).bits.reshape(*shape);
   };
-  Term first(b, getA()), second(b, getB());
-  if (!isa<FloatType>(element))
-    return Value((first.to(u64) + bits().apply(Kind::Remainder, second.to(u64) - first.to(u64)))
-                     .to(element));
+  // The bounds of a uniform distribution, or the mean and the deviation of a normal one.
+  Tensor first(b, getA()), second(b, getB());
+  if (!isa<FloatType>(element)) {
+    Tensor low = first.to(u64), span = second.to(u64) - low;
+    return (low + fmod(bits(), span)).to(element);
+  }
 
   auto belowOne = [&] { return (bits() >> 11).to(f64) * 0x1p-53; };
-  Term u = belowOne();
+  Tensor u = belowOne();
   if (getRngDistribution() == RngDistribution::UNIFORM) {
-    Term x = (first.to(f64) * (u.like(1) - u) + second.to(f64) * u).to(element);
-    return Value(x.unless((x >= second) | (x < first), first)); // Rounding may leave [a, b).
+    Tensor x = (first.to(f64) * (1 - u) + second.to(f64) * u).to(element);
+    return where((x >= second) | (x < first), first, x); // Rounding may leave [a, b).
   }
   // The Box-Muller transform.
-  Term radius = ((-u).apply(Kind::Log1P) * -2).apply(Kind::Sqrt);
-  Term normal = radius * (belowOne() * (2 * std::numbers::pi)).apply(Kind::Cos);
-  return Value((first.to(f64) + second.to(f64) * normal).to(element));
+  Tensor radius = sqrt(log1p(-u) * -2);
+  Tensor normal = radius * cos(belowOne() * (2 * std::numbers::pi));
+  return (first.to(f64) + second.to(f64) * normal).to(element);
 }
 
 } // namespace tenon::stablehlo

@@ -1,6 +1,7 @@
 #include "compiler/frontends/stablehlo/ReductionOps.h"
 
 #include "compiler/frontends/stablehlo/Window.h"
+#include "compiler/ttir/build/Pooling.h"
 
 using namespace mlir;
 
@@ -100,19 +101,19 @@ Shape dimsWhere(int64_t rank, function_ref<bool(int64_t)> holds) {
 }
 
 /// A max_pool2d, if the window is planar; otherwise null.
-Value asMaxPool2d(Lowering &b, Value input, const Window &window, Ints counts) {
+Value asMaxPool2d(Lowering &b, Value input, const Window &window) {
   Shape ignored = dimsWhere(rankOf(input), [&](int64_t dim) { return window.ignores(dim); });
   if (rankOf(input) != 4 || ignored.size() < 2 || !window.padsEdgesOnly() || sizeOf(input) == 0)
     return {};
   Shape plane = otherDims(4, {ignored.front(), ignored.back()});
   Shape layout = join({ignored.front(), plane, ignored.back()});
-  auto attribute = [&](Ints values) { return b.builder.getDenseI64ArrayAttr(values); };
-  Value pooled = ttir::MaxPool2dOp::create(
-      b.builder, b.location, tensorType(pick(counts, layout), elementOf(input)),
-      b.permute(input, layout), attribute(pick(window.sizes, plane)),
-      attribute(pick(window.strides, plane)), attribute(pick(window.dilations, plane)),
-      attribute(join({pick(window.low, plane), pick(window.high, plane)})), false);
-  return b.permute(pooled, ascendingOrder(layout));
+  Tensor pooled = ttir::maxPool(
+      {.input = b.permute(input, layout),
+       .window = {.kernel = pick(window.sizes, plane),
+                  .stride = pick(window.strides, plane),
+                  .dilation = pick(window.dilations, plane),
+                  .padding = join({pick(window.low, plane), pick(window.high, plane)})}});
+  return pooled.permute(ascendingOrder(layout));
 }
 
 /// JAX writes cumsum and its kin as a window as long as the input, which is quadratic. This takes
@@ -126,11 +127,9 @@ Value asScan(Lowering &b, Region &body, Value input, Value identity, const Windo
   if (length < shortestScan || window.sizes[dim] != length || window.strides[dim] != 1 ||
       window.dilations[dim] != 1 || std::min(low, high) != 0 || std::max(low, high) != length - 1)
     return {};
+  auto runBody = [&](ValueRange both) { return b.run(body, both); };
   auto combine = [&](Value earlier, Value later) {
-    return b
-        .mapWith({earlier, later}, elementOf(later),
-                 [&](ValueRange both) { return b.run(body, both); })
-        .front();
+    return b.mapWith({earlier, later}, elementOf(later), runBody).front();
   };
   input = combine(b.broadcast(identity, shapeOf(input)), input);
   for (int64_t run = 1; run < length; run *= 2) {
@@ -183,9 +182,11 @@ ParseResult ReduceOp::parse(OpAsmParser &parser, OperationState &state) {
   operands.append(inits);
 
   FailureOr<OperationName> applied = failure();
-  if (succeeded(parser.parseOptionalKeyword("applies")) &&
-      failed(applied = parser.parseCustomOperationName()))
-    return failure();
+  if (succeeded(parser.parseOptionalKeyword("applies"))) {
+    applied = parser.parseCustomOperationName();
+    if (failed(applied))
+      return failure();
+  }
   DenseI64ArrayAttr dims;
   FunctionType type;
   if (parser.parseKeyword("across") || parser.parseKeyword("dimensions") || parser.parseEqual() ||
@@ -267,7 +268,8 @@ Lowered ReduceWindowOp::lower(Lowering &b) {
   Window window = windowOf(*this);
   Shape counts = window.positions(shapeOf(inputs.front()));
   if (llvm::is_contained(counts, 0))
-    return llvm::map_to_vector(inits, [&](Value init) { return b.broadcast(init, counts); });
+    return llvm::map_to_vector(inits,
+                               [&](Value init) -> Value { return b.broadcast(init, counts); });
 
   std::optional<Kind> combiner = combinerOf(getBody(), inits);
   bool fromIdentity = combiner && isIdentity(*combiner, inits.front());
@@ -276,7 +278,7 @@ Lowered ReduceWindowOp::lower(Lowering &b) {
     if (Value scan = asScan(b, getBody(), inputs.front(), inits.front(), window))
       return scan;
   if (fromIdentity && combiner == Kind::Maximum)
-    if (Value pooled = asMaxPool2d(b, inputs.front(), window, counts))
+    if (Value pooled = asMaxPool2d(b, inputs.front(), window))
       return pooled;
   for (auto [input, init] : llvm::zip(inputs, inits))
     input = window.slide(b, input, init);
@@ -316,16 +318,12 @@ Lowered SelectAndScatterOp::lower(Lowering &b) {
   Values candidates{window.slide(b, getOperand()),
                     window.slide(b, b.reshape(b.iota(size, 0, integer), shape), nowhere)};
   auto choose = [&](ValueRange both) -> Lowered {
-    Value best = both[0], bestAt = both[1], next = both[2], nextAt = both[3];
+    Tensor best(b, both[0]), bestAt(b, both[1]), next(b, both[2]), nextAt(b, both[3]);
     Lowered prefersBest = b.run(getSelect(), {best, next});
     if (!prefersBest)
       return std::nullopt;
-    Value zero = b.scalar(integer, 0.0);
-    Value stays = b.elementwise(Kind::Ge, {bestAt, zero});
-    stays = b.elementwise(Kind::BitwiseAnd, {stays, prefersBest->front()});
-    stays = b.elementwise(Kind::BitwiseOr, {stays, b.elementwise(Kind::Lt, {nextAt, zero})});
-    return Values{b.elementwise(Kind::Where, {stays, best, next}),
-                  b.elementwise(Kind::Where, {stays, bestAt, nextAt})};
+    Tensor stays = ((bestAt >= 0) & Tensor(b, prefersBest->front())) | (nextAt < 0);
+    return Values{where(stays, best, next), where(stays, bestAt, nextAt)};
   };
   Value selected =
       b.reduceWith(candidates, {getInitValue(), nowhere}, windowDims(shape.size()), choose).back();

@@ -65,11 +65,11 @@ Lowered Converter::lower(Operation *op) {
   // The verifier had to pass over every `?`, and now sees the sizes.
   if (op->getNumRegions() == 0 && failed(op->getName().verifyInvariants(op)))
     return std::nullopt;
-  Lowered results = rule->second(*this, op);
+  Lowered results = ttir::tryBuild(op, [&] { return rule->second(*this, op); });
   // Arithmetic may have left bits above the 48 in the i64.
   if (results && op->getNumOperands() > 0 && op->getNumRegions() == 0 && results->size() == 1 &&
       isInt48(op->getResult(0)))
-    return (Term(*this, results->front()) << 16).apply(Kind::RightShift, 16);
+    return arithmeticRightShift(Tensor(*this, results->front()) << 16, 16);
   return results;
 }
 

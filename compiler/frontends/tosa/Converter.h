@@ -2,9 +2,9 @@
 // call visits its callee afresh. The files beside this one each hold the rules of one family.
 #pragma once
 
+#include "compiler/support/Constants.h"
 #include "compiler/support/Limits.h"
-#include "compiler/ttir/build/Term.h"
-#include "compiler/ttir/ir/Shapes.h"
+#include "compiler/ttir/build/Builder.h"
 
 #include "mlir/Dialect/Tosa/IR/TosaOps.h"
 #include "mlir/IR/IRMapping.h"
@@ -16,7 +16,7 @@ using ttir::Ints;
 using ttir::join;
 using ttir::Kind;
 using ttir::Lowered;
-using ttir::Term;
+using ttir::Tensor;
 
 class Converter;
 
@@ -55,10 +55,10 @@ public:
   Lowered call(llvm::StringRef callee, mlir::ValueRange arguments);
 
   /// What an operand has become.
-  Term operator[](Value source) { return {*this, converted.lookup(source)}; }
+  Tensor operator[](Value source) { return {*this, converted.lookup(source)}; }
   Values all(mlir::ValueRange sources);
   /// An operand of one element, such as a zero point, with rank 0.
-  Term single(Value source) { return (*this)[source].reshape({}); }
+  Tensor single(Value source) { return (*this)[source].reshape({}); }
   /// The value of an operand of type `!tosa.shape`.
   Shape ints(Value source);
   /// The element type that a tensor is held in.
@@ -103,10 +103,12 @@ bool ignoresNaN(Op op, mlir::Value input) {
 }
 /// Sums of floats are taken in f32 or wider, whatever `acc_type` would settle for.
 mlir::Type accumulatorFor(mlir::Type element);
+/// TOSA lists the low and the high padding of each dimension together.
+ttir::SlidingWindow windowOf(Ints kernel, Ints stride, Ints dilation, Ints pad);
 /// Reports windows that do not end where the padded input does. MLIR's verifier checks that only
 /// where the result's size is written out.
-bool anyStrideMisses(Converter &b, Ints input, Ints taps, Ints pad, Ints strides, Ints dilations);
+bool anyStrideMisses(Converter &b, Ints input, const ttir::SlidingWindow &window);
 /// `value * multiplier / 2^shift`, rounded as `apply_scale_32` does, in the type of `value`.
-Term applyScale(Converter &b, Term value, Term multiplier, Term shift, bool doubleRound);
+Tensor applyScale(Tensor value, Tensor multiplier, Tensor shift, bool doubleRound);
 
 } // namespace tenon::tosa

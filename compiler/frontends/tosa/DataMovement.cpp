@@ -22,15 +22,15 @@ Lowered lowerPad(Converter &b, PadOp op) {
     return std::nullopt;
   for (auto [index, count] : llvm::enumerate(padding))
     sides[index % 2].push_back(count);
-  Term x = b[op.getInput1()];
+  Tensor x = b[op.getInput1()];
   return b.pad(x, sides[0], sides[1], b.single(op.getPadConst()).to(elementOf(x)));
 }
 
 Lowered lowerReshape(Converter &b, ReshapeOp op) {
-  Term x = b[op.getInput1()];
+  Tensor x = b[op.getInput1()];
   Shape shape = b.ints(op.getShape());
   if (int64_t *open = llvm::find(shape, inferred); open != shape.end()) {
-    *open = 1;
+    *open = 1; // So that the product is that of the other sizes.
     *open = sizeOf(x) / std::max<int64_t>(1, llvm::product_of(shape));
   }
   if (b.errorIf(anyBelow(shape, 0) || llvm::product_of(shape) != sizeOf(x), "the shape [",
@@ -44,7 +44,7 @@ Lowered lowerReverse(Converter &b, ReverseOp op) {
 }
 
 Lowered lowerSlice(Converter &b, SliceOp op) {
-  Term x = b[op.getInput1()];
+  Tensor x = b[op.getInput1()];
   Shape begins = b.ints(op.getStart()), ends;
   for (auto [begin, given, limit] : llvm::zip(begins, b.ints(op.getSize()), shapeOf(x))) {
     int64_t size = given == inferred ? limit - begin : given;
@@ -57,7 +57,7 @@ Lowered lowerSlice(Converter &b, SliceOp op) {
 }
 
 Lowered lowerTile(Converter &b, TileOp op) {
-  Term x = b[op.getInput1()];
+  Tensor x = b[op.getInput1()];
   Shape once, repeated, merged;
   for (auto [multiple, size] : llvm::zip(b.ints(op.getMultiples()), shapeOf(x))) {
     if (b.errorIf(multiple < 1, "the multiple ", multiple, " is not positive"))

@@ -48,58 +48,55 @@ Lowered lowerAs(Kind kind, Converter &b, Operation *op) {
     return std::nullopt;
   if (isInt48(op->getOperand(0)) && (kind == LeadingZeros || kind == LogicalRightShift)) {
     // These would see the sign's extension. They get the 48 bits at the top of the i64 instead.
-    Term top = Term(b, operands[0]) << 16;
+    Tensor top = Tensor(b, operands[0]) << 16;
     if (kind == LeadingZeros)
-      return top.apply(kind).apply(Minimum, 48);
-    return top >> 16 >> Term(b, operands[1]);
+      return minimum(leadingZeros(top), 48);
+    return top >> 16 >> Tensor(b, operands[1]);
   }
   return b.elementwise(kind, operands);
 }
 
 template <class Op, Kind kind>
-Lowered lowerExtreme(Converter &b, Op op) {
+Lowered lowerExtremum(Converter &b, Op op) {
   Lowered result = lowerAs(kind, b, op);
-  Term x = b[op.getInput1()], y = b[op.getInput2()];
+  Tensor x = b[op.getInput1()], y = b[op.getInput2()];
   if (!result || !ignoresNaN(op, x))
     return result;
-  return Term(b, result->front()).unless(x.isNaN(), y).unless(y.isNaN(), x);
+  return where(isNaN(y), x, where(isNaN(x), y, Tensor(b, result->front())));
 }
 
 Lowered lowerClamp(Converter &b, ClampOp op) {
-  Term x = b[op.getInput()];
+  Tensor x = b[op.getInput()];
   // The bounds of an unsigned tensor may be written as signless.
   auto bound = [&](Attribute value) {
     return scalarOf(elementOf(x), scalarBits(cast<TypedAttr>(value)).sext(info(elementOf(x)).bits));
   };
   TypedAttr min = bound(op.getMinVal());
-  Term result(b, b.clamp(x, min, bound(op.getMaxVal())));
-  return ignoresNaN(op, x) ? result.unless(x.isNaN(), x.withBits(scalarBits(min))) : result;
+  Tensor result = b.clamp(x, min, bound(op.getMaxVal()));
+  return ignoresNaN(op, x) ? where(isNaN(x), scalarLike(x, scalarBits(min)), result) : result;
 }
 
 Lowered lowerCast(Converter &b, CastOp op) {
   Value x = b[op.getInput()];
   Type to = b.stored(op);
-  Term result(b, ttir::ConvertOp::create(b.builder, b.location, typeOf(x).clone(to), x,
-                                         b.legacyCasts ? "add_half" : "nearest_even",
-                                         b.legacyCasts ? "saturate" : "wrap"));
+  Tensor result(b, ttir::ConvertOp::create(b.builder, b.location, typeOf(x).clone(to), x,
+                                           b.legacyCasts ? "add_half" : "nearest_even",
+                                           b.legacyCasts ? "saturate" : "wrap"));
   constexpr double limit = 0x1p47;
   bool saturates = isInt48(op) && (b.legacyCasts || !elementOf(x).isInteger());
-  return saturates ? result.apply(Maximum, -limit).apply(Minimum, limit - 1) : result;
+  return saturates ? clip(result, -limit, limit - 1) : result;
 }
 
-Lowered lowerReciprocal(Converter &b, ReciprocalOp op) {
-  Term x = b[op.getInput1()];
-  return x.like(1) / x;
-}
+Lowered lowerReciprocal(Converter &b, ReciprocalOp op) { return 1 / b[op.getInput1()]; }
 
 Lowered lowerNegate(Converter &b, NegateOp op) {
-  Term x = b[op.getInput1()];
+  Tensor x = b[op.getInput1()];
   Type element = elementOf(x);
   if (!element.isInteger())
     return -x;
   Type wide = b.builder.getIntegerType(info(element).bits < 32 ? 32 : 64);
-  return (b.single(op.getInput1Zp()).to(wide) + b.single(op.getOutputZp()).to(wide) - x.to(wide))
-      .saturate(element);
+  Tensor zeroPoints = b.single(op.getInput1Zp()).to(wide) + b.single(op.getOutputZp()).to(wide);
+  return (zeroPoints - x.to(wide)).saturateTo(element);
 }
 
 Lowered lowerShift(Converter &b, ArithmeticRightShiftOp op) {
@@ -107,8 +104,8 @@ Lowered lowerShift(Converter &b, ArithmeticRightShiftOp op) {
   if (!result || !op.getRound())
     return result;
   // A shift by zero drops no bit, and the logical shift by -1 gives none.
-  Term x = b[op.getInput1()], count = b[op.getInput2()];
-  return Term(b, result->front()) + ((x >> (count - 1)) & 1);
+  Tensor x = b[op.getInput1()], count = b[op.getInput2()];
+  return Tensor(b, result->front()) + ((x >> (count - 1)) & 1);
 }
 
 } // namespace
@@ -116,7 +113,7 @@ Lowered lowerShift(Converter &b, ArithmeticRightShiftOp op) {
 void addElementwiseRules(Rules &rules) {
   for (auto [name, kind] : sameMeaning)
     rules.byName[("tosa." + name).str()] = std::bind_front(lowerAs, kind);
-  rules.add(lowerExtreme<MaximumOp, Maximum>, lowerExtreme<MinimumOp, Minimum>, lowerClamp,
+  rules.add(lowerExtremum<MaximumOp, Maximum>, lowerExtremum<MinimumOp, Minimum>, lowerClamp,
             lowerCast, lowerReciprocal, lowerNegate, lowerShift);
 }
 

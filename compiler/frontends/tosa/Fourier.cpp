@@ -11,11 +11,11 @@ namespace tenon::tosa {
 namespace {
 
 struct Complex {
-  Complex map(Converter &b, function_ref<Value(Value)> function) const {
-    return {{b, function(real)}, {b, function(imag)}};
+  Complex map(function_ref<Tensor(Tensor)> function) const {
+    return {function(real), function(imag)};
   }
 
-  Term real, imag;
+  Tensor real, imag;
 };
 
 /// `exp(-i pi k / count)` for each `k` below `count`, in a column.
@@ -28,7 +28,7 @@ Complex twiddles(Converter &b, int64_t count) {
   }
   auto type = RankedTensorType::get({count, 1}, b.builder.getF64Type());
   auto column = [&](ArrayRef<double> values) {
-    return Term(b, b.constant(DenseElementsAttr::get(type, values)));
+    return b.constant(DenseElementsAttr::get(type, values));
   };
   return {column(real), column(imag)};
 }
@@ -38,19 +38,19 @@ Complex twiddles(Converter &b, int64_t count) {
 Complex transform(Converter &b, Complex x, int64_t dim) {
   Shape shape(shapeOf(x.real));
   int64_t outer = llvm::product_of(Ints(shape).take_front(dim));
-  x = x.map(b, [&](Value part) { return b.reshape(part, {outer, 1, sizeOf(part) / outer}); });
+  x = x.map([&](Tensor part) { return part.reshape({outer, 1, sizeOf(part) / outer}); });
   for (int64_t length = 1; length < shape[dim]; length *= 2) {
     int64_t half = shapeOf(x.real)[2] / 2;
-    Complex even = x.map(b, [&](Value part) { return b.sliceDim(part, 2, 0, half); });
-    Complex odd = x.map(b, [&](Value part) { return b.sliceDim(part, 2, half, 2 * half); });
+    Complex even = x.map([&](Tensor part) { return part.slice(2, 0, half); });
+    Complex odd = x.map([&](Tensor part) { return part.slice(2, half, 2 * half); });
     Complex turn = twiddles(b, length);
-    auto butterfly = [&](Term base, Term turned) {
-      return Term(b, b.concat({base + turned, base - turned}, 1));
+    auto butterfly = [&](Tensor base, Tensor turned) {
+      return b.concat({base + turned, base - turned}, 1);
     };
     x = {butterfly(even.real, odd.real * turn.real - odd.imag * turn.imag),
          butterfly(even.imag, odd.real * turn.imag + odd.imag * turn.real)};
   }
-  return x.map(b, [&](Value part) { return b.reshape(part, shape); });
+  return x.map([&](Tensor part) { return part.reshape(shape); });
 }
 
 Lowered transform2d(Converter &b, Complex x, int64_t columns, bool isInverse) {
@@ -62,8 +62,10 @@ Lowered transform2d(Converter &b, Complex x, int64_t columns, bool isInverse) {
   // Exchanging the two parts, before and after, reverses the direction.
   if (isInverse)
     std::swap(x.real, x.imag);
-  x = transform(b, x.map(b, [&](Value part) { return b.cast(part, b.builder.getF64Type()); }), 2);
-  x = transform(b, x.map(b, [&](Value part) { return b.sliceDim(part, 2, 0, columns); }), 1);
+  x = x.map([&](Tensor part) { return part.to(b.builder.getF64Type()); });
+  x = transform(b, x, 2);
+  x = x.map([&](Tensor part) { return part.slice(2, 0, columns); });
+  x = transform(b, x, 1);
   if (isInverse)
     std::swap(x.real, x.imag);
   return Converter::Values{x.real.to(element), x.imag.to(element)};
@@ -77,7 +79,7 @@ Lowered lowerFft(Converter &b, FFT2dOp op) {
 }
 
 Lowered lowerRealFft(Converter &b, RFFT2dOp op) {
-  Term real = b[op.getInputReal()], imag(b, b.zeros(shapeOf(real), elementOf(real)));
+  Tensor real = b[op.getInputReal()], imag = b.zeros(real.shape(), real.element());
   return transform2d(b, {real, imag}, shapeOf(real)[2] / 2 + 1, /*isInverse=*/false);
 }
 

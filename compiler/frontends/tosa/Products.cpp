@@ -1,11 +1,14 @@
 // Convolutions and matmul. An integer input keeps its narrow type, so that a target can use its
 // dot-product instructions: the sum of (x - z) * w is that of x * w, less z times that of w.
 #include "compiler/frontends/tosa/Converter.h"
+#include "compiler/ttir/build/Pooling.h"
 
 using namespace mlir;
 
 namespace tenon::tosa {
 namespace {
+
+using ttir::SlidingWindow;
 
 /// The two sides of a product, ready to multiply.
 struct Factors {
@@ -15,7 +18,7 @@ struct Factors {
     if (!accumulator.isInteger()) {
       input = input.to(accumulator);
       weight = weight.to(accumulator);
-      zero = input.like(0.0);
+      zero = scalarLike(input, 0);
       return;
     }
     if (!isZero(b[rhsZero]))
@@ -23,23 +26,23 @@ struct Factors {
     // Dot-product instructions take unsigned bytes. Adding 128 to both leaves x - z as it is.
     if (ElementsAttr known = ttir::splatValue(zero);
         known && elementOf(input).isSignlessInteger(8)) {
-      input = input.to(unsignedType(b, 8)) ^ 128;
-      zero = input.withBits(elementBits(known, 0) ^ 128);
+      input = input.to(b.unsignedType(8)) ^ 128;
+      zero = scalarLike(input, elementBits(known, 0) ^ 128);
     }
   }
 
   /// Adds `bias` to `sums`, which ran over `dims` of the weight, and takes out the zero point.
-  Term finish(Value sums, Ints dims, Ints shape, Term bias) const {
+  Tensor finish(Tensor sums, Ints dims, Ints shape, Tensor bias) const {
     if (accumulator.isInteger()) {
-      Term total(b, b.reduce(Kind::Add, weight.to(accumulator), dims));
+      Tensor total = b.reduce(Kind::Add, weight.to(accumulator), dims);
       bias = bias - (total.reshape(shape) * zero.to(accumulator)).to(elementOf(bias));
     }
-    return Term(b, sums).to(elementOf(bias)) + bias;
+    return sums.to(elementOf(bias)) + bias;
   }
 
   Converter &b;
   Type accumulator;
-  Term input, weight, zero;
+  Tensor input, weight, zero;
 };
 
 template <class Op>
@@ -47,78 +50,44 @@ Factors factorsOf(Converter &b, Op op) {
   return {b, op.getInput(), op.getInputZp(), op.getWeight(), op.getWeightZp(), op};
 }
 
-struct Geometry {
-  /// A low and a high count for each spatial dimension.
-  Shape padding, strides, dilations;
-};
-
-/// [N, positions..., taps..., C]
-Value patchesOf(Converter &b, const Factors &factors, Ints taps, const Geometry &geometry) {
-  int64_t rank = rankOf(factors.input);
-  Shape low(rank, 0), high(rank, 0);
-  for (size_t axis = 0; axis < taps.size(); ++axis) {
-    low[1 + axis] = geometry.padding[2 * axis];
-    high[1 + axis] = geometry.padding[2 * axis + 1];
-  }
-  Value windows = b.windows(b.pad(factors.input, low, high, factors.zero), join({1, taps, 1}),
-                            join({1, geometry.strides, 1}), join({1, geometry.dilations, 1}));
-  Shape order = join({ttir::otherDims(2 * rank, rank - 1), rank - 1});
-  return b.reshape(b.permute(windows, order), join({shapeOf(windows).take_front(rank - 1), taps,
-                                                    shapeOf(factors.input).back()}));
-}
-
-/// TT-NN has a convolution of floats in two dimensions.
-Value floatConv2d(Converter &b, Value input, Value weight, const Geometry &geometry,
-                  int32_t groups) {
-  Ints pad = geometry.padding, kernel = shapeOf(weight).take_back(2);
-  Shape shape = {shapeOf(input)[0], 0, 0, shapeOf(weight)[0]};
-  for (int axis : {0, 1})
-    shape[1 + axis] =
-        ttir::windowCount(shapeOf(input)[1 + axis] + pad[2 * axis] + pad[2 * axis + 1],
-                          kernel[axis], geometry.strides[axis], geometry.dilations[axis]);
-  auto ints = [&](Ints values) { return b.builder.getDenseI64ArrayAttr(values); };
-  return ttir::Conv2dOp::create(b.builder, b.location, typeOf(input).clone(shape), input, weight,
-                                nullptr, ints(geometry.strides),
-                                ints({pad[0], pad[2], pad[1], pad[3]}), ints(geometry.dilations),
-                                groups);
-}
-
 /// Dot-product instructions take four adjacent bytes, which three channels are not. But the taps
 /// along a row adjoin, so they count as one of more channels, filled up with zero weights.
-void joinRowTaps(Converter &b, Factors &factors, Geometry &geometry) {
-  auto joinLastTwo = [](Term x) {
-    Ints shape = shapeOf(x);
-    return x.reshape(join({shape.drop_back(2), llvm::product_of(shape.take_back(2)), 1}));
+void joinRowTaps(Converter &b, Factors &factors, SlidingWindow &window) {
+  auto joinLastTwo = [](Tensor x) {
+    return x.reshape(join({x.shape().drop_back(2), x.size(-2) * x.size(-1), 1}));
   };
-  int64_t channels = shapeOf(factors.input).back();
-  Term weight = joinLastTwo(factors.weight);
-  Shape none(rankOf(weight), 0), extra = none;
-  extra.end()[-2] = -shapeOf(weight).end()[-2] & 3;
-  factors.weight = {b, b.pad(weight, none, extra)};
+  int64_t channels = factors.input.size(-1), row = window.rank() - 1;
+  Tensor weight = joinLastTwo(factors.weight);
+  int64_t taps = llvm::alignTo(weight.size(-2), 4), filler = taps - weight.size(-2);
+  Shape none(weight.rank(), 0), after = none;
+  after[weight.axis(-2)] = filler;
+  factors.weight = b.pad(weight, none, after);
   factors.input = joinLastTwo(factors.input);
-  for (int64_t *count :
-       {&geometry.strides.back(), &geometry.padding.end()[-2], &geometry.padding.back()})
-    *count *= channels;
-  geometry.padding.back() += extra.end()[-2];
+  window.kernel[row] = taps;
+  window.stride[row] *= channels;
+  window.padding[row] *= channels;
+  window.padding.back() = window.padding.back() * channels + filler;
 }
 
 /// The weight is [O, taps..., C].
-Value convolve(Converter &b, Factors factors, Geometry geometry) {
-  if (factors.accumulator.isInteger() && shapeOf(factors.input).back() % 4 != 0 &&
-      geometry.dilations.back() == 1 && shapeOf(factors.weight).end()[-2] > 1)
-    joinRowTaps(b, factors, geometry);
-  Ints weight = shapeOf(factors.weight);
-  int64_t rank = weight.size();
-  if (rank == 4 && !factors.accumulator.isInteger())
-    return floatConv2d(b, factors.input, b.permute(factors.weight, {0, 3, 1, 2}), geometry, 1);
-  Value patches = patchesOf(b, factors, weight.slice(1, rank - 2), geometry);
-  return b.dot(patches, factors.weight, {}, llvm::to_vector(llvm::seq(rank - 1, rankOf(patches))),
-               {}, ttir::otherDims(rank, 0), factors.accumulator);
+Tensor convolve(Converter &b, Factors factors, SlidingWindow window) {
+  bool isInteger = factors.accumulator.isInteger();
+  // TT-NN has a convolution of floats in two dimensions.
+  if (window.rank() == 2 && !isInteger)
+    return b.conv2d(factors.input, factors.weight.permute({0, 3, 1, 2}), window, /*groups=*/1);
+  if (isInteger && factors.input.size(-1) % 4 != 0 && window.dilation.back() == 1 &&
+      window.kernel.back() > 1)
+    joinRowTaps(b, factors, window);
+  Tensor windows = patches(factors.input, window, factors.zero);
+  int64_t rank = factors.weight.rank();
+  Shape tapsAndChannels = llvm::to_vector(llvm::seq(rank - 1, windows.rank()));
+  return b.dot(windows, factors.weight, {}, tapsAndChannels, {}, ttir::otherDims(rank, 0),
+               factors.accumulator);
 }
 
 template <class Op>
-Lowered addBias(Converter &b, Op op, const Factors &factors, Value sums) {
-  Term bias = b[op.getBias()];
+Lowered addBias(Converter &b, Op op, const Factors &factors, Tensor sums) {
+  Tensor bias = b[op.getBias()];
   if (b.errorIf(sizeOf(bias) != 1 && sizeOf(bias) != shapeOf(sums).back(),
                 "the bias has neither one element nor one for each output channel"))
     return std::nullopt;
@@ -133,39 +102,31 @@ bool channelsDiffer(Converter &b, const Factors &factors, int64_t weightDim) {
 }
 
 template <class Op>
-Geometry geometryOf(Op op) {
-  return {Shape(op.getPad()), Shape(op.getStride()), Shape(op.getDilation())};
-}
-
-template <class Op>
 Lowered lowerConv(Converter &b, Op op) {
   Factors factors = factorsOf(b, op);
-  Ints weight = shapeOf(factors.weight);
-  if (channelsDiffer(b, factors, weight.size() - 1) ||
-      anyStrideMisses(b, shapeOf(factors.input), weight.slice(1, weight.size() - 2), op.getPad(),
-                      op.getStride(), op.getDilation()))
+  Ints kernel = factors.weight.shape().drop_front().drop_back();
+  SlidingWindow window = windowOf(kernel, op.getStride(), op.getDilation(), op.getPad());
+  if (channelsDiffer(b, factors, factors.weight.axis(-1)) ||
+      anyStrideMisses(b, factors.input.shape(), window))
     return std::nullopt;
-  return addBias(b, op, factors, convolve(b, factors, geometryOf(op)));
+  return addBias(b, op, factors, convolve(b, factors, window));
 }
 
+/// The weight is [KH, KW, C, multiplier].
 Lowered lowerDepthwise(Converter &b, DepthwiseConv2DOp op) {
   Factors factors = factorsOf(b, op);
-  Ints weight = shapeOf(factors.weight), taps = weight.take_front(2);
-  if (channelsDiffer(b, factors, 2) || anyStrideMisses(b, shapeOf(factors.input), taps, op.getPad(),
-                                                       op.getStride(), op.getDilation()))
+  Ints kernel = factors.weight.shape().take_front(2);
+  SlidingWindow window = windowOf(kernel, op.getStride(), op.getDilation(), op.getPad());
+  if (channelsDiffer(b, factors, 2) || anyStrideMisses(b, factors.input.shape(), window))
     return std::nullopt;
-  int64_t channels = weight[2] * weight[3];
-  Term flat = factors.weight.reshape(join({taps, channels}));
+  int64_t channels = factors.weight.size(2), multiplier = factors.weight.size(3);
+  Tensor weight = factors.weight.reshape(join({kernel, channels * multiplier}));
   if (!factors.accumulator.isInteger()) {
-    Value oihw = b.reshape(b.permute(flat, {2, 0, 1}), join({channels, 1, taps}));
-    return addBias(b, op, factors, floatConv2d(b, factors.input, oihw, geometryOf(op), weight[2]));
+    Tensor oihw = weight.permute({2, 0, 1}).unsqueeze(1);
+    return addBias(b, op, factors, b.conv2d(factors.input, oihw, window, /*groups=*/channels));
   }
-  Value patches = patchesOf(b, factors, taps, geometryOf(op));
-  Ints shape = shapeOf(patches);
-  patches = b.broadcast(b.reshape(patches, join({shape, 1})), join({shape, weight[3]}));
-  Term products =
-      Term(b, patches).reshape(join({shape.drop_back(), channels})).to(factors.accumulator) *
-      flat.to(factors.accumulator);
+  Tensor windows = patches(factors.input, window, factors.zero).repeatInterleave(-1, multiplier);
+  Tensor products = windows.to(factors.accumulator) * weight.to(factors.accumulator);
   return addBias(b, op, factors, b.reduce(Kind::Add, products, {3, 4}));
 }
 
@@ -174,13 +135,14 @@ Lowered lowerTransposed(Converter &b, TransposeConv2DOp op) {
   Factors factors = factorsOf(b, op);
   if (channelsDiffer(b, factors, 3))
     return std::nullopt;
-  Geometry geometry{Shape(op.getOutPad()), {1, 1}, {1, 1}};
-  for (auto [side, count] : llvm::enumerate(geometry.padding))
-    count += shapeOf(factors.weight)[1 + side / 2] - 1;
+  Ints kernel = factors.weight.shape().slice(1, 2);
+  SlidingWindow window = windowOf(kernel, {1, 1}, {1, 1}, op.getOutPad());
+  for (auto [side, count] : llvm::enumerate(window.padding))
+    count += kernel[side % 2] - 1;
   Shape none(4, 0), gaps = {0, op.getStride()[0] - 1, op.getStride()[1] - 1, 0};
-  factors.input = {b, b.padInterior(factors.input, none, none, gaps, factors.zero)};
-  factors.weight = {b, b.reverse(factors.weight, {1, 2})};
-  return addBias(b, op, factors, convolve(b, factors, geometry));
+  factors.input = b.padInterior(factors.input, none, none, gaps, factors.zero);
+  factors.weight = b.reverse(factors.weight, {1, 2});
+  return addBias(b, op, factors, convolve(b, factors, window));
 }
 
 Lowered lowerMatMul(Converter &b, MatMulOp op) {
@@ -189,18 +151,28 @@ Lowered lowerMatMul(Converter &b, MatMulOp op) {
   if (b.errorIf(left[0] != right[0] || left[2] != right[1], "the shapes [", left, "] and [", right,
                 "] are not [N, H, C] and [N, C, W]"))
     return std::nullopt;
-  Value sums = b.batchMatmul(factors.input, factors.weight, factors.accumulator);
-  return factors.finish(sums, 1, {right[0], 1, right[2]}, {b, b.scalar(b.stored(op), -0.0)});
+  Tensor sums = b.batchMatmul(factors.input, factors.weight, factors.accumulator);
+  // Adding -0 changes no float, so it stands for an absent bias.
+  return factors.finish(sums, 1, {right[0], 1, right[2]}, b.scalar(b.stored(op), -0.0));
 }
 
 } // namespace
 
-bool anyStrideMisses(Converter &b, Ints input, Ints taps, Ints pad, Ints strides, Ints dilations) {
-  return llvm::any_of(llvm::seq(taps.size()), [&](size_t axis) {
-    int64_t room = input[1 + axis] - 1 + pad[2 * axis] + pad[2 * axis + 1] -
-                   (taps[axis] - 1) * dilations[axis];
-    return b.errorIf(room < 0 || room % strides[axis] != 0, "the stride ", strides[axis],
-                     " does not divide the ", room, " steps that the window can take");
+SlidingWindow windowOf(Ints kernel, Ints stride, Ints dilation, Ints pad) {
+  Shape padding;
+  for (size_t side : {0, 1})
+    for (size_t axis : llvm::seq(kernel.size()))
+      padding.push_back(pad[2 * axis + side]);
+  return {Shape(kernel), Shape(stride), Shape(dilation), padding};
+}
+
+bool anyStrideMisses(Converter &b, Ints input, const SlidingWindow &window) {
+  return llvm::any_of(llvm::seq(window.rank()), [&](int64_t axis) {
+    int64_t padded = window.before()[axis] + input[1 + axis] + window.after()[axis];
+    int64_t room = padded - 1 - (window.kernel[axis] - 1) * window.dilation[axis];
+    return b.errorIf(room < 0 || room % window.stride[axis] != 0, "the stride ",
+                     window.stride[axis], " does not divide the ", room,
+                     " steps that the window can take");
   });
 }
 

@@ -1,3 +1,6 @@
+// TOSA finds its coordinates in integers, and weighs four corners where other frameworks
+// interpolate along each dimension in turn. So it shares only the taking of pixels with them.
+#include "compiler/ttir/build/Resize.h"
 #include "compiler/frontends/tosa/Converter.h"
 
 using namespace mlir;
@@ -7,7 +10,7 @@ namespace {
 
 /// Where the result's rows or columns lie among the input's: `remainder / unit` after `before`.
 struct Axis {
-  Term before, remainder;
+  Tensor before, remainder;
   int64_t unit;
 };
 
@@ -32,49 +35,43 @@ std::optional<Axis> axisOf(Converter &b, ResizeOp op, int axis) {
       b.errorIf(std::max(size, span / step + 1) >= maxSize, "a size is not below ", maxSize))
     return std::nullopt;
 
-  Shape shape(3, 1);
-  shape[1 + axis] = span / step + 1;
   // One more unit makes every position positive, so that division rounds down.
-  Term position = Term(b, b.iota(shape, 1 + axis, b.builder.getI32Type())) * step + (offset + unit);
-  return Axis{position / unit - 1, position.apply(Kind::Remainder, unit), unit};
+  Tensor position = b.iota(span / step + 1, 0, b.builder.getI32Type()) * step + (offset + unit);
+  return Axis{.before = position / unit - 1, .remainder = fmod(position, unit), .unit = unit};
 }
 
 Lowered lowerResize(Converter &b, ResizeOp op) {
-  std::optional<Axis> y = axisOf(b, op, 0), x = y ? axisOf(b, op, 1) : std::nullopt;
+  std::optional<Axis> y = axisOf(b, op, 0);
+  if (!y)
+    return std::nullopt;
+  std::optional<Axis> x = axisOf(b, op, 1);
   if (!x)
     return std::nullopt;
-  Value input = b[op.getInput()];
-  Shape pixels = {shapeOf(input)[0], sizeOf(y->before), sizeOf(x->before)};
-  int64_t channels = shapeOf(input)[3];
-  // The gather clamps each position to the image, as the specification does.
-  auto pixel = [&](Term row, Term column) {
-    Converter::Values starts = {b.iota(pixels, 0, b.builder.getI32Type()), b.broadcast(row, pixels),
-                                b.broadcast(column, pixels)};
-    return Term(b, b.gatherSlices(input, starts, {0, 1, 2}, {1, 1, 1, channels}))
-        .reshape(join({pixels, channels}));
-  };
+  Tensor image = b[op.getInput()];
   Type result = b.stored(op), wide = accumulatorFor(result);
   if (op.getMode() == ResizeMode::NEAREST_NEIGHBOR) {
     auto nearest = [](const Axis &axis) {
-      return axis.before.unless(axis.remainder * 2 >= axis.unit, axis.before + 1);
+      return where(axis.remainder * 2 >= axis.unit, axis.before + 1, axis.before);
     };
-    return pixel(nearest(*y), nearest(*x)).to(result);
+    return takePixels(image, nearest(*y), nearest(*x)).to(result);
   }
 
   if (result.isInteger() && info(result).bits < 32)
     return b.error() << "in BILINEAR mode gives integers scaled up, which need i32 or i48";
+  // An axis's two weights add up to 1, or for integers to its unit.
   auto weight = [&](const Axis &axis, bool isAfter) {
-    Term share = axis.remainder.reshape(join({shapeOf(axis.remainder), 1})).to(wide);
+    Tensor fraction = axis.remainder.to(wide);
     if (!wide.isInteger())
-      share = share / axis.unit;
-    return isAfter ? share : share.like(wide.isInteger() ? axis.unit : 1) - share;
+      fraction = fraction / axis.unit;
+    return isAfter ? fraction : (wide.isInteger() ? axis.unit : 1) - fraction;
   };
   auto corner = [&](bool down, bool right) {
-    return pixel(y->before + down, x->before + right).to(wide) * weight(*y, down) *
-           weight(*x, right);
+    Tensor pixels = takePixels(image, y->before + down, x->before + right).to(wide);
+    return pixels * weight(*y, down).along(pixels, 1) * weight(*x, right).along(pixels, 2);
   };
-  return (corner(false, false) + corner(false, true) + corner(true, false) + corner(true, true))
-      .to(result);
+  Tensor sum =
+      corner(false, false) + corner(false, true) + corner(true, false) + corner(true, true);
+  return sum.to(result);
 }
 
 } // namespace

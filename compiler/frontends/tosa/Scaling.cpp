@@ -5,17 +5,17 @@ using namespace mlir;
 
 namespace tenon::tosa {
 
-Term applyScale(Converter &b, Term value, Term multiplier, Term shift, bool doubleRound) {
-  Type element = elementOf(value);
-  return {b, b.elementwise(doubleRound ? Kind::ApplyScaleDoubleRound : Kind::ApplyScale,
-                           {value, multiplier.to(element), shift.to(element)})};
+Tensor applyScale(Tensor value, Tensor multiplier, Tensor shift, bool doubleRound) {
+  Kind kind = doubleRound ? Kind::ApplyScaleDoubleRound : Kind::ApplyScale;
+  Type element = value.element();
+  return value.builder().elementwise(kind, {value, multiplier.to(element), shift.to(element)});
 }
 
 namespace {
 
 Lowered lowerRescale(Converter &b, RescaleOp op) {
   Type from = getElementTypeOrSelf(op.getInput()), to = b.stored(op);
-  Term x = b[op.getInput()];
+  Tensor x = b[op.getInput()];
   if (!elementOf(x).isInteger() || !to.isInteger())
     return b.error() << "needs integers";
   int fromBits = info(elementOf(x)).bits, toBits = info(to).bits;
@@ -31,21 +31,22 @@ Lowered lowerRescale(Converter &b, RescaleOp op) {
   // A zero point has the signedness of its tensor, whatever its type says.
   Type wide = b.builder.getIntegerType(std::max(fromBits, toBits) > 32 ? 64 : 32),
        i32 = b.builder.getI32Type();
-  Type in = fromUnsigned ? unsignedType(b, fromBits) : elementOf(x);
-  Type out = toUnsigned ? unsignedType(b, toBits) : to;
-  Term value = x.to(in).to(wide) - b.single(op.getInputZp()).to(in).to(wide);
+  Type in = fromUnsigned ? b.unsignedType(fromBits) : elementOf(x);
+  Type out = toUnsigned ? b.unsignedType(toBits) : to;
+  Tensor value = x.to(in).to(wide) - b.single(op.getInputZp()).to(in).to(wide);
   auto perChannel = [&](Value operand) {
     return op.getPerChannel() ? b[operand] : b.single(operand);
   };
-  Term scaled =
-      applyScale(b, value, perChannel(op.getMultiplier()), perChannel(op.getShift()), doubleRound);
+  Tensor scaled =
+      applyScale(value, perChannel(op.getMultiplier()), perChannel(op.getShift()), doubleRound);
   if (toBits > 32)
     return scaled.to(to);
-  return (scaled.to(i32) + b.single(op.getOutputZp()).to(out).to(i32)).saturate(out).to(to);
+  Tensor outputZero = b.single(op.getOutputZp()).to(out).to(i32);
+  return (scaled.to(i32) + outputZero).saturateTo(out).to(to);
 }
 
 Lowered lowerMul(Converter &b, MulOp op) {
-  Term x = b[op.getInput1()], y = b[op.getInput2()], shift = b.single(op.getShift());
+  Tensor x = b[op.getInput1()], y = b[op.getInput2()], shift = b.single(op.getShift());
   Type to = b.stored(op);
   if (b.errorIf(!ttir::broadcastShape({x, y}), "the operands do not broadcast") ||
       b.errorIf(!elementOf(x).isInteger(32) && ttir::splatValue(shift) && !isZero(shift),
@@ -53,24 +54,28 @@ Lowered lowerMul(Converter &b, MulOp op) {
     return std::nullopt;
   if (!elementOf(x).isInteger(32) || isZero(shift))
     return x.to(to) * y.to(to);
-  return applyScale(b, x.to(to), y, shift, /*doubleRound=*/false);
+  return applyScale(x.to(to), y, shift, /*doubleRound=*/false);
 }
 
 Lowered lowerTable(Converter &b, TableOp op) {
-  Term x = b[op.getInput1()], table = b[op.getTable()];
+  Tensor x = b[op.getInput1()], table = b[op.getTable()];
   bool isWide = elementOf(x).isInteger(16);
   if (!isWide && !elementOf(x).isInteger(8))
     return b.error() << "needs an input of i8 or i16";
   if (int64_t wanted = isWide ? 513 : 256; sizeOf(table) != wanted)
     return b.error() << "needs a table of " << wanted << " entries, not " << sizeOf(table);
-  auto entry = [&](Term index) {
-    return Term(b, b.gatherSlices(table, Value(index), {0}, {1})).reshape(shapeOf(x));
+  auto entry = [&](Tensor index) {
+    return b.gatherSlices(table, index, {0}, {1}).reshape(shapeOf(x));
   };
   Type i32 = b.builder.getI32Type();
-  Term position = x.to(i32) + (info(elementOf(x)).isSigned() ? isWide ? 32768 : 128 : 0);
+  // The table begins at the lowest value of the type.
+  int signedOffset = isWide ? 32768 : 128;
+  Tensor position = x.to(i32) + (info(x.element()).isSigned() ? signedOffset : 0);
   if (!isWide)
     return entry(position);
-  Term index = position >> 7, base = entry(index).to(i32), next = entry(index + 1).to(i32);
+  // The top 9 bits choose an entry, and the low 7 interpolate towards the next.
+  Tensor index = position >> 7;
+  Tensor base = entry(index).to(i32), next = entry(index + 1).to(i32);
   return (base << 7) + (next - base) * (position & 127);
 }
 

@@ -12,76 +12,99 @@ namespace {
 
 using ttir::Collectives;
 
-Shape meshFor(S s) {
-  Shape mesh = meshOf(s.op->getParentOfType<ModuleOp>());
+Shape meshFor(const Source &op) {
+  Shape mesh = meshOf(op.operation->getParentOfType<ModuleOp>());
   need(!mesh.empty(), "`ttcore.meshes` on its module, of at most ", mostRanks, " devices");
   constexpr int64_t mostElements = int64_t{1} << 56;
-  need(sizeOf(s[0]) < mostElements / llvm::product_of(mesh), "a smaller tensor");
+  need(sizeOf(op.operand(0)) < mostElements / llvm::product_of(mesh), "a smaller tensor");
   return mesh;
 }
 
 /// The devices along `cluster_axis`, or else all.
-Collectives cluster(S s) {
-  Shape mesh = meshFor(s), all = ttir::otherDims(mesh.size(), {});
-  Shape axes = s.get("cluster_axis") ? Shape{s.integer("cluster_axis")} : all;
-  need(llvm::is_contained(all, axes[0]), "a `cluster_axis` of the mesh ", text(mesh));
-  return {s.b, ttir::groupsAlong(mesh, axes)};
+Collectives cluster(const Source &op) {
+  Shape mesh = meshFor(op), allAxes = ttir::otherDims(mesh.size(), {});
+  Shape axes = op.attribute("cluster_axis") ? Shape{op.integer("cluster_axis")} : allAxes;
+  need(llvm::is_contained(allAxes, axes[0]), "a `cluster_axis` of the mesh ", mesh);
+  return {op.b, ttir::groupsAlong(mesh, axes)};
 }
 
 /// The rows of a table. The runtime checks that no device is in two.
-Collectives listed(S s, StringRef name) {
-  auto table = dyn_cast_if_present<DenseIntElementsAttr>(s.get(name));
-  int64_t devices = llvm::product_of(meshFor(s));
+Collectives listedGroups(const Source &op, StringRef name) {
+  auto table = dyn_cast_if_present<DenseIntElementsAttr>(op.attribute(name));
+  int64_t devices = llvm::product_of(meshFor(op));
   need(table && table.getType().getRank() == 2 && !table.empty() && table.size() <= 2 * devices,
-       "a matrix of devices in `", name.str(), "`");
+       "a matrix of devices in `", name, "`");
   ttir::Groups groups(table.getType().getDimSize(0));
   for (auto [index, device] : llvm::enumerate(table)) {
-    need(device.ult(devices), "devices of the mesh in `", name.str(), "`");
+    need(device.ult(devices), "devices of the mesh in `", name, "`");
     groups[index / table.getType().getDimSize(1)].push_back(device.getZExtValue());
   }
-  return {s.b, groups};
+  return {op.b, groups};
 }
 
-int64_t divisible(S s, StringRef name, const Collectives &all) {
-  int64_t dim = s[0].axis(s.integer(name));
-  need(s[0].size(dim) % all.size() == 0, "a `", name.str(), "` that ", all.size(),
+/// The dimension that an attribute names, which the devices must divide.
+int64_t dividedDim(const Source &op, StringRef name, const Collectives &devices) {
+  Tensor x = op.operand(0);
+  int64_t dim = x.axis(op.integer(name));
+  need(x.size(dim) % devices.size() == 0, "a `", name, "` that ", devices.size(),
        " devices divide");
   return dim;
 }
 
-Results reduce(S s) {
-  Collectives all = cluster(s);
-  StringRef type = s.choice("reduce_type", {"sum", "mean", "max", "min", "prod"});
-  Kind kind = type == "max"    ? Kind::Maximum
-              : type == "min"  ? Kind::Minimum
-              : type == "prod" ? Kind::Multiply
-                               : Kind::Add;
-  auto combine = [&](Value lhs, Value rhs) { return Array(s.b, lhs).apply(kind, Array(s.b, rhs)); };
-  Array x = type == "mean" ? s[0].wide() : s[0];
-  Array total(s.b, s.is("all_reduce")
-                       ? all.allReduce(x, combine)
-                       : all.reduceScatter(x, divisible(s, "scatter_dim", all), combine));
-  return type == "mean" ? total / double(all.size()) : total;
+Results reduce(const Source &op) {
+  Collectives devices = cluster(op);
+  StringRef type = op.choice("reduce_type", {"sum", "mean", "max", "min", "prod"});
+  Kind kind = llvm::StringSwitch<Kind>(type)
+                  .Case("max", Kind::Maximum)
+                  .Case("min", Kind::Minimum)
+                  .Case("prod", Kind::Multiply)
+                  .Default(Kind::Add);
+  auto combine = [&](Value lhs, Value rhs) {
+    return elementwise(kind, Tensor(op.b, lhs), Tensor(op.b, rhs));
+  };
+  Tensor x = type == "mean" ? op.operand(0).atLeastF32() : op.operand(0);
+  Tensor total = op.is("all_reduce")
+                     ? devices.allReduce(x, combine)
+                     : devices.reduceScatter(x, dividedDim(op, "scatter_dim", devices), combine);
+  return type == "mean" ? total / devices.size() : total;
 }
 
-Results partition(S s) {
-  Collectives all = cluster(s);
-  return Array(s.b, all.partition(s[0], divisible(s, "dim", all)));
+Results allGather(const Source &op) {
+  Tensor x = op.operand(0);
+  return cluster(op).allGather(x, x.axis(op.integer("all_gather_dim")));
 }
 
-Results allToAll(S s) {
-  Collectives all = listed(s, "replica_groups");
-  need(s.integer("split_count") == all.size(), "a `split_count` of ", all.size());
-  return Array(
-      s.b, all.allToAll(s[0], divisible(s, "split_dim", all), s[0].axis(s.integer("concat_dim"))));
+Results partition(const Source &op) {
+  Collectives devices = cluster(op);
+  return devices.partition(op.operand(0), dividedDim(op, "dim", devices));
+}
+
+Results allToAll(const Source &op) {
+  Tensor x = op.operand(0);
+  Collectives devices = listedGroups(op, "replica_groups");
+  need(op.integer("split_count") == devices.size(), "a `split_count` of ", devices.size());
+  int64_t splitDim = dividedDim(op, "split_dim", devices);
+  return devices.allToAll(x, splitDim, x.axis(op.integer("concat_dim")));
+}
+
+Results permute(const Source &op) {
+  return listedGroups(op, "source_target_pairs").permute(op.operand(0));
+}
+
+Results broadcast(const Source &op) {
+  Tensor root = op.b.scalar(op.b.builder.getI32Type(), 0);
+  return listedGroups(op, "replica_groups").broadcast(op.operand(0), root);
 }
 
 /// Each device has a part of every row. Only the rows' mean squares travel.
-Results distributedRmsNorm(S s) {
-  Array x = s.optional(2) ? s[0].wide() + *s.optional(2) : s[0].wide();
-  Array squares(s.b, cluster(s).allGather((x * x).mean(x.axis(-1)), x.axis(-1)));
-  x = x * (squares.mean(x.axis(-1)) + s.number("epsilon", 1e-5)).apply(Kind::Rsqrt);
-  return s.optional(1) ? x * *s.optional(1) : x;
+Results distributedRmsNorm(const Source &op) {
+  Tensor x = op.operand(0).atLeastF32();
+  if (Tensor residual = op.optionalOperand(2))
+    x = x + residual;
+  Tensor meanSquares = cluster(op).allGather((x * x).mean(-1), x.axis(-1));
+  x = x * rsqrt(meanSquares.mean(-1) + op.number("epsilon", 1e-5));
+  Tensor weight = op.optionalOperand(1);
+  return weight ? x * weight : x;
 }
 
 } // namespace
@@ -91,24 +114,24 @@ Shape meshOf(ModuleOp module) {
   auto meshes = module->getAttrOfType<OpaqueAttr>(meshesAttr);
   StringRef sizes = meshes ? meshes.getAttrData().split('=').second.split('>').first.trim() : "";
   Shape mesh;
-  for (StringRef digits : llvm::split(sizes, 'x'))
-    if (digits.getAsInteger(10, mesh.emplace_back()) || mesh.back() < 1 ||
-        mesh.back() > mostRanks || llvm::product_of(mesh) > mostRanks)
+  for (StringRef digits : llvm::split(sizes, 'x')) {
+    int64_t size = 0;
+    if (!llvm::to_integer(digits, size, 10) || size < 1 ||
+        size > mostRanks / llvm::product_of(mesh))
       return {};
+    mesh.push_back(size);
+  }
   return mesh;
 }
 
 Rules collectiveRules() {
   return {
       {"all_reduce reduce_scatter", reduce},
-      {"all_gather",
-       IS(Array(s.b, cluster(s).allGather(s[0], s[0].axis(s.integer("all_gather_dim")))))},
+      {"all_gather", allGather},
       {"mesh_partition", partition},
       {"all_to_all", allToAll},
-      {"collective_permute", IS(Array(s.b, listed(s, "source_target_pairs").permute(s[0])))},
-      {"collective_broadcast",
-       IS(Array(s.b, listed(s, "replica_groups")
-                         .broadcast(s[0], s.b.scalar(s.b.builder.getI32Type(), 0.0))))},
+      {"collective_permute", permute},
+      {"collective_broadcast", broadcast},
       {"distributed_rms_norm", distributedRmsNorm},
   };
 }

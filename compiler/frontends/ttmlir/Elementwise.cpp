@@ -7,112 +7,163 @@ using namespace mlir;
 namespace tenon::ttmlir {
 namespace {
 
-using enum EltwiseOpType;
 using std::numbers::inv_sqrtpi, std::numbers::sqrt2;
 
-Array between(const Array &x, Array::Other low, Array::Other high) {
-  return x.apply(Maximum, low).apply(Minimum, high);
+/// The rule of a formula of one operand.
+template <Tensor (*formula)(Tensor)>
+Results unary(const Source &op) {
+  return formula(op.operand(0));
 }
 
-Array truncated(const Array &x) {
-  return info(x.element()).isFloat() ? x.apply(Floor).unless(x < 0, x.apply(Ceil)) : x;
+/// The same for a formula of several steps, which computes in f32 or wider.
+template <Tensor (*formula)(Tensor)>
+Results unaryInF32(const Source &op) {
+  return formula(op.operand(0).atLeastF32());
 }
 
-/// With the divisor's sign, as Python's `%` has.
-Results flooredRemainder(S s) {
-  Array dividend = s[0].promoted(s.element()).promoted(s[1].element());
-  Array divisor = s[1].to(dividend.element());
-  Array rest = dividend.apply(Remainder, divisor);
-  Array signsDiffer = (rest < 0).apply(Ne, divisor < 0);
-  return rest.unless(signsDiffer.apply(BitwiseAnd, rest.truth()), rest + divisor);
+Tensor relu(Tensor x) { return maximum(x, 0); }
+Tensor relu6(Tensor x) { return clip(x, 0, 6); }
+Tensor silu(Tensor x) { return x * sigmoid(x); }
+Tensor mish(Tensor x) { return x * tanh(log1p(exp(x))); }
+Tensor softsign(Tensor x) { return x / (abs(x) + 1); }
+Tensor hardSigmoid(Tensor x) { return relu6(x + 3) / 6; }
+Tensor reciprocal(Tensor x) { return 1 / x; }
+Tensor powerOfTwo(Tensor x) { return pow(2, x); }
+Tensor logicalNot(Tensor x) { return ~x.toBool(); }
+
+Tensor truncate(Tensor x) {
+  return info(x.element()).isFloat() ? where(x < 0, ceil(x), floor(x)) : x;
+}
+Tensor fraction(Tensor x) { return x - truncate(x); }
+
+Tensor signBit(Tensor x) {
+  // As an integer, -0 is negative too.
+  if (info(x.element()).isFloat())
+    x = x.bitcast(IntegerType::get(x.getContext(), info(x.element()).bits));
+  return x < 0;
 }
 
-Results rightShift(S s) {
-  Array x = s[0].promoted(s.element());
-  return x.apply(info(x.element()).isSigned() ? RightShift : LogicalRightShift,
-                 s[1].to(x.element()));
+Results leakyRelu(const Source &op) {
+  Tensor x = op.operand(0).atLeastF32();
+  return where(x < 0, x * op.number("parameter"), x);
+}
+
+Results selu(const Source &op) {
+  Tensor x = op.operand(0).atLeastF32();
+  double alpha = op.number("alpha", 1.6732632423543772);
+  double scale = op.number("scale", 1.0507009873554805);
+  return where(x > 0, x, expm1(x) * alpha) * scale;
 }
 
 constexpr double geluSlope = sqrt2 * inv_sqrtpi, geluCurve = 0.044715;
 
-bool usesTanh(S s) { return s.choice("approximate", {"none", "tanh"}) == "tanh"; }
+bool usesTanh(const Source &op) { return op.choice("approximate", {"none", "tanh"}) == "tanh"; }
 
 /// The chance that a normal variable is below `x`. These forms keep the digits of the left tail.
-Array normalBelow(S s, const Array &x) {
-  return usesTanh(s) ? ((x + x * x * x * geluCurve) * (2 * geluSlope)).apply(Sigmoid)
-                     : (x * (-1 / sqrt2)).apply(Erfc) * 0.5;
+Tensor normalCdf(Tensor x, bool byTanh) {
+  if (byTanh)
+    return sigmoid((x + x * x * x * geluCurve) * (2 * geluSlope));
+  return erfc(x * (-1 / sqrt2)) * 0.5;
 }
 
-Results geluGradient(S s) {
-  Array x = s[1].wide(), below = normalBelow(s, x);
-  Array density = usesTanh(s)
-                      ? below * (-below + 1) * (x * x * (3 * geluCurve) + 1) * (2 * geluSlope)
-                      : (x * x * -0.5).apply(Exp) * (inv_sqrtpi / sqrt2);
-  return s[0] * (below + x * density);
+Results gelu(const Source &op) {
+  Tensor x = op.operand(0).atLeastF32();
+  return x * normalCdf(x, usesTanh(op));
 }
 
-Results clampScalar(S s) {
+Results geluBackward(const Source &op) {
+  auto [gradient, input] = op.operands<2>();
+  Tensor x = input.atLeastF32(), cdf = normalCdf(x, usesTanh(op));
+  Tensor density = usesTanh(op) ? cdf * (1 - cdf) * (x * x * (3 * geluCurve) + 1) * (2 * geluSlope)
+                                : exp(x * x * -0.5) * (inv_sqrtpi / sqrt2);
+  return gradient * (cdf + x * density);
+}
+
+/// With the divisor's sign, as Python's `%` has.
+Results flooredRemainder(const Source &op) {
+  auto [dividend, divisor] = op.operands<2>();
+  dividend = promote(promote(dividend, op.resultElement()), divisor.element());
+  divisor = divisor.to(dividend.element());
+  Tensor rest = fmod(dividend, divisor);
+  Tensor signsDiffer = notEqual(rest < 0, divisor < 0);
+  return where(signsDiffer & rest.toBool(), rest + divisor, rest);
+}
+
+Results rightShift(const Source &op) {
+  auto [x, count] = op.operands<2>();
+  x = promote(x, op.resultElement());
+  count = count.to(x.element());
+  return info(x.element()).isSigned() ? arithmeticRightShift(x, count) : x >> count;
+}
+
+template <Kind bitwise>
+Results logical(const Source &op) {
+  auto [lhs, rhs] = op.operands<2>();
+  return elementwise(bitwise, lhs.toBool(), rhs.toBool());
+}
+
+Results clampScalar(const Source &op) {
   // Integers that give floats keep the fractions of their bounds.
-  return s.create("ttir.clamp", Value(s[0].promoted(s.element())), s[0].shape(),
-                  {{"min", s.get("min") ? s.get("min") : s.b.builder.getUnitAttr()},
-                   {"max", s.get("max") ? s.get("max") : s.b.builder.getUnitAttr()}});
+  Tensor x = promote(op.operand(0), op.resultElement());
+  // The verifier reports a placeholder as it would any other wrong bound.
+  auto bound = [&](StringRef name) {
+    return NamedAttribute(name,
+                          op.attribute(name) ? op.attribute(name) : op.b.builder.getUnitAttr());
+  };
+  return op.createVerified("ttir.clamp", x, x.shape(), {bound("min"), bound("max")});
 }
 
-Results signbit(S s) {
-  if (!info(s[0].element()).isFloat())
-    return s[0] < 0;
-  Type bits = s.b.builder.getIntegerType(info(s[0].element()).bits);
-  return Array(s.b, s.b.elementwise(BitcastConvert, Value(s[0]), bits)) < 0;
+Results clampTensor(const Source &op) {
+  auto [x, low, high] = op.operands<3>();
+  return clip(x, low, high);
 }
-
-/// A formula of the first operand, in f32 or wider.
-#define OF_X(formula)                                                                              \
-  [](S s) -> Results {                                                                             \
-    Array x = s[0].wide();                                                                         \
-    return formula;                                                                                \
-  }
 
 } // namespace
 
-const Rule mixedTypesRule = [](S s) -> Results {
-  Kind kind = cast<ElementwiseOp>(s.op).getKind();
-  need(s.op->getNumOperands() == info(kind).arity && info(kind).result != EltwiseResult::Any &&
-           kind != Clamp && (kind == Where || info(kind).arity < 3),
-       "other operands");
-  if (kind == Where)
-    return s[2].unless(s[0], s[1]);
+Results mixedElementwise(const Source &op) {
+  Kind kind = cast<ElementwiseOp>(op.operation).getKind();
+  const EltwiseInfo &row = info(kind);
+  bool canMix = row.result != EltwiseResult::Any && kind != Kind::Clamp &&
+                (kind == Kind::Where || row.arity < 3);
+  need(canMix && op.operation->getNumOperands() == row.arity, "other operands");
+  if (kind == Kind::Where) {
+    auto [condition, onTrue, onFalse] = op.operands<3>();
+    return where(condition, onTrue, onFalse);
+  }
   // Integers that give a float are divided, or have their root taken, as floats.
-  Array x = info(kind).result == EltwiseResult::Same ? s[0].promoted(s.element()) : s[0];
-  x = info(x.element()).isFloat() ? x.wide() : x;
-  return info(kind).arity == 1 ? x.apply(kind) : x.apply(kind, s[1]);
-};
+  Tensor x = op.operand(0);
+  if (row.result == EltwiseResult::Same)
+    x = promote(x, op.resultElement());
+  if (info(x.element()).isFloat())
+    x = x.atLeastF32();
+  return row.arity == 1 ? elementwise(kind, x) : elementwise(kind, x, op.operand(1));
+}
 
 Rules elementwiseRules() {
   return {
-      {"relu", IS(s[0].apply(Maximum, 0))},
-      {"relu6", IS(between(s[0], 0, 6))},
-      {"leaky_relu", OF_X(x.unless(x < 0, x * s.number("parameter")))},
-      {"selu", OF_X((x.apply(Expm1) * s.number("alpha", 1.6732632423543772)).unless(x > 0, x) *
-                    s.number("scale", 1.0507009873554805))},
-      {"gelu", OF_X(x * normalBelow(s, x))},
-      {"gelu_bw", geluGradient},
-      {"silu", OF_X(x * x.apply(Sigmoid))},
-      {"mish", OF_X(x * x.apply(Exp).apply(Log1P).apply(Tanh))},
-      {"softsign", OF_X(x / (x.apply(Abs) + 1))},
-      {"hardsigmoid", OF_X(between(x + 3, 0, 6) / 6)},
-      {"reciprocal", OF_X(x.like(1) / x)},
-      {"exp2", OF_X(x.like(2).apply(Pow, x))},
-      {"trunc", IS(truncated(s[0]))},
-      {"frac", IS(s[0] - truncated(s[0]))},
+      {"relu", unary<relu>},
+      {"relu6", unary<relu6>},
+      {"leaky_relu", leakyRelu},
+      {"selu", selu},
+      {"gelu", gelu},
+      {"gelu_bw", geluBackward},
+      {"silu", unaryInF32<silu>},
+      {"mish", unaryInF32<mish>},
+      {"softsign", unaryInF32<softsign>},
+      {"hardsigmoid", unaryInF32<hardSigmoid>},
+      {"reciprocal", unaryInF32<reciprocal>},
+      {"exp2", unaryInF32<powerOfTwo>},
+      {"trunc", unary<truncate>},
+      {"frac", unary<fraction>},
       {"remainder", flooredRemainder},
       {"right_shift", rightShift},
-      {"signbit", signbit},
-      {"logical_not", IS(s[0].truth().apply(BitwiseNot))},
-      {"logical_and", IS(s[0].truth().apply(BitwiseAnd, s[1].truth()))},
-      {"logical_or", IS(s[0].truth() | s[1].truth())},
-      {"logical_xor", IS(s[0].truth().apply(BitwiseXor, s[1].truth()))},
+      {"signbit", unary<signBit>},
+      {"logical_not", unary<logicalNot>},
+      {"logical_and", logical<Kind::BitwiseAnd>},
+      {"logical_or", logical<Kind::BitwiseOr>},
+      {"logical_xor", logical<Kind::BitwiseXor>},
       {"clamp_scalar", clampScalar},
-      {"clamp_tensor", IS(between(s[0], s[1], s[2]))},
+      {"clamp_tensor", clampTensor},
   };
 }
 

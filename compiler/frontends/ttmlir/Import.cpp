@@ -58,11 +58,13 @@ void unwrap(ModuleOp module) {
   }
 }
 
-const Rule *ruleFor(Operation *op) {
+/// Null if the op has none.
+Rule ruleFor(Operation *op) {
   static const auto byName = [] {
     llvm::StringMap<Rule> rules;
-    for (auto family : {elementwiseRules, movementRules, reductionRules, windowRules,
-                        attentionRules, collectiveRules})
+    for (auto family :
+         {elementwiseRules, movementRules, reductionRules, normalizationRules, convolutionRules,
+          poolingRules, attentionRules, cacheRules, collectiveRules})
       for (const auto &[names, rule] : family())
         for (StringRef name : llvm::split(names, ' '))
           rules[name] = rule;
@@ -70,8 +72,8 @@ const Rule *ruleFor(Operation *op) {
   }();
   auto found = byName.find(op->getName().stripDialect());
   if (found != byName.end())
-    return &found->second;
-  return isa<ElementwiseOp>(op) ? &mixedTypesRule : nullptr;
+    return found->second;
+  return isa<ElementwiseOp>(op) ? mixedElementwise : nullptr;
 }
 
 bool isValid(Operation *op) {
@@ -80,7 +82,7 @@ bool isValid(Operation *op) {
 }
 
 /// A cache update has no result, and the ops after it see its first operand changed.
-void replace(Operation *op, ArrayRef<Array> results) {
+void replace(Operation *op, ArrayRef<Tensor> results) {
   if (op->getNumResults() == 0 && op->getName().stripDialect().ends_with("_cache")) {
     Value cache = op->getOperand(0);
     need(cache.getParentBlock() == op->getBlock(), "a cache from its own block");
@@ -91,7 +93,7 @@ void replace(Operation *op, ArrayRef<Array> results) {
   } else {
     need(op->getNumResults() == results.size(), results.size(), " results");
     for (auto [declared, built] : llvm::zip(op->getResults(), results)) {
-      need(shapeOf(declared) == built.shape(), "a result of shape ", text(built.shape()));
+      need(shapeOf(declared) == built.shape(), "a result of shape ", built.shape());
       declared.replaceAllUsesWith(built.to(elementOf(declared)));
     }
   }
@@ -99,7 +101,7 @@ void replace(Operation *op, ArrayRef<Array> results) {
 }
 
 LogicalResult importOp(Operation *op) {
-  const Rule *rule = ruleFor(op);
+  Rule rule = ruleFor(op);
   if (!rule && !op->isRegistered())
     return op->emitOpError("is not supported");
   // Tenon's own ops stay as they are, unless they use a freedom that only tt-mlir's have.
@@ -111,15 +113,15 @@ LogicalResult importOp(Operation *op) {
          "tensors of static shape and a supported element type");
     need(!llvm::is_contained(op->getUsers(), op), "operands other than its own results");
     OpBuilder builder(op);
-    ttir::Builder b(builder, op->getLoc());
-    replace(op, (*rule)(Source(op, b)));
+    ttir::Builder b(builder, op->getLoc(), promoteTypes);
+    replace(op, rule(Source(op, b)));
     return success();
-  } catch (const Unfit &unfit) {
+  } catch (const ttir::ArgumentError &error) {
     // The verifier has the better message for one of Tenon's own.
     auto conv = dyn_cast<ttir::Conv2dOp>(op);
     if (op->isRegistered() && (!conv || conv.isChannelsLast()))
       return verify(op, /*verifyRecursively=*/false);
-    return op->emitOpError("needs ") << unfit.what();
+    return op->emitOpError(error.what());
   }
 }
 

@@ -1,3 +1,4 @@
+// Views, gathers, scatters and filled tensors.
 #include "compiler/frontends/ttmlir/Rule.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -8,197 +9,235 @@ using namespace tenon::ttir;
 namespace tenon::ttmlir {
 namespace {
 
-Results repeat(S s) {
-  Shape counts = s.ints("repeat_dimensions");
-  Array x = s[0].ofRank(counts.size());
+Results transpose(const Source &op) {
+  return op.operand(0).transpose(op.integer("dim0"), op.integer("dim1"));
+}
+
+Results squeeze(const Source &op) { return op.operand(0).squeeze(op.integer("dim")); }
+Results unsqueeze(const Source &op) { return op.operand(0).unsqueeze(op.integer("dim")); }
+
+Results repeat(const Source &op) {
+  Shape counts = op.ints("repeat_dimensions");
+  Tensor x = op.operand(0).expectRank(counts.size());
   for (auto [dim, count] : llvm::enumerate(counts))
-    x = repeated(x, dim, count, false);
+    x = x.tile(dim, count);
   return x;
 }
 
-Results unsqueeze(S s) {
-  int64_t dim = s.integer("dim"), rank = s[0].rank();
-  need(-rank - 1 <= dim && dim <= rank, "a `dim` of at most ", rank);
-  Shape shape(s[0].shape());
-  shape.insert(shape.begin() + (dim < 0 ? dim + rank + 1 : dim), 1);
-  return s[0].reshape(shape);
+Results repeatInterleave(const Source &op) {
+  return op.operand(0).repeatInterleave(op.integer("dim"), op.integer("repeats"));
 }
 
-Results slice(S s) {
-  Shape begins = s.ints("begins"), ends = s.ints("ends"), steps = s.ints("step");
-  Array x = s[0].ofRank(begins.size()).ofRank(ends.size()).ofRank(steps.size());
+Results sliceStatic(const Source &op) {
+  Shape begins = op.ints("begins"), ends = op.ints("ends"), steps = op.ints("step");
+  Tensor x = op.operand(0);
+  for (size_t rank : {begins.size(), ends.size(), steps.size()})
+    x.expectRank(rank);
   for (int64_t dim : llvm::seq(x.rank()))
     x = x.slice(dim, begins[dim], ends[dim], steps[dim]);
   return x;
 }
 
 /// The result's shape says where the slice ends.
-Results sliceDynamic(S s) {
-  Shape steps = s.ints("step", Shape(s[0].rank(), 1));
-  Array x = s[0].ofRank(steps.size()).ofRank(s.shape().size()),
-        begins = s[1].indices().reshape(x.rank());
+Results sliceDynamic(const Source &op) {
+  auto [x, begins] = op.operands<2>();
+  Shape steps = op.ints("step", Shape(x.rank(), 1));
+  x.expectRank(steps.size()).expectRank(op.resultShape().size());
+  begins = begins.toIndex().reshape(x.rank());
   for (int64_t dim : llvm::seq(x.rank())) {
-    Array begin = begins.slice(0, dim, dim + 1);
-    Array offsets(s.b, s.b.iota(s.shape()[dim], 0, begin.element()));
-    x = x.take(dim, begin.unless(begin < 0, begin + x.size(dim)) + offsets * steps[dim]);
+    Tensor begin = begins.slice(0, dim, dim + 1);
+    begin = where(begin < 0, begin + x.size(dim), begin);
+    Tensor offsets = op.b.iota(op.resultShape()[dim], 0, begin.element()) * steps[dim];
+    x = x.take(dim, begin + offsets);
   }
   return x;
 }
 
+Results sliceOneDim(const Source &op) {
+  return op.operand(0).slice(op.integer("dim"), op.integer("begin"), op.integer("end"),
+                             op.integer("step"));
+}
+
 /// `length` elements out of every `stride`, from `begin` on.
-Results indexSelect(S s) {
-  int64_t dim = s[0].axis(s.integer("dim")), size = s[0].size(dim), stride = s.integer("stride", 0);
-  int64_t begin = s.integer("begin"), length = s.integer("length");
-  stride = stride ? stride : size;
+Results indexSelect(const Source &op) {
+  Tensor x = op.operand(0);
+  int64_t dim = x.axis(op.integer("dim")), size = x.size(dim);
+  int64_t begin = op.integer("begin"), length = op.integer("length");
+  int64_t stride = op.integer("stride", 0);
+  if (stride == 0)
+    stride = size;
   need(stride > 0 && size % stride == 0 && 0 <= begin && 0 < length && length <= stride - begin,
        "runs that lie within each `stride`");
-  Shape shape(s[0].shape());
+  Tensor runs = x.unflatten(dim, {size / stride, stride}).slice(dim + 1, begin, begin + length);
+  Shape shape(x.shape());
   shape[dim] = size / stride * length;
-  return s[0]
-      .split(dim, {size / stride, stride})
-      .slice(dim + 1, begin, begin + length)
-      .reshape(shape);
+  return runs.reshape(shape);
+}
+
+/// The names that make up one dimension in a pattern of einops.
+using Group = SmallVector<StringRef>;
+
+/// `b (h w) c` has three groups.
+SmallVector<Group> parseGroups(StringRef text) {
+  SmallVector<Group> groups;
+  for (text = text.ltrim(); !text.empty(); text = text.ltrim()) {
+    auto [names, rest] =
+        text.starts_with('(') ? text.drop_front().split(')') : llvm::getToken(text, " (");
+    llvm::SplitString(names, groups.emplace_back());
+    text = rest;
+  }
+  return groups;
+}
+
+/// The size of each name, given that of each group. One follows once the others in any of its
+/// groups are known.
+llvm::StringMap<int64_t> inferSizes(ArrayRef<Group> groups, Ints groupSizes) {
+  llvm::StringMap<int64_t> sizes;
+  size_t knownBefore = 0;
+  do {
+    knownBefore = sizes.size();
+    for (auto [group, groupSize] : llvm::zip(groups, groupSizes)) {
+      int64_t rest = groupSize;
+      Group unknown;
+      for (StringRef name : group) {
+        if (sizes.contains(name))
+          rest /= std::max<int64_t>(sizes[name], 1);
+        else
+          unknown.push_back(name);
+      }
+      if (unknown.size() == 1)
+        sizes[unknown[0]] = rest;
+    }
+  } while (sizes.size() > knownBefore);
+  return sizes;
 }
 
 /// As in einops: `b (h w) c -> b c h w`.
-Results rearrange(S s) {
-  auto pattern = dyn_cast_if_present<StringAttr>(s.get("pattern"));
+Results rearrange(const Source &op) {
+  Tensor x = op.operand(0);
+  auto pattern = dyn_cast_if_present<StringAttr>(op.attribute("pattern"));
   need(bool(pattern), "a `pattern`");
-  using Group = SmallVector<StringRef>;
-  auto parse = [](StringRef side) {
-    SmallVector<Group> groups;
-    while (!(side = side.ltrim()).empty()) {
-      StringRef names;
-      std::tie(names, side) =
-          side.starts_with('(') ? side.drop_front().split(')') : llvm::getToken(side, " (");
-      llvm::SplitString(names, groups.emplace_back());
-    }
-    return groups;
-  };
   auto [left, right] = pattern.getValue().split("->");
-  SmallVector<Group> from = parse(left), to = parse(right);
-  need(std::ssize(from) == s[0].rank() && to.size() == s.shape().size(),
+  SmallVector<Group> from = parseGroups(left), to = parseGroups(right), both = from;
+  need(std::ssize(from) == x.rank() && to.size() == op.resultShape().size(),
        "a `pattern` of its ranks");
-  // A size follows once the others in one of its groups are known.
-  llvm::StringMap<int64_t> sizes;
-  auto infer = [&](const Group &group, int64_t size) {
-    Group unknown;
-    for (StringRef name : group)
-      sizes.contains(name) ? void(size /= std::max<int64_t>(sizes[name], 1))
-                           : unknown.push_back(name);
-    return unknown.size() == 1 && sizes.try_emplace(unknown[0], size).second;
-  };
-  for (bool learnt = true; std::exchange(learnt, false);)
-    for (auto [groups, shape] : {std::pair{&from, s[0].shape()}, std::pair{&to, s.shape()}})
-      for (auto [group, size] : llvm::zip(*groups, shape))
-        learnt |= infer(group, size);
+  both.append(to);
+  llvm::StringMap<int64_t> sizes = inferSizes(both, join({x.shape(), op.resultShape()}));
+
   Group names;
-  Shape apart, order;
+  Shape apart;
   for (const Group &group : from)
     for (StringRef name : group) {
-      need(sizes.contains(name), "shapes that tell the size of `", name.str(), "`");
+      need(sizes.contains(name), "shapes that tell the size of `", name, "`");
       names.push_back(name);
       apart.push_back(sizes[name]);
     }
-  Shape together;
+  Shape order, together;
   for (const Group &group : to) {
-    together.push_back(1);
+    int64_t size = 1;
     for (StringRef name : group) {
       order.push_back(llvm::find(names, name) - names.begin());
-      llvm::MulOverflow(together.back(), sizes.lookup(name), together.back());
+      // Only a repeated name can overflow, and `permute` refuses that.
+      llvm::MulOverflow(size, sizes.lookup(name), size);
     }
+    together.push_back(size);
   }
-  return s[0].reshape(apart).permute(order).reshape(together);
+  return x.reshape(apart).permute(order).reshape(together);
 }
 
 /// For PyTorch's gather and scatter: each element's own position, but `index` along `dim`.
-SmallVector<Array> startsOf(S s) {
-  Array index = s[1].ofRank(s[0].rank());
-  SmallVector<Array> starts;
-  for (int64_t dim : llvm::seq(index.rank())) {
-    bool isChosen = dim == index.axis(s.integer("dim"));
-    need(isChosen ? s[0].size(dim) > 0 : index.size(dim) <= s[0].size(dim),
+SmallVector<Tensor> startsOf(Tensor input, Tensor index, int64_t dim) {
+  index.expectRank(input.rank());
+  SmallVector<Tensor> starts;
+  for (int64_t each : llvm::seq(index.rank())) {
+    bool isChosen = each == index.axis(dim);
+    need(isChosen ? input.size(each) > 0 : index.size(each) <= input.size(each),
          "an index that fits the input");
-    starts.push_back((isChosen ? index : index.positions(dim)).indices().broadcast(index.shape()));
+    Tensor start = isChosen ? index : index.indicesAlong(each);
+    starts.push_back(start.toIndex().broadcastTo(index.shape()));
   }
   return starts;
 }
 
-Results gather(S s) {
-  int64_t rank = s[0].rank();
-  need(sizeOf(s[0]) > 0 && rank > 0, "an input with elements and dimensions");
-  return Array(s.b, s.b.gatherSlices(s[0], llvm::to_vector_of<Value>(startsOf(s)),
-                                     otherDims(rank, {}), Shape(rank, 1)))
-      .reshape(s[1].shape());
+Results gather(const Source &op) {
+  auto [input, index] = op.operands<2>();
+  int64_t rank = input.rank();
+  need(sizeOf(input) > 0 && rank > 0, "an input with elements and dimensions");
+  auto starts = llvm::to_vector_of<Value>(startsOf(input, index, op.integer("dim")));
+  Tensor elements = op.b.gatherSlices(input, starts, otherDims(rank, {}), Shape(rank, 1));
+  return elements.reshape(index.shape());
 }
 
-Results scatter(S s) {
-  StringRef how = s.choice("scatter_reduce_type", {"invalid", "sum", "prod", "max", "min"});
-  auto kind = llvm::StringSwitch<std::optional<Kind>>(how)
-                  .Case("sum", Kind::Add)
-                  .Case("prod", Kind::Multiply)
-                  .Case("max", Kind::Maximum)
-                  .Case("min", Kind::Minimum)
-                  .Default(std::nullopt);
-  Array source = s[2].ofRank(s[1].rank());
-  for (int64_t dim : llvm::seq(source.rank()))
-    source = source.slice(dim, 0, s[1].size(dim));
-  return s[0].scatter(startsOf(s), otherDims(source.rank(), {}),
-                      source.reshape(join({s[1].shape(), Shape(source.rank(), 1)})), kind);
+Results scatter(const Source &op) {
+  auto [input, index, source] = op.operands<3>();
+  StringRef reduction = op.choice("scatter_reduce_type", {"invalid", "sum", "prod", "max", "min"});
+  auto combiner = llvm::StringSwitch<std::optional<Kind>>(reduction)
+                      .Case("sum", Kind::Add)
+                      .Case("prod", Kind::Multiply)
+                      .Case("max", Kind::Maximum)
+                      .Case("min", Kind::Minimum)
+                      .Default(std::nullopt);
+  int64_t rank = index.rank();
+  source.expectRank(rank);
+  for (int64_t dim : llvm::seq(rank))
+    source = source.slice(dim, 0, index.size(dim));
+  SmallVector<Tensor> starts = startsOf(input, index, op.integer("dim"));
+  Tensor elements = source.reshape(join({index.shape(), Shape(rank, 1)}));
+  return input.scatter(starts, otherDims(rank, {}), elements, combiner);
 }
 
-Results embeddingGradient(S s) {
-  Array table = s[1].ofRank(2).wide();
-  return table.like(0)
-      .broadcast(table.shape())
-      .scatter(s[0], int64_t{0}, s[2].reshape(join({s[0].shape(), {1, table.size(1)}})), Kind::Add);
+Results embedding(const Source &op) {
+  auto [indices, weight] = op.operands<2>();
+  return weight.reshape({weight.size(-2), weight.size(-1)}).take(0, indices);
 }
 
-Results filled(S s) {
-  need(s.ints("shape") == Shape(s.shape()), "its result's `shape`");
-  if (auto whole = dyn_cast_if_present<IntegerAttr>(s.get("fill_value"));
-      whole && s.element().isInteger())
-    return Array(s.b, s.b.scalar(s.b.builder.getI64Type(), whole.getValue().sextOrTrunc(64)))
-        .broadcast(s.shape());
-  double value = s.is("full") ? s.number("fill_value") : s.is("ones");
-  return Array(s.b, s.b.broadcast(s.b.scalar(s.element(), value), s.shape()));
+Results embeddingBackward(const Source &op) {
+  auto [indices, weight, gradient] = op.operands<3>();
+  Tensor zeros = op.b.zeros(weight.expectRank(2).shape(), atLeastF32(weight.element()));
+  Tensor rows = gradient.reshape(join({indices.shape(), {1, weight.size(1)}}));
+  return zeros.scatter(indices, /*dims=*/{0}, rows, Kind::Add);
+}
+
+Results filled(const Source &op) {
+  Ints shape = op.resultShape();
+  need(Ints(op.ints("shape")) == shape, "its result's `shape`");
+  // A double would not hold every integer.
+  auto whole = dyn_cast_if_present<IntegerAttr>(op.attribute("fill_value"));
+  if (whole && op.resultElement().isInteger())
+    return op.b.scalar(op.b.builder.getI64Type(), whole.getValue().sextOrTrunc(64))
+        .broadcastTo(shape);
+  double value = op.is("full") ? op.number("fill_value") : op.is("ones");
+  return op.b.scalar(op.resultElement(), value).broadcastTo(shape);
+}
+
+Results empty(const Source &op) { return op.b.zeros(op.resultShape(), op.resultElement()); }
+
+Results dimensionSize(const Source &op) {
+  int64_t size = op.operand(0).size(op.integer("dimension"));
+  return op.b.scalar(op.resultElement(), size).reshape(op.resultShape());
 }
 
 } // namespace
 
-Array repeated(const Array &x, int64_t dim, int64_t count, bool interleave) {
-  int64_t size = x.size(dim), at = x.axis(dim);
-  Array apart = x.split(dim, interleave ? Shape{size, 1} : Shape{1, size});
-  Shape shape(apart.shape());
-  shape[at + interleave] = count;
-  apart = apart.broadcast(shape);
-  shape.assign(x.shape());
-  shape[at] *= count;
-  return apart.reshape(shape);
-}
-
 Rules movementRules() {
   return {
-      {"transpose", IS(s[0].swap(s.integer("dim0"), s.integer("dim1")))},
-      {"squeeze", IS(s[0].split(s.integer("dim"), {}))},
+      {"transpose", transpose},
+      {"squeeze", squeeze},
       {"unsqueeze", unsqueeze},
       {"repeat", repeat},
-      {"repeat_interleave", IS(repeated(s[0], s.integer("dim"), s.integer("repeats"), true))},
+      {"repeat_interleave", repeatInterleave},
       {"rearrange", rearrange},
-      {"slice_static", slice},
+      {"slice_static", sliceStatic},
       {"slice_dynamic", sliceDynamic},
-      {"index",
-       IS(s[0].slice(s.integer("dim"), s.integer("begin"), s.integer("end"), s.integer("step")))},
+      {"index", sliceOneDim},
       {"index_select", indexSelect},
       {"gather", gather},
       {"scatter", scatter},
-      {"embedding", IS(s[1].reshape({s[1].size(-2), s[1].size(-1)}).take(0, s[0]))},
-      {"embedding_backward", embeddingGradient},
+      {"embedding", embedding},
+      {"embedding_backward", embeddingBackward},
       {"zeros ones full", filled},
-      {"empty", IS(Array(s.b, s.b.zeros(s.shape(), s.element())))},
-      {"get_dimension_size",
-       IS(Array(s.b, s.b.scalar(s.element(), s[0].size(s.integer("dimension"))))
-              .reshape(s.shape()))},
+      {"empty", empty},
+      {"get_dimension_size", dimensionSize},
   };
 }
 

@@ -7,75 +7,112 @@ using namespace mlir;
 
 namespace tenon::ttmlir {
 
-Source::Source(Operation *op, ttir::Builder &b)
-    : op(op), b(b), attributes(op->getAttrDictionary()) {
-  if (auto properties = dyn_cast_if_present<DictionaryAttr>(op->getPropertiesAsAttribute()))
+Source::Source(Operation *operation, ttir::Builder &b)
+    : operation(operation), b(b), attributes(operation->getAttrDictionary()) {
+  if (auto properties = dyn_cast_if_present<DictionaryAttr>(operation->getPropertiesAsAttribute()))
     for (NamedAttribute property : properties)
       attributes.set(property.getName(), property.getValue());
 }
 
-Array Source::operator[](unsigned index) const {
-  need(index < op->getNumOperands(), "at least ", index + 1, " operands");
-  return {b, op->getOperand(index)};
+Tensor Source::operand(unsigned index) const {
+  need(index < operation->getNumOperands(), "at least ", index + 1, " operands");
+  return {b, operation->getOperand(index)};
 }
 
-std::optional<Array> Source::optional(unsigned place) const {
-  Shape sizes = ints("operandSegmentSizes", Shape(op->getNumOperands(), 1));
+Tensor Source::optionalOperand(unsigned place) const {
+  Shape sizes = ints("operandSegmentSizes", Shape(operation->getNumOperands(), 1));
   if (place >= sizes.size() || sizes[place] == 0)
-    return std::nullopt;
-  return (*this)[place - llvm::count(Ints(sizes).take_front(place), 0)];
+    return {};
+  unsigned absentBefore = llvm::count(Ints(sizes).take_front(place), 0);
+  return operand(place - absentBefore);
 }
 
-Ints Source::shape() const {
-  need(op->getNumResults() > 0, "a result");
-  return shapeOf(op->getResult(0));
+Ints Source::resultShape() const {
+  need(operation->getNumResults() > 0, "a result");
+  return shapeOf(operation->getResult(0));
 }
 
-Type Source::element() const {
-  need(op->getNumResults() > 0, "a result");
-  return elementOf(op->getResult(0));
+Type Source::resultElement() const {
+  need(operation->getNumResults() > 0, "a result");
+  return elementOf(operation->getResult(0));
 }
 
 Shape Source::ints(StringRef name, std::optional<Shape> otherwise) const {
-  need(get(name) ? ttir::isInts(get(name)) : otherwise.has_value(), "integers in `", name.str(),
-       "`");
-  return get(name) ? ttir::toInts(get(name)) : *otherwise;
+  Attribute given = attribute(name);
+  if (!given && otherwise)
+    return *otherwise;
+  need(given && ttir::isInts(given), "integers in `", name, "`");
+  return ttir::toInts(given);
 }
 
 int64_t Source::integer(StringRef name, std::optional<int64_t> otherwise) const {
-  Shape values = ints(name, otherwise ? std::optional(Shape{*otherwise}) : std::nullopt);
-  need(values.size() == 1, "one integer in `", name.str(), "`");
+  if (!attribute(name) && otherwise)
+    return *otherwise;
+  Shape values = ints(name);
+  need(values.size() == 1, "one integer in `", name, "`");
   return values[0];
 }
 
 double Source::number(StringRef name, std::optional<double> otherwise) const {
-  if (auto real = dyn_cast_if_present<FloatAttr>(get(name)))
+  if (!attribute(name) && otherwise)
+    return *otherwise;
+  if (auto real = dyn_cast_if_present<FloatAttr>(attribute(name)))
     return real.getValueAsDouble();
-  return get(name) || !otherwise ? integer(name) : *otherwise;
+  return integer(name);
 }
 
 StringRef Source::choice(StringRef name, ArrayRef<StringRef> choices) const {
-  StringRef given = get(name) ? "" : choices.front();
-  if (auto string = dyn_cast_if_present<StringAttr>(get(name)))
+  if (!attribute(name))
+    return choices.front();
+  StringRef given;
+  if (auto string = dyn_cast<StringAttr>(attribute(name)))
     given = string;
-  if (auto enumerated = dyn_cast_if_present<OpaqueAttr>(get(name)))
+  if (auto enumerated = dyn_cast<OpaqueAttr>(attribute(name)))
     given = enumerated.getAttrData().split('<').second.rtrim('>');
-  need(llvm::is_contained(choices, given), "`", name.str(), "` to be one of ",
-       llvm::join(choices, ", "));
+  need(llvm::is_contained(choices, given), "`", name, "` to be one of ", llvm::join(choices, ", "));
   return given;
 }
 
-Array Source::create(StringRef name, ValueRange operands, Ints shape,
-                     ArrayRef<NamedAttribute> attributes) const {
-  Operation *made = b.builder.create(
-      OperationState(b.location, name, operands,
-                     RankedTensorType::get(shape, elementOf(operands[0])), attributes));
+Tensor Source::createVerified(StringRef name, ValueRange operands, Ints shape,
+                              ArrayRef<NamedAttribute> attributes) const {
+  Type type = RankedTensorType::get(shape, elementOf(operands[0]));
+  Operation *made = b.builder.create(OperationState(b.location, name, operands, type, attributes));
   std::string problem;
-  ScopedDiagnosticHandler handler(op->getContext(),
+  ScopedDiagnosticHandler handler(made->getContext(),
                                   [&](Diagnostic &error) { problem = error.str(); });
   bool holds = succeeded(verify(made));
-  need(holds, "to be a valid ", name.str(), ", but ", problem);
+  need(holds, "to be a valid ", name, ", but ", problem);
   return {b, made->getResult(0)};
+}
+
+Type promoteTypes(Type first, Type second) {
+  MLIRContext *context = first.getContext();
+  const ElementInfo &x = info(first), &y = info(second);
+  if (x.isComplex() != y.isComplex()) {
+    if (first.isF64() || second.isF64())
+      return ComplexType::get(Float64Type::get(context));
+    return x.isComplex() ? first : second;
+  }
+  if (x.isFloat() != y.isFloat())
+    return x.isFloat() ? first : second;
+  // Neither of bf16 and f16 holds the other.
+  if (x.isFloat() && x.bits == y.bits && first != second)
+    return Float32Type::get(context);
+  const ElementInfo &withSign = x.isSigned() ? x : y, &other = x.isSigned() ? y : x;
+  if (withSign.isSigned() && other.typeClass == TypeClass::Unsigned &&
+      other.bits >= withSign.bits) {
+    need(other.bits < 64, "operands that one type can hold");
+    return IntegerType::get(context, 2 * other.bits);
+  }
+  return x.bits >= y.bits ? first : second;
+}
+
+Shape windowSizes(const Source &op, StringRef name, size_t count, int64_t least) {
+  Shape values = op.ints(name);
+  auto isInRange = [&](int64_t value) { return least <= value && value <= INT32_MAX; };
+  need(!values.empty() && count % values.size() == 0 && llvm::all_of(values, isInRange), count,
+       " values of at least ", least, " in `", name, "`");
+  return ttir::repeatInts(values, count);
 }
 
 } // namespace tenon::ttmlir

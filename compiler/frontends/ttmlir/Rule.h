@@ -1,24 +1,38 @@
 // A rule builds the results of one of tt-mlir's ops. They are then cast to their declared types.
+// `Tensor` checks its arguments, so a rule is its formula and little else.
 #pragma once
 
-#include "compiler/frontends/ttmlir/Array.h"
+#include "compiler/ttir/build/Builder.h"
 
 #include "mlir/IR/BuiltinOps.h"
 
 namespace tenon::ttmlir {
 
-/// The op that is being read. Asking for what it lacks throws.
+using ttir::Ints;
+using ttir::Kind;
+using ttir::need;
+using ttir::Tensor;
+
+/// The op that is being read. Asking for what it lacks throws an `ArgumentError`.
 class Source {
 public:
-  Source(mlir::Operation *op, ttir::Builder &b);
+  Source(mlir::Operation *operation, ttir::Builder &b);
 
-  Array operator[](unsigned index) const;
-  /// The operand at that place in the op's definition, which may leave it out.
-  std::optional<Array> optional(unsigned place) const;
-  Ints shape() const;
-  mlir::Type element() const;
+  Tensor operand(unsigned index) const;
+  /// The first few, to be named: `auto [input, weight] = op.operands<2>()`.
+  template <size_t count>
+  std::array<Tensor, count> operands() const {
+    std::array<Tensor, count> first;
+    for (size_t index = 0; index < count; ++index)
+      first[index] = operand(index);
+    return first;
+  }
+  /// The operand at that place in the op's definition; null if the op leaves it out.
+  Tensor optionalOperand(unsigned place) const;
+  Ints resultShape() const;
+  mlir::Type resultElement() const;
 
-  mlir::Attribute get(llvm::StringRef name) const { return attributes.get(name); }
+  mlir::Attribute attribute(llvm::StringRef name) const { return attributes.get(name); }
   /// These give `otherwise` for an absent attribute.
   Shape ints(llvm::StringRef name, std::optional<Shape> otherwise = {}) const;
   int64_t integer(llvm::StringRef name, std::optional<int64_t> otherwise = {}) const;
@@ -26,46 +40,52 @@ public:
   /// Of a string, or the case of a `#ttcore` enumeration, which must be one of `choices`. An absent
   /// attribute is the first.
   llvm::StringRef choice(llvm::StringRef name, llvm::ArrayRef<llvm::StringRef> choices) const;
-  bool is(llvm::StringRef name) const { return op->getName().stripDialect() == name; }
+  bool is(llvm::StringRef name) const { return operation->getName().stripDialect() == name; }
 
   /// Builds one of Tenon's ops, and throws its verifier's message if it is wrong.
-  Array create(llvm::StringRef name, mlir::ValueRange operands, Ints shape,
-               llvm::ArrayRef<mlir::NamedAttribute> attributes) const;
+  Tensor createVerified(llvm::StringRef name, mlir::ValueRange operands, Ints shape,
+                        llvm::ArrayRef<mlir::NamedAttribute> attributes) const;
 
-  mlir::Operation *op;
+  mlir::Operation *operation;
   ttir::Builder &b;
 
 private:
   mlir::NamedAttrList attributes;
 };
 
-struct Results : llvm::SmallVector<Array, 3> {
+struct Results : llvm::SmallVector<Tensor, 3> {
   using SmallVector::SmallVector;
-  Results(const Array &only) : SmallVector{only} {}
+  Results(Tensor only) : SmallVector{only} {}
 };
 
-using S = const Source &;
-using Rule = Results (*)(S);
-/// A rule that is one expression of `s`.
-#define IS(formula) [](S s) -> Results { return formula; }
-
+using Rule = Results (*)(const Source &);
 /// The names of ops, with spaces between them, and their rule.
 using Rules = std::vector<std::pair<llvm::StringRef, Rule>>;
 
 Rules elementwiseRules();
 Rules movementRules();
 Rules reductionRules();
-Rules windowRules();
+Rules normalizationRules();
+Rules convolutionRules();
+Rules poolingRules();
 Rules attentionRules();
+Rules cacheRules();
 Rules collectiveRules();
+
+/// For an elementwise op of Tenon's whose element types differ.
+Results mixedElementwise(const Source &op);
+
+/// The promotion of tt-mlir's rules. Complex numbers win over floats, and those over integers.
+/// Otherwise it is a type that holds the values of both.
+mlir::Type promoteTypes(mlir::Type first, mlir::Type second);
+/// `x`, as the type that it takes beside elements of `other`.
+inline Tensor promote(Tensor x, mlir::Type other) { return x.to(promoteTypes(other, x.element())); }
+
+/// `count` sizes of a window, from an attribute that may give fewer. None is absurdly large.
+Shape windowSizes(const Source &op, llvm::StringRef name, size_t count, int64_t least);
 
 inline constexpr llvm::StringLiteral meshesAttr = "ttcore.meshes";
 /// Empty if the module states none that can be used.
 Shape meshOf(mlir::ModuleOp module);
-
-/// For an elementwise op of Tenon's whose element types differ.
-extern const Rule mixedTypesRule;
-/// Along `dim`, each element `count` times, or else all of them `count` times.
-Array repeated(const Array &x, int64_t dim, int64_t count, bool interleave);
 
 } // namespace tenon::ttmlir

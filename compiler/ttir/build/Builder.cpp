@@ -1,7 +1,6 @@
 #include "compiler/ttir/build/Builder.h"
 
 #include "compiler/support/Constants.h"
-#include "compiler/ttir/ir/Shapes.h"
 
 #include "mlir/IR/Iterators.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -26,10 +25,11 @@ Attribute intList(Builder &b, Ints values) {
   return b.builder.getI64ArrayAttr(values);
 }
 
+/// An op whose result has the element type of its first operand.
 template <class OpType, class... Attributes>
-Value view(Builder &b, Value input, Ints shape, Attributes... attributes) {
-  return OpType::create(b.builder, b.location, tensor(shape, elementOf(input)), input,
-                        attributes...);
+Tensor create(Builder &b, Value input, Ints shape, Attributes... attributes) {
+  Type type = tensor(shape, elementOf(input));
+  return {b, OpType::create(b.builder, b.location, type, input, attributes...)};
 }
 
 SmallVector<Type> scalarTypes(ValueRange tensors) {
@@ -55,102 +55,105 @@ void fillCombiner(Builder &b, Region &region, ValueRange tensors, Builder::Body 
 
 } // namespace
 
-Value Builder::constant(ElementsAttr value) {
-  return ConstantOp::create(builder, location, value.getType(), value);
+Tensor Builder::constant(ElementsAttr value) {
+  return {*this, ConstantOp::create(builder, location, value.getType(), value)};
 }
 
-Value Builder::scalar(Type element, double value) {
+Tensor Builder::scalar(Type element, double value) {
   auto complex = dyn_cast<ComplexType>(element);
   Type part = complex ? complex.getElementType() : element;
   APInt bits = scalarBits(saturateTo(part, APFloat(value)));
   return scalar(element, bits.zext(info(element).bits));
 }
 
-Value Builder::scalar(Type element, const APInt &bits) {
+Tensor Builder::scalar(Type element, const APInt &bits) {
   return constant(splatOf(tensor({}, element), bits));
 }
 
-Value Builder::iota(Ints shape, int64_t dim, Type element) {
-  return ArangeOp::create(builder, location, tensor(shape, element), 0, shape[dim], 1, dim);
+Tensor Builder::iota(Ints shape, int64_t dim, Type element) {
+  return {*this,
+          ArangeOp::create(builder, location, tensor(shape, element), 0, shape[dim], 1, dim)};
 }
 
-Value Builder::elementwise(EltwiseOpType kind, ValueRange operands, Type element) {
+Tensor Builder::elementwise(EltwiseOpType kind, ValueRange operands, Type element) {
   Type operand = elementOf(operands.back());
   if (Type fixed = resultElementType(kind, operand))
     element = fixed;
   else if (element == operand)
-    return operands.front();
+    return {*this, operands.front()};
   OperationState state(location, "ttir." + std::string(info(kind).ttirName));
   state.addOperands(operands);
   // Operands that do not broadcast are left for the verifier to report.
   state.addTypes(tensor(broadcastShape(operands).value_or(Shape()), element));
-  return builder.create(state)->getResult(0);
+  return {*this, builder.create(state)->getResult(0)};
 }
 
-Value Builder::cast(Value input, Type element) {
+Tensor Builder::cast(Value input, Type element) {
   return elementwise(EltwiseOpType::Typecast, input, element);
 }
 
-Value Builder::clamp(Value input, TypedAttr min, TypedAttr max) {
-  return view<ClampOp>(*this, input, shapeOf(input), min, max);
+Tensor Builder::clamp(Value input, TypedAttr min, TypedAttr max) {
+  return create<ClampOp>(*this, input, shapeOf(input), min, max);
 }
 
-Value Builder::reshape(Value input, Ints shape) {
+Tensor Builder::reshape(Value input, Ints shape) {
   if (shapeOf(input) == shape)
-    return input;
-  return view<ReshapeOp>(*this, input, shape, intList(*this, shape));
+    return {*this, input};
+  return create<ReshapeOp>(*this, input, shape, intList(*this, shape));
 }
 
-Value Builder::permute(Value input, Ints permutation) {
+Tensor Builder::permute(Value input, Ints permutation) {
   if (llvm::is_sorted(permutation))
-    return input;
-  return view<PermuteOp>(*this, input, pick(shapeOf(input), permutation), ints(*this, permutation));
+    return {*this, input};
+  return create<PermuteOp>(*this, input, pick(shapeOf(input), permutation),
+                           ints(*this, permutation));
 }
 
-Value Builder::broadcast(Value input, Ints shape) {
+Tensor Builder::broadcast(Value input, Ints shape) {
   input = reshape(input, withRank(shapeOf(input), shape.size()));
   if (shapeOf(input) == shape)
-    return input;
+    return {*this, input};
   Shape repeats;
   for (auto [from, to] : llvm::zip(shapeOf(input), shape))
     repeats.push_back(from == to ? 1 : to);
-  return view<BroadcastOp>(*this, input, shape, ints(*this, repeats));
+  return create<BroadcastOp>(*this, input, shape, ints(*this, repeats));
 }
 
-Value Builder::slice(Value input, Ints begins, Ints ends, Ints steps) {
+Tensor Builder::slice(Value input, Ints begins, Ints ends, Ints steps) {
   Shape shape = sliceShape(begins, ends, steps);
   if (shapeOf(input) == Ints(shape))
-    return input;
-  return view<SliceStaticOp>(*this, input, shape, intList(*this, begins), intList(*this, ends),
-                             intList(*this, steps));
+    return {*this, input};
+  return create<SliceStaticOp>(*this, input, shape, intList(*this, begins), intList(*this, ends),
+                               intList(*this, steps));
 }
 
-Value Builder::sliceDim(Value input, int64_t dim, int64_t begin, int64_t end) {
+Tensor Builder::sliceDim(Value input, int64_t dim, int64_t begin, int64_t end) {
   Shape begins(rankOf(input), 0), ends(shapeOf(input));
   begins[dim] = begin;
   ends[dim] = end;
   return slice(input, begins, ends, Shape(rankOf(input), 1));
 }
 
-Value Builder::reverse(Value input, Ints dims) {
+Tensor Builder::reverse(Value input, Ints dims) {
   if (allAre(pick(shapeOf(input), dims), 1))
-    return input;
-  return view<ReverseOp>(*this, input, shapeOf(input), ints(*this, dims));
+    return {*this, input};
+  return create<ReverseOp>(*this, input, shapeOf(input), ints(*this, dims));
 }
 
-Value Builder::windows(Value input, Ints sizes, Ints strides, Ints dilations) {
+Tensor Builder::windows(Value input, Ints sizes, Ints strides, Ints dilations) {
   Shape shape = windowsShape(shapeOf(input), sizes, strides, dilations);
   if (allAre(sizes, 1))
     return reshape(slice(input, Shape(sizes.size(), 0), shapeOf(input), strides), shape);
-  return view<WindowsOp>(*this, input, shape, ints(*this, sizes), ints(*this, strides),
-                         ints(*this, dilations));
+  return create<WindowsOp>(*this, input, shape, ints(*this, sizes), ints(*this, strides),
+                           ints(*this, dilations));
 }
 
-Value Builder::pad(Value input, Ints low, Ints high, Value value) {
+Tensor Builder::pad(Value input, Ints low, Ints high, Value value) {
   Type element = elementOf(input);
   Shape shape, begins, ends, padding;
   for (auto [size, before, after] : llvm::zip(shapeOf(input), low, high)) {
     shape.push_back(before + size + after);
+    // What is left of the input once negative counts have cut it, and the padding around that.
     begins.push_back(std::clamp<int64_t>(-before, 0, size));
     ends.push_back(std::clamp(size + after, begins.back(), size));
     padding.push_back(std::clamp<int64_t>(before, 0, shape.back()));
@@ -158,9 +161,9 @@ Value Builder::pad(Value input, Ints low, Ints high, Value value) {
   }
   input = slice(input, begins, ends, Shape(shape.size(), 1));
   if (allAre(padding, 0))
-    return input;
+    return {*this, input};
   auto padWith = [&](Value inner, TypedAttr filler) {
-    return view<PadOp>(*this, inner, shape, ints(*this, padding), filler);
+    return create<PadOp>(*this, inner, shape, ints(*this, padding), filler);
   };
   TypedAttr zero = builder.getF32FloatAttr(0);
   ElementsAttr known = value ? splatValue(value) : nullptr;
@@ -168,11 +171,12 @@ Value Builder::pad(Value input, Ints low, Ints high, Value value) {
     return padWith(input, zero);
   if (known && !isa<ComplexType>(element))
     return padWith(input, scalarOf(element, elementBits(known, 0)));
+  // The op holds only a real constant, so any other filler is selected by a padded mask.
   Value inside = padWith(broadcast(scalar(builder.getI1Type(), 1), shapeOf(input)), zero);
   return elementwise(EltwiseOpType::Where, {inside, padWith(input, zero), value});
 }
 
-Value Builder::padInterior(Value input, Ints low, Ints high, Ints interior, Value value) {
+Tensor Builder::padInterior(Value input, Ints low, Ints high, Ints interior, Value value) {
   Shape after(high);
   for (auto [dim, gap] : llvm::enumerate(interior)) {
     Shape shape(shapeOf(input));
@@ -189,33 +193,46 @@ Value Builder::padInterior(Value input, Ints low, Ints high, Ints interior, Valu
   return pad(input, low, after, value);
 }
 
-Value Builder::concat(ValueRange inputs, int64_t dim) {
+Tensor Builder::concat(ValueRange inputs, int64_t dim) {
   if (inputs.size() == 1)
-    return inputs.front();
+    return {*this, inputs.front()};
   Type type = tensor(concatShape(inputs, dim), elementOf(inputs.front()));
-  return ConcatOp::create(builder, location, type, inputs, static_cast<int32_t>(dim));
+  return {*this, ConcatOp::create(builder, location, type, inputs, static_cast<int32_t>(dim))};
 }
 
-Value Builder::gatherSlices(Value input, ValueRange starts, Ints dims, Ints sizes) {
+Tensor Builder::gatherSlices(Value input, ValueRange starts, Ints dims, Ints sizes) {
   if (starts.empty())
     return slice(input, Shape(sizes.size(), 0), sizes, Shape(sizes.size(), 1));
-  return view<GatherSlicesOp>(*this, input, gatherShape(starts, sizes), starts, ints(*this, dims),
-                              ints(*this, sizes));
+  return create<GatherSlicesOp>(*this, input, gatherShape(starts, sizes), starts, ints(*this, dims),
+                                ints(*this, sizes));
 }
 
-Value Builder::batchMatmul(Value lhs, Value rhs, Type element) {
+Tensor Builder::batchMatmul(Value lhs, Value rhs, Type element) {
   return dot(lhs, rhs, {0}, {2}, {0}, {1}, element);
 }
 
-Value Builder::dot(Value lhs, Value rhs, Ints lhsBatch, Ints lhsContract, Ints rhsBatch,
-                   Ints rhsContract, Type element) {
+Tensor Builder::dot(Value lhs, Value rhs, Ints lhsBatch, Ints lhsContract, Ints rhsBatch,
+                    Ints rhsContract, Type element) {
   Shape shape = dotShape(shapeOf(lhs), shapeOf(rhs), lhsBatch, lhsContract, rhsBatch, rhsContract);
-  return DotGeneralOp::create(builder, location, tensor(shape, element), lhs, rhs,
-                              ints(*this, lhsBatch), ints(*this, lhsContract),
-                              ints(*this, rhsBatch), ints(*this, rhsContract));
+  return {*this, DotGeneralOp::create(builder, location, tensor(shape, element), lhs, rhs,
+                                      ints(*this, lhsBatch), ints(*this, lhsContract),
+                                      ints(*this, rhsBatch), ints(*this, rhsContract))};
 }
 
-Value Builder::reduce(EltwiseOpType combiner, Value input, Ints dims) {
+Tensor Builder::conv2d(Value input, Value weight, const SlidingWindow &window, int32_t groups) {
+  Shape shape = window.resultShape(shapeOf(input), shapeOf(weight)[0]);
+  return create<Conv2dOp>(*this, input, shape, weight, /*bias=*/Value(), ints(*this, window.stride),
+                          ints(*this, window.padding), ints(*this, window.dilation), groups);
+}
+
+Tensor Builder::maxPool2d(Value input, const SlidingWindow &window) {
+  Shape shape = window.resultShape(shapeOf(input), shapeOf(input)[3]);
+  return create<MaxPool2dOp>(*this, input, shape, ints(*this, window.kernel),
+                             ints(*this, window.stride), ints(*this, window.dilation),
+                             ints(*this, window.padding), /*ceil_mode=*/false);
+}
+
+Tensor Builder::reduce(EltwiseOpType combiner, Value input, Ints dims) {
   if (dims.empty()) {
     Type element = elementOf(input);
     return elementwise(combiner, {input, scalar(element, identityBits(combiner, element))});
@@ -225,13 +242,13 @@ Value Builder::reduce(EltwiseOpType combiner, Value input, Ints dims) {
   Attribute list = intList(*this, dims);
   switch (combiner) {
   case EltwiseOpType::Add:
-    return view<SumOp>(*this, input, shape, keep, list);
+    return create<SumOp>(*this, input, shape, keep, list);
   case EltwiseOpType::Multiply:
-    return view<ProdOp>(*this, input, shape, keep, list);
+    return create<ProdOp>(*this, input, shape, keep, list);
   case EltwiseOpType::Maximum:
-    return view<MaxOp>(*this, input, shape, keep, list);
+    return create<MaxOp>(*this, input, shape, keep, list);
   case EltwiseOpType::Minimum:
-    return view<MinOp>(*this, input, shape, keep, list);
+    return create<MinOp>(*this, input, shape, keep, list);
   default:
     llvm_unreachable("other combiners need a body");
   }
@@ -285,6 +302,14 @@ Builder::Values Builder::caseOf(Value index, unsigned count,
     to.takeBody(from);
   draft.erase();
   return op.getResults();
+}
+
+Lowered tryBuild(Operation *op, function_ref<Lowered()> build) {
+  try {
+    return build();
+  } catch (const ArgumentError &error) {
+    return op->emitOpError(error.what());
+  }
 }
 
 void eraseDeadOps(Block &block) {

@@ -1,8 +1,12 @@
-// Builds TTIR from values alone: result types are inferred, and an op that would change nothing
-// is not built. Front ends, decompositions and rewrites all use this.
+// Makes TTIR's ops: result types are inferred, and an op that would change nothing is not built.
+//
+// Write formulas with `Tensor`, which checks its arguments. The builder is the layer beneath it,
+// and trusts them. Call it for a tensor from nothing, such as `iota`, and for the ops that NumPy
+// has no word for. It gives a `Tensor`, so a formula can go on from there.
 #pragma once
 
-#include "compiler/ttir/ir/Ops.h"
+#include "compiler/ttir/build/Tensor.h"
+#include "compiler/ttir/ir/SlidingWindow.h"
 
 namespace tenon::ttir {
 
@@ -13,45 +17,52 @@ public:
   using Values = llvm::SmallVector<Value>;
   /// Fills a region: given its arguments, returns what it yields. `builder` points into it.
   using Body = llvm::function_ref<Values(mlir::ValueRange arguments)>;
+  /// The type that operands of two different types take. It may throw an `ArgumentError`.
+  using Promotion = mlir::Type (*)(mlir::Type, mlir::Type);
 
-  Builder(mlir::OpBuilder &builder, mlir::Location location)
-      : builder(builder), location(location) {}
+  Builder(mlir::OpBuilder &builder, mlir::Location location, Promotion promotion = nullptr)
+      : builder(builder), location(location), promotion(promotion) {}
 
-  Value constant(mlir::ElementsAttr value);
+  mlir::Type unsignedType(unsigned bits) { return builder.getIntegerType(bits, false); }
+
+  Tensor constant(mlir::ElementsAttr value);
   /// A constant of rank 0; `value` is rounded to the element type.
-  Value scalar(mlir::Type element, double value);
-  Value scalar(mlir::Type element, const llvm::APInt &bits);
-  Value zeros(Ints shape, mlir::Type element) { return broadcast(scalar(element, 0.0), shape); }
+  Tensor scalar(mlir::Type element, double value);
+  Tensor scalar(mlir::Type element, const llvm::APInt &bits);
+  Tensor zeros(Ints shape, mlir::Type element) { return broadcast(scalar(element, 0.0), shape); }
   /// Each element's index along `dim`.
-  Value iota(Ints shape, int64_t dim, mlir::Type element);
+  Tensor iota(Ints shape, int64_t dim, mlir::Type element);
 
   /// `element` is the result's, and needed only where the op's row allows any.
-  Value elementwise(EltwiseOpType kind, mlir::ValueRange operands, mlir::Type element = {});
-  Value cast(Value input, mlir::Type element);
-  Value clamp(Value input, mlir::TypedAttr min, mlir::TypedAttr max);
+  Tensor elementwise(EltwiseOpType kind, mlir::ValueRange operands, mlir::Type element = {});
+  Tensor cast(Value input, mlir::Type element);
+  Tensor clamp(Value input, mlir::TypedAttr min, mlir::TypedAttr max);
 
-  Value reshape(Value input, Ints shape);
-  Value permute(Value input, Ints permutation);
+  Tensor reshape(Value input, Ints shape);
+  Tensor permute(Value input, Ints permutation);
   /// Broadcasts as NumPy does, adding dimensions at the front.
-  Value broadcast(Value input, Ints shape);
-  Value slice(Value input, Ints begins, Ints ends, Ints steps);
+  Tensor broadcast(Value input, Ints shape);
+  Tensor slice(Value input, Ints begins, Ints ends, Ints steps);
   /// `input[begin:end]` along one dimension.
-  Value sliceDim(Value input, int64_t dim, int64_t begin, int64_t end);
-  Value reverse(Value input, Ints dims);
-  Value windows(Value input, Ints sizes, Ints strides, Ints dilations);
+  Tensor sliceDim(Value input, int64_t dim, int64_t begin, int64_t end);
+  Tensor reverse(Value input, Ints dims);
+  Tensor windows(Value input, Ints sizes, Ints strides, Ints dilations);
   /// Pads with zeros, or with `value` of rank 0. A negative count removes elements.
-  Value pad(Value input, Ints low, Ints high, Value value = {});
+  Tensor pad(Value input, Ints low, Ints high, Value value = {});
   /// Also puts `interior` copies of `value` between neighbours.
-  Value padInterior(Value input, Ints low, Ints high, Ints interior, Value value = {});
-  Value concat(mlir::ValueRange inputs, int64_t dim);
-  Value gatherSlices(Value input, mlir::ValueRange starts, Ints dims, Ints sizes);
+  Tensor padInterior(Value input, Ints low, Ints high, Ints interior, Value value = {});
+  Tensor concat(mlir::ValueRange inputs, int64_t dim);
+  Tensor gatherSlices(Value input, mlir::ValueRange starts, Ints dims, Ints sizes);
 
   /// [B, M, K] times [B, K, N]: the one form of product that the targets deal in.
-  Value batchMatmul(Value lhs, Value rhs, mlir::Type element);
-  Value dot(Value lhs, Value rhs, Ints lhsBatch, Ints lhsContract, Ints rhsBatch, Ints rhsContract,
-            mlir::Type element);
+  Tensor batchMatmul(Value lhs, Value rhs, mlir::Type element);
+  Tensor dot(Value lhs, Value rhs, Ints lhsBatch, Ints lhsContract, Ints rhsBatch, Ints rhsContract,
+             mlir::Type element);
+  /// NHWC `input` and OIHW `weight`.
+  Tensor conv2d(Value input, Value weight, const SlidingWindow &window, int32_t groups);
+  Tensor maxPool2d(Value input, const SlidingWindow &window);
   /// A sum, prod, max or min, which drops `dims`.
-  Value reduce(EltwiseOpType combiner, Value input, Ints dims);
+  Tensor reduce(EltwiseOpType combiner, Value input, Ints dims);
 
   Values reduce(mlir::ValueRange inputs, mlir::ValueRange inits, Ints dims, Body body);
   Values scatterSlices(mlir::ValueRange inputs, mlir::ValueRange starts, mlir::ValueRange updates,
@@ -62,6 +73,8 @@ public:
 
   mlir::OpBuilder &builder;
   mlir::Location location;
+  /// A front end's own rule. Without one, formulas must cast their operands to one type.
+  Promotion promotion;
 };
 
 /// What a front end makes of an op; empty after an error.
@@ -73,6 +86,9 @@ struct Lowered : std::optional<Builder::Values> {
   /// For `return emitOpError(...)`.
   Lowered(const mlir::InFlightDiagnostic &) {}
 };
+
+/// Calls `build`, and reports an `ArgumentError` from it as an error of `op`.
+Lowered tryBuild(mlir::Operation *op, llvm::function_ref<Lowered()> build);
 
 /// Erases the ops whose results are not needed.
 void eraseDeadOps(mlir::Block &block);

@@ -1,7 +1,5 @@
 #include "compiler/ttir/build/Collectives.h"
 
-#include "compiler/ttir/build/Term.h"
-#include "compiler/ttir/ir/Shapes.h"
 #include "format/Collectives.h"
 
 #define GET_OP_CLASSES
@@ -47,9 +45,9 @@ Groups groupsAlong(Ints mesh, Ints axes) {
   return groups;
 }
 
-Value ownRank(Builder &b) {
-  return CollectiveOp::create(b.builder, b.location, tensorType({}, b.builder.getI64Type()),
-                              ValueRange(), "Rank", ArrayRef<int32_t>(), 0);
+Tensor ownRank(Builder &b) {
+  return {b, CollectiveOp::create(b.builder, b.location, tensorType({}, b.builder.getI64Type()),
+                                  ValueRange(), "Rank", ArrayRef<int32_t>(), 0)};
 }
 
 Collectives::Collectives(Builder &b, Groups groups) : b(b), groups(std::move(groups)) {
@@ -57,17 +55,17 @@ Collectives::Collectives(Builder &b, Groups groups) : b(b), groups(std::move(gro
     count = std::max(count, std::ssize(group));
 }
 
-Value Collectives::exchange(StringRef kind, ValueRange inputs, Ints shape) {
+Tensor Collectives::exchange(StringRef kind, ValueRange inputs, Ints shape) {
   SmallVector<int32_t> listed;
   for (const Shape &group : groups) {
     llvm::append_range(listed, group);
     listed.append(count - group.size(), -1);
   }
-  return CollectiveOp::create(b.builder, b.location, typeOf(inputs[0]).clone(shape), inputs, kind,
-                              listed, count);
+  return {b, CollectiveOp::create(b.builder, b.location, typeOf(inputs[0]).clone(shape), inputs,
+                                  kind, listed, count)};
 }
 
-Value Collectives::lookUp(function_ref<int64_t(const Shape &, int64_t)> entry) {
+Tensor Collectives::lookUp(function_ref<int64_t(const Shape &, int64_t)> entry) {
   // The last entry serves the ranks beyond it, as the index is clamped.
   Shape table;
   for (const Shape &group : groups)
@@ -80,73 +78,74 @@ Value Collectives::lookUp(function_ref<int64_t(const Shape &, int64_t)> entry) {
   return b.reshape(b.gatherSlices(entries, ownRank(b), {0}, {1}), {});
 }
 
-Value Collectives::position() {
+Tensor Collectives::position() {
   return lookUp([](const Shape &, int64_t position) { return position; });
 }
 
 /// Every member's `input`, along a new first dimension.
-Value Collectives::stack(Value input) {
+Tensor Collectives::stack(Value input) {
   Shape shape = join({count, shapeOf(input)});
   return count == 1 ? b.reshape(input, shape) : exchange("AllGather", input, shape);
 }
 
 /// Every member's part for this rank, along a new first dimension.
-Value Collectives::swapParts(Value input, int64_t dim) {
+Tensor Collectives::swapParts(Value input, int64_t dim) {
   Ints shape = shapeOf(input);
   Value cut = b.reshape(
       input, join({shape.take_front(dim), count, shape[dim] / count, shape.drop_front(dim + 1)}));
-  Value parts = b.permute(cut, join({dim, otherDims(rankOf(cut), dim)}));
+  Tensor parts = b.permute(cut, join({dim, otherDims(rankOf(cut), dim)}));
   return count == 1 ? parts : exchange("AllToAll", parts, shapeOf(parts));
 }
 
-Value Collectives::joinParts(Value parts, int64_t dim) {
+Tensor Collectives::joinParts(Value parts, int64_t dim) {
   Shape order = otherDims(rankOf(parts), 0), shape(shapeOf(parts).drop_front());
   order.insert(order.begin() + dim, 0);
   shape[dim] *= count;
   return b.reshape(b.permute(parts, order), shape);
 }
 
-Value Collectives::fold(Value parts, Combiner combine) {
+Tensor Collectives::fold(Value parts, Combiner combine) {
   auto part = [&](int64_t i) {
     return b.reshape(b.sliceDim(parts, 0, i, i + 1), shapeOf(parts).drop_front());
   };
-  Value total = part(0);
+  Tensor total = part(0);
   for (int64_t i = 1; i < count; ++i) {
     if (llvm::all_of(groups, [&](const Shape &group) { return std::ssize(group) > i; })) {
-      total = combine(total, part(i));
+      total = {b, combine(total, part(i))};
       continue;
     }
     // The model's function is never given the padding of a short group.
-    Term members(b, lookUp([](const Shape &group, int64_t) { return std::ssize(group); }));
-    Term isPadding = members < double(i + 1);
-    Term next(b, combine(total, Term(b, part(i)).unless(isPadding, Term(b, part(0)))));
-    total = next.unless(isPadding, Term(b, total));
+    Tensor members = lookUp([](const Shape &group, int64_t) { return std::ssize(group); });
+    Tensor isPadding = members < i + 1;
+    Tensor next(b, combine(total, where(isPadding, part(0), part(i))));
+    total = where(isPadding, total, next);
   }
   return total;
 }
 
-Value Collectives::partition(Value input, int64_t dim) {
+Tensor Collectives::partition(Value input, int64_t dim) {
   if (count == 1)
-    return input;
+    return {b, input};
   Shape shape(shapeOf(input));
-  int64_t length = shape[dim] /= count;
+  int64_t length = shape[dim] / count;
+  shape[dim] = length;
   if (sizeOf(input) == 0)
     return b.zeros(shape, elementOf(input));
   Value start = lookUp([&](const Shape &, int64_t position) { return position * length; });
   return b.gatherSlices(input, start, dim, shape);
 }
 
-Value Collectives::allGather(Value input, int64_t dim) { return joinParts(stack(input), dim); }
+Tensor Collectives::allGather(Value input, int64_t dim) { return joinParts(stack(input), dim); }
 
-Value Collectives::allToAll(Value input, int64_t split, int64_t concat) {
+Tensor Collectives::allToAll(Value input, int64_t split, int64_t concat) {
   return joinParts(swapParts(input, split), concat);
 }
 
-Value Collectives::reduceScatter(Value input, int64_t dim, Combiner combine) {
+Tensor Collectives::reduceScatter(Value input, int64_t dim, Combiner combine) {
   return fold(swapParts(input, dim), combine);
 }
 
-Value Collectives::allReduce(Value input, Combiner combine) {
+Tensor Collectives::allReduce(Value input, Combiner combine) {
   bool isRagged = llvm::any_of(groups, [&](const Shape &g) { return std::ssize(g) < count; });
   int64_t length = sizeOf(input);
   if (isRagged || length * info(elementOf(input)).bytes() <= latencyBytes / count)
@@ -156,10 +155,10 @@ Value Collectives::allReduce(Value input, Combiner combine) {
   return b.reshape(b.sliceDim(all, 0, 0, length), shapeOf(input));
 }
 
-Value Collectives::broadcast(Value input, Value root) {
+Tensor Collectives::broadcast(Value input, Value root) {
   return exchange("Broadcast", {input, root}, shapeOf(input));
 }
 
-Value Collectives::permute(Value input) { return exchange("Permute", input, shapeOf(input)); }
+Tensor Collectives::permute(Value input) { return exchange("Permute", input, shapeOf(input)); }
 
 } // namespace tenon::ttir

@@ -27,26 +27,26 @@ public:
   /// Of the largest group.
   int64_t size() const { return count; }
   /// This rank's in its group, as an i64; -1 if it is in none.
-  Value position();
+  Tensor position();
 
   /// This rank's share of `input`, without any exchange.
-  Value partition(Value input, int64_t dim);
-  Value allGather(Value input, int64_t dim);
-  Value allToAll(Value input, int64_t split, int64_t concat);
-  Value reduceScatter(Value input, int64_t dim, Combiner combine);
-  Value allReduce(Value input, Combiner combine);
+  Tensor partition(Value input, int64_t dim);
+  Tensor allGather(Value input, int64_t dim);
+  Tensor allToAll(Value input, int64_t split, int64_t concat);
+  Tensor reduceScatter(Value input, int64_t dim, Combiner combine);
+  Tensor allReduce(Value input, Combiner combine);
   /// `root` is a position, as an i32. A rank in no group gets zeros.
-  Value broadcast(Value input, Value root);
+  Tensor broadcast(Value input, Value root);
   /// The groups are pairs of a source and a target. A rank that is no target gets zeros.
-  Value permute(Value input);
+  Tensor permute(Value input);
 
 private:
-  Value exchange(llvm::StringRef kind, mlir::ValueRange inputs, llvm::ArrayRef<int64_t> shape);
-  Value stack(Value input);
-  Value swapParts(Value input, int64_t dim);
-  Value joinParts(Value parts, int64_t dim);
-  Value fold(Value parts, Combiner combine);
-  Value lookUp(llvm::function_ref<int64_t(const Shape &group, int64_t position)> entry);
+  Tensor exchange(llvm::StringRef kind, mlir::ValueRange inputs, llvm::ArrayRef<int64_t> shape);
+  Tensor stack(Value input);
+  Tensor swapParts(Value input, int64_t dim);
+  Tensor joinParts(Value parts, int64_t dim);
+  Tensor fold(Value parts, Combiner combine);
+  Tensor lookUp(llvm::function_ref<int64_t(const Shape &group, int64_t position)> entry);
 
   Builder &b;
   Groups groups;
@@ -54,7 +54,7 @@ private:
 };
 
 /// As an i64.
-mlir::Value ownRank(Builder &b);
+Tensor ownRank(Builder &b);
 
 /// The runtime checks the groups and shapes when it loads the program.
 mlir::LogicalResult verifyCollective(mlir::Operation *op, llvm::StringRef kind);

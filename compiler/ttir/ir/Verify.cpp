@@ -2,7 +2,7 @@
 
 #include "compiler/support/Constants.h"
 #include "compiler/ttir/ir/Shapes.h"
-#include "compiler/ttir/ir/Window2d.h"
+#include "compiler/ttir/ir/SlidingWindow.h"
 
 #include "mlir/IR/DialectResourceBlobManager.h"
 
@@ -116,7 +116,7 @@ LogicalResult isCombiner(Region &body, ValueRange inputs) {
   return isScalarBody(body, arguments, scalars);
 }
 
-/// The attributes that conv2d and max_pool2d share, before `Window2d` expands them.
+/// The attributes that conv2d and max_pool2d share, before `windowOf` expands them.
 LogicalResult isWindow2d(Operation *op, Ints kernel, Ints stride, Ints dilation, Ints padding) {
   if (rankOf(op->getOperand(0)) != 4)
     return op->emitOpError("needs an NHWC input, not ") << op->getOperand(0).getType();
@@ -398,14 +398,14 @@ LogicalResult Conv2dOp::verify() {
                      {channels, input[3] / groups, weight[2], weight[3]}, element)) ||
       (getBias() && failed(hasType(*this, "a bias", getBias(), {1, 1, 1, channels}, element))))
     return failure();
-  return gives(*this, Window2d(*this).resultShape(input, channels));
+  return gives(*this, windowOf(*this).resultShape(input, channels));
 }
 
 LogicalResult MaxPool2dOp::verify() {
   if (failed(isWindow2d(*this, getKernel(), getStride(), getDilation(), getPadding())))
     return failure();
   Ints input = shapeOf(getInput());
-  return gives(*this, Window2d(*this).resultShape(input, input[3]));
+  return gives(*this, windowOf(*this).resultShape(input, input[3]));
 }
 
 /// The tiles cover `image` but for `overlap` rows and columns, exactly if there is an overlap.

@@ -3,7 +3,7 @@
 // overflow, and would round terms that were going to cancel.
 #include "compiler/support/Constants.h"
 #include "compiler/support/Pass.h"
-#include "compiler/ttir/build/Term.h"
+#include "compiler/ttir/build/Builder.h"
 #include "compiler/ttir/transforms/Passes.h"
 
 using namespace mlir;
@@ -67,11 +67,11 @@ std::optional<Affine> compose(ArrayRef<Step> steps, int64_t channel) {
   return all;
 }
 
-Term channelConstant(Builder &b, Type element, ArrayRef<double> values) {
+Tensor channelConstant(Builder &b, Type element, ArrayRef<double> values) {
   auto rounded = llvm::map_to_vector(
       values, [&](double value) -> Attribute { return FloatAttr::get(element, value); });
   auto type = RankedTensorType::get(std::ssize(values), element);
-  return {b, b.constant(DenseElementsAttr::get(type, rounded))};
+  return b.constant(DenseElementsAttr::get(type, rounded));
 }
 
 void mergeAfter(Operation *product) {
@@ -109,7 +109,7 @@ void mergeAfter(Operation *product) {
     conv.getBiasMutable().clear();
   OpBuilder builder(result.getDefiningOp());
   Builder b(builder, product->getLoc());
-  Term scaled = Term(b, product->getResult(0)) * channelConstant(b, element, scale);
+  Tensor scaled = Tensor(b, product->getResult(0)) * channelConstant(b, element, scale);
   if (!shifts)
     return result.replaceAllUsesWith(scaled);
   Value shifted = scaled + channelConstant(b, element, shift);

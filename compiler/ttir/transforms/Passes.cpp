@@ -2,7 +2,6 @@
 
 #include "compiler/support/Pass.h"
 #include "compiler/ttir/build/Builder.h"
-#include "compiler/ttir/ir/Shapes.h"
 
 #include "mlir/IR/PatternMatch.h"
 #include "mlir/Pass/PassRegistry.h"
@@ -14,11 +13,7 @@ using namespace mlir;
 namespace tenon::ttir {
 namespace {
 
-LogicalResult decompose(CompositeOp op, PatternRewriter &rewriter) {
-  Builder b(rewriter, op.getLoc());
-  rewriter.replaceOp(op, op.decompose(b));
-  return success();
-}
+Value decompose(Builder &b, CompositeOp op) { return op.decompose(b); }
 
 /// Orders the dimensions of `input` as the three groups say, and makes one of each group.
 Value collapse(Builder &b, Value input, Ints first, Ints second, Ints third) {
@@ -27,35 +22,52 @@ Value collapse(Builder &b, Value input, Ints first, Ints second, Ints third) {
                    {size(first), size(second), size(third)});
 }
 
-LogicalResult dotToBatchMatmul(DotGeneralOp op, PatternRewriter &rewriter) {
+Value dotToBatchMatmul(Builder &b, DotGeneralOp op) {
   if (isBatchMatmul(op))
-    return failure();
-  Builder b(rewriter, op.getLoc());
+    return {};
   Shape lhsBatch = op.getBatchDimsLhs(), lhsContract = op.getContractDimsLhs();
   Shape rhsBatch = op.getBatchDimsRhs(), rhsContract = op.getContractDimsRhs();
   Shape rows = otherDims(rankOf(op.getLhs()), join({lhsBatch, lhsContract}));
   Shape columns = otherDims(rankOf(op.getRhs()), join({rhsBatch, rhsContract}));
   Value lhs = collapse(b, op.getLhs(), lhsBatch, rows, lhsContract);
   Value rhs = collapse(b, op.getRhs(), rhsBatch, rhsContract, columns);
-  rewriter.replaceOp(op, b.reshape(b.batchMatmul(lhs, rhs, elementOf(op)), shapeOf(op)));
-  return success();
+  return b.batchMatmul(lhs, rhs, elementOf(op)).reshape(shapeOf(op));
 }
 
-/// Applies `pattern` until it no longer matches, also to the ops that it builds.
+/// Replaces an op by what `formula` builds, unless that is null.
 template <class OpType>
-PassBody everywhere(LogicalResult (*pattern)(OpType, PatternRewriter &)) {
-  return [pattern](ModuleOp module) {
-    struct Pattern : RewritePattern {
-      Pattern(MLIRContext *context, decltype(pattern) body)
-          : RewritePattern(MatchAnyOpTypeTag(), 1, context), body(body) {}
-      LogicalResult matchAndRewrite(Operation *op, PatternRewriter &rewriter) const override {
-        return isa<OpType>(op) ? body(cast<OpType>(op), rewriter) : failure();
-      }
-      decltype(pattern) body;
-    };
+struct Replace : RewritePattern {
+  using Formula = Value (*)(Builder &, OpType);
+
+  Replace(MLIRContext *context, Formula formula, bool *hasFailed)
+      : RewritePattern(MatchAnyOpTypeTag(), 1, context), formula(formula), hasFailed(hasFailed) {}
+
+  LogicalResult matchAndRewrite(Operation *op, PatternRewriter &rewriter) const override {
+    if (*hasFailed || !isa<OpType>(op))
+      return failure();
+    Builder b(rewriter, op->getLoc());
+    Lowered built = tryBuild(op, [&] { return formula(b, cast<OpType>(op)); });
+    *hasFailed = !built;
+    if (!built || !built->front())
+      return failure();
+    rewriter.replaceOp(op, *built);
+    return success();
+  }
+
+  Formula formula;
+  /// To MLIR, a pattern that fails has only not matched.
+  bool *hasFailed;
+};
+
+/// Applies `formula` to every op of its type, also to those that it builds.
+template <class OpType>
+PassBody everywhere(Value (*formula)(Builder &, OpType)) {
+  return [formula](ModuleOp module) {
+    bool hasFailed = false;
     RewritePatternSet patterns(module.getContext());
-    patterns.add<Pattern>(module.getContext(), pattern);
-    return applyPatternsGreedily(module, std::move(patterns));
+    patterns.add<Replace<OpType>>(module.getContext(), formula, &hasFailed);
+    LogicalResult converged = applyPatternsGreedily(module, std::move(patterns));
+    return success(succeeded(converged) && !hasFailed);
   };
 }
 

@@ -3,9 +3,9 @@
 #include "compiler/targets/cpu/emit/Winograd.h"
 #include "compiler/targets/cpu/fuse/Nest.h"
 #include "compiler/targets/cpu/prepare/WinogradGuard.h"
-#include "compiler/ttir/build/Term.h"
+#include "compiler/ttir/build/Builder.h"
 #include "compiler/ttir/ir/Shapes.h"
-#include "compiler/ttir/ir/Window2d.h"
+#include "compiler/ttir/ir/SlidingWindow.h"
 
 using namespace mlir;
 using llvm::divideCeil;
@@ -14,11 +14,11 @@ namespace tenon::cpu {
 namespace {
 
 using ttir::Kind;
-using ttir::Term;
+using ttir::Tensor;
 
 /// The side of the tiles in which a convolution is quickest; 1 if that is without Winograd.
 int64_t bestTile(ttir::Conv2dOp op, const Target &target) {
-  ttir::Window2d window(op);
+  ttir::SlidingWindow window = ttir::windowOf(op);
   int64_t kernel = window.kernel[0];
   if (!elementOf(op).isF32() || op.getGroups() != 1 || kernel < 3 || window.kernel[1] != kernel ||
       window.stride != Shape{1, 1} || window.dilation != Shape{1, 1} ||
@@ -81,7 +81,7 @@ Value convolveInTiles(ttir::Builder &b, ttir::Conv2dOp op, const Target &target)
     return {};
   Value direct = findUnevenTiles(b, op, tile, *tolerance);
 
-  ttir::Window2d window(op);
+  ttir::SlidingWindow window = ttir::windowOf(op);
   ArrayRef<int64_t> result = shapeOf(op);
   int64_t kernel = window.kernel[0], points = tile + kernel - 1, tiles = result[0];
   Shape low(4, 0), high(4, 0);
@@ -99,25 +99,25 @@ Value convolveInTiles(ttir::Builder &b, ttir::Conv2dOp op, const Target &target)
   Value weights = transformWeights(b, op.getWeight(), Winograd(tile, kernel).ofKernel);
   Value products = b.batchMatmul(input, weights, elementOf(op));
   Value plainWeights = inPanels(b, op.getWeight(), target.lanes(32));
-  Term sums(b, ttir::WinogradOutputOp::create(
-                   b.builder, b.location, op.getType(), products, direct, op.getInput(),
-                   plainWeights, b.builder.getDenseI64ArrayAttr({low[1], low[2]}), tile, kernel));
-  return op.getBias() ? sums + Term(b, op.getBias()) : sums;
+  Tensor sums(b, ttir::WinogradOutputOp::create(
+                     b.builder, b.location, op.getType(), products, direct, op.getInput(),
+                     plainWeights, b.builder.getDenseI64ArrayAttr({low[1], low[2]}), tile, kernel));
+  return op.getBias() ? sums + Tensor(b, op.getBias()) : sums;
 }
 
 /// A division takes as long as twenty multiplications, and a softmax needs only one for each row.
 Value normalizeByReciprocal(ttir::Builder &b, ElementwiseOp op) {
   if (op.getKind() != Kind::Div)
     return {};
-  Term terms(b, op->getOperand(0)), total(b, op->getOperand(1));
-  auto exp = Value(terms).getDefiningOp<ElementwiseOp>();
+  Tensor terms(b, op->getOperand(0)), total(b, op->getOperand(1));
+  auto exp = terms.getDefiningOp<ElementwiseOp>();
   auto sum = viewed(total).getDefiningOp<ttir::SumOp>();
   if (!exp || exp.getKind() != Kind::Exp || !sum || sum.getInput() != terms ||
       !elementOf(terms).isF32())
     return {};
   // The reciprocal of a tiny total would overflow. Scaling both sides by a power of two is exact.
-  Term scale = total.like(1).unless(total < 0x1p-100, 0x1p64);
-  return terms * scale * (total.like(1) / (total * scale));
+  Tensor scale = where(total < 0x1p-100, 0x1p64, scalarLike(total, 1));
+  return terms * scale * (1 / (total * scale));
 }
 
 } // namespace

@@ -6,7 +6,7 @@
 #include "compiler/targets/cpu/fuse/Nest.h"
 #include "compiler/targets/cpu/prepare/NarrowWeights.h"
 #include "compiler/targets/cpu/prepare/Operands.h"
-#include "compiler/ttir/build/Term.h"
+#include "compiler/ttir/build/Builder.h"
 #include "compiler/ttir/ir/Shapes.h"
 
 using namespace mlir;
@@ -78,8 +78,8 @@ void arrangeGroups(ttir::Builder &b, ttir::DotGeneralOp op, int64_t group) {
   int64_t run = channels >= group && k % channels == 0 ? channels : k, extra = -run & (group - 1);
 
   if (info(elementOf(lhs)).isSigned()) {
-    lhs = underViews(b, lhs, [&](ttir::Term x) { return x.to(ttir::unsignedType(b, 8)) ^ 128; });
-    ttir::Term totals(b, b.reduce(EltwiseOpType::Add, b.cast(rhs, elementOf(op)), {1}));
+    lhs = underViews(b, lhs, [&](ttir::Tensor x) { return x.to(b.unsignedType(8)) ^ 128; });
+    ttir::Tensor totals = b.reduce(EltwiseOpType::Add, b.cast(rhs, elementOf(op)), {1});
     adjustResult(b, op, EltwiseOpType::Subtract, totals * 128);
   }
   int64_t runs = k / run, depth = runs * (run + extra);
@@ -165,7 +165,7 @@ LogicalResult layOutOperands(ModuleOp module, const Target &target) {
     if (Type element = elementOf(op), sum = accumulatorType(element);
         group == 1 && elementOf(op.getLhs()) != sum)
       op.getLhsMutable().assign(
-          underViews(b, op.getLhs(), [&](ttir::Term x) { return x.to(element).to(sum); }));
+          underViews(b, op.getLhs(), [&](ttir::Tensor x) { return x.to(element).to(sum); }));
     if (group > 1)
       arrangeGroups(b, op, group);
     if (canPack)

@@ -13,7 +13,7 @@ void widenResult(ttir::Builder &b, ttir::DotGeneralOp op) {
   Type element = elementOf(op), f32 = b.builder.getF32Type();
   if (element == f32)
     return;
-  auto rounded = [&](ttir::Term x) { return x.to(element); };
+  auto rounded = [&](ttir::Tensor x) { return x.to(element); };
   op->setOperands({underViews(b, op.getLhs(), rounded), b.cast(op.getRhs(), element)});
   op.getResult().setType(typeOf(op).clone(f32));
   OpBuilder::InsertionGuard guard(b.builder);
@@ -42,11 +42,10 @@ bool narrowWeights(ttir::Builder &b, ttir::DotGeneralOp op, StringRef type) {
   }
   // Before their scale, the sums could overflow f16.
   widenResult(b, op);
-  ttir::Term weights(b, b.cast(op.getRhs(), elementOf(op)));
-  ttir::Term largest(b, b.reduce(EltwiseOpType::Maximum, weights.apply(EltwiseOpType::Abs), {1}));
-  ttir::Term scale = largest.reshape({shapeOf(op)[0], 1, shapeOf(op)[2]}) / 127;
-  op.getRhsMutable().assign(
-      (weights / scale).apply(EltwiseOpType::Round).to(b.builder.getI8Type()));
+  ttir::Tensor weights = b.cast(op.getRhs(), elementOf(op));
+  ttir::Tensor largest = b.reduce(EltwiseOpType::Maximum, abs(weights), {1});
+  ttir::Tensor scale = largest.reshape({shapeOf(op)[0], 1, shapeOf(op)[2]}) / 127;
+  op.getRhsMutable().assign(roundEven(weights / scale).to(b.builder.getI8Type()));
   adjustResult(b, op, EltwiseOpType::Multiply, scale);
   return true;
 }

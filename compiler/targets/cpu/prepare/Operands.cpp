@@ -1,5 +1,6 @@
 #include "compiler/targets/cpu/prepare/Operands.h"
 
+#include "compiler/support/Constants.h"
 #include "compiler/targets/cpu/fuse/Nest.h"
 
 using namespace mlir;
@@ -12,7 +13,7 @@ bool isWeight(Value operand) {
   return constant && !isSplat(constant.getValue()) && sizeOf(operand) <= sizeOf(constant);
 }
 
-Value underViews(ttir::Builder &b, Value tensor, function_ref<Value(ttir::Term)> convert) {
+Value underViews(ttir::Builder &b, Value tensor, function_ref<Value(ttir::Tensor)> convert) {
   if (viewed(tensor) == tensor)
     return convert({b, tensor});
   Value input = underViews(b, tensor.getDefiningOp()->getOperand(0), convert);

@@ -1,7 +1,8 @@
 #include "compiler/targets/cpu/prepare/WinogradGuard.h"
 
-#include "compiler/ttir/build/Term.h"
-#include "compiler/ttir/ir/Window2d.h"
+#include "compiler/support/Constants.h"
+#include "compiler/ttir/build/Builder.h"
+#include "compiler/ttir/ir/SlidingWindow.h"
 
 using namespace mlir;
 using llvm::divideCeil;
@@ -10,7 +11,7 @@ namespace tenon::cpu {
 namespace {
 
 using ttir::Kind;
-using ttir::Term;
+using ttir::Tensor;
 
 // Within these ranges, which hold for a filter's mean magnitude and for a tile's loudest level,
 // the transforms and products neither overflow nor lose digits to underflow.
@@ -30,9 +31,9 @@ double meanOfWeakest(MutableArrayRef<double> strengths) {
 }
 
 /// Folds the windows of an NHWC image, without padding.
-Term pool(ttir::Builder &b, Kind combiner, Value image, int64_t side, int64_t stride) {
+Tensor pool(ttir::Builder &b, Kind combiner, Value image, int64_t side, int64_t stride) {
   Value windows = b.windows(image, {1, side, side, 1}, {1, stride, stride, 1}, {1, 1, 1, 1});
-  return {b, b.reduce(combiner, windows, {4, 5, 6, 7})};
+  return b.reduce(combiner, windows, {4, 5, 6, 7});
 }
 
 /// The sum of the weighted magnitudes in each pixel's channels, taken apart in groups: channel `c`
@@ -43,11 +44,11 @@ Value levelsOf(ttir::Builder &b, Value image, ArrayRef<float> channelWeights, in
   auto inGroups = [&](Value tensor) {
     ArrayRef<int64_t> pixels = shapeOf(tensor).drop_back();
     Value padded = b.pad(tensor, {0, 0, 0, 0}, {0, 0, 0, rounds * groups - channels});
-    return Term(b, b.reshape(padded, {pixels[0], pixels[1], pixels[2], rounds, groups}));
+    return b.reshape(padded, {pixels[0], pixels[1], pixels[2], rounds, groups});
   };
   auto type = RankedTensorType::get({1, 1, 1, channels}, elementOf(image));
   Value weights = b.constant(DenseElementsAttr::get(type, channelWeights));
-  return b.reduce(Kind::Add, inGroups(image).apply(Kind::Abs) * inGroups(weights), {3});
+  return b.reduce(Kind::Add, abs(inGroups(image)) * inGroups(weights), {3});
 }
 
 } // namespace
@@ -116,7 +117,7 @@ std::optional<Tolerance> toleranceOf(ttir::Conv2dOp op) {
 
 Value findUnevenTiles(ttir::Builder &b, ttir::Conv2dOp op, int64_t tile,
                       const Tolerance &tolerance) {
-  ttir::Window2d window(op);
+  ttir::SlidingWindow window = ttir::windowOf(op);
   ArrayRef<int64_t> result = shapeOf(op);
   int64_t kernel = window.kernel[0], groups = std::min(mostGroups, shapeOf(op.getInput())[3]);
   auto overhang = [&](int64_t size) { return int64_t(llvm::alignTo(size, tile)) - size; };
@@ -128,18 +129,18 @@ Value findUnevenTiles(ttir::Builder &b, ttir::Conv2dOp op, int64_t tile,
   };
 
   // The errors of a tile grow with its loudest level, in any group.
-  Term loudestOfGroups = pool(b, Kind::Maximum, padded(beyond), tile + kernel - 1, tile);
+  Tensor loudestOfGroups = pool(b, Kind::Maximum, padded(beyond), tile + kernel - 1, tile);
   int64_t tiles = sizeOf(loudestOfGroups) / groups;
-  Term loudest(b, b.reduce(Kind::Maximum, loudestOfGroups.reshape({tiles, groups}), {1}));
+  Tensor loudest = b.reduce(Kind::Maximum, loudestOfGroups.reshape({tiles, groups}), {1});
   // The bound on them is least for the result whose window is the quietest.
-  Term ofWindows = pool(b, Kind::Add, padded(zeros), kernel, 1);
-  Value ofTiles = b.pad(ofWindows, zeros, beyond, ofWindows.like(HUGE_VAL));
-  Term quietest = pool(b, Kind::Minimum, ofTiles, tile, tile).reshape({tiles, groups});
+  Tensor ofWindows = pool(b, Kind::Add, padded(zeros), kernel, 1);
+  Value ofTiles = b.pad(ofWindows, zeros, beyond, scalarLike(ofWindows, HUGE_VAL));
+  Tensor quietest = pool(b, Kind::Minimum, ofTiles, tile, tile).reshape({tiles, groups});
 
   // No group is a witness beside a NaN.
-  Term isWitness = quietest * tolerance.mostContrast >= loudest.reshape({tiles, 1});
-  Term count(b, b.reduce(Kind::Add, isWitness.to(b.builder.getI32Type()), {1}));
-  Term isExtreme = (loudest >= mostLevel) | ((loudest < leastLevel) & loudest.apply(Kind::Ne, 0));
+  Tensor isWitness = quietest * tolerance.mostContrast >= loudest.reshape({tiles, 1});
+  Tensor count = b.reduce(Kind::Add, isWitness.to(b.builder.getI32Type()), {1});
+  Tensor isExtreme = (loudest >= mostLevel) | ((loudest < leastLevel) & notEqual(loudest, 0));
   return (count < double(witnesses)) | isExtreme;
 }
 

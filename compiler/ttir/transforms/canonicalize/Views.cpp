@@ -59,7 +59,7 @@ Value simplify(Builder &b, PermuteOp op) {
 
 Value simplify(Builder &b, BroadcastOp op) {
   auto inner = op.getInput().getDefiningOp<BroadcastOp>();
-  return inner ? b.broadcast(inner.getInput(), shapeOf(op)) : nullptr;
+  return inner ? b.broadcast(inner.getInput(), shapeOf(op)) : Value();
 }
 
 Value simplify(Builder &b, SliceStaticOp op) {
