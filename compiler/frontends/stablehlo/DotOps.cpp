@@ -39,10 +39,12 @@ ParseResult parseDotOptions(OpAsmParser &parser, ArrayAttr &precisions,
     if (succeeded(parser.parseOptionalKeyword("algorithm")))
       return failure(parser.parseEqual() || parser.parseCustomAttributeWithFallback(algorithm));
     SmallVector<Attribute> list;
+    auto parsePrecision = [&]() -> ParseResult {
+      list.push_back(PrecisionAttr::parse(parser, {}));
+      return failure(!list.back());
+    };
     if (parser.parseKeyword("precision") || parser.parseEqual() ||
-        parser.parseCommaSeparatedList(AsmParser::Delimiter::Square, [&]() -> ParseResult {
-          return failure(!list.emplace_back(PrecisionAttr::parse(parser, {})));
-        }))
+        parser.parseCommaSeparatedList(AsmParser::Delimiter::Square, parsePrecision))
       return failure();
     precisions = parser.getBuilder().getArrayAttr(list);
   }
@@ -112,9 +114,10 @@ Value lowerDot(Lowering &b, Value lhs, Value rhs, DotDimsAttr dims, Type result,
     if (algorithm.getAccumulationType().isF64())
       element = algorithm.getAccumulationType();
   }
-  return b.cast(b.dot(lhs, rhs, dims.getLhsBatchingDimensions(), dims.getLhsContractingDimensions(),
-                      dims.getRhsBatchingDimensions(), dims.getRhsContractingDimensions(), element),
-                result);
+  Tensor product =
+      b.dot(lhs, rhs, dims.getLhsBatchingDimensions(), dims.getLhsContractingDimensions(),
+            dims.getRhsBatchingDimensions(), dims.getRhsContractingDimensions(), element);
+  return product.to(result);
 }
 
 DotDimsAttr matrixDims(DotOp op) {
@@ -135,7 +138,7 @@ struct Subscripts {
 Shape codes(StringRef letters) { return Shape(letters.begin(), letters.end()); }
 
 /// Sums away the dimensions of `factor` whose letters nothing else has.
-Value sumPrivate(Lowering &b, Value factor, std::string &letters, StringRef shared) {
+Value sumUnshared(Lowering &b, Value factor, std::string &letters, StringRef shared) {
   Shape dims;
   for (auto [dim, letter] : llvm::enumerate(letters))
     if (!shared.contains(letter))
@@ -209,8 +212,8 @@ bool EinsumOp::check(Checker &c) {
 
 Lowered EinsumOp::lower(Lowering &b) {
   Subscripts letters(getEinsumConfig());
-  Value lhs = sumPrivate(b, getLhs(), letters.lhs, letters.rhs + letters.result);
-  Value rhs = sumPrivate(b, getRhs(), letters.rhs, letters.lhs + letters.result);
+  Value lhs = sumUnshared(b, getLhs(), letters.lhs, letters.rhs + letters.result);
+  Value rhs = sumUnshared(b, getRhs(), letters.rhs, letters.lhs + letters.result);
   Shape lhsBatch, rhsBatch, lhsContract, rhsContract;
   for (auto [dim, letter] : llvm::enumerate(letters.lhs)) {
     if (!llvm::is_contained(letters.rhs, letter))

@@ -36,11 +36,15 @@ struct Indexing {
   Values starts(Lowering &b) const {
     Shape batch = batchShape();
     Values result;
-    for (int64_t i = 0; i < vectorSize(); ++i)
-      result.push_back(b.reshape(
-          vectorDim < rankOf(indices) ? b.sliceDim(indices, vectorDim, i, i + 1) : indices, batch));
-    for (int64_t dim : indicesBatch)
-      result.push_back(b.iota(batch, dim - (dim > vectorDim), b.builder.getI64Type()));
+    for (int64_t i = 0; i < vectorSize(); ++i) {
+      Value start =
+          vectorDim < rankOf(indices) ? b.sliceDim(indices, vectorDim, i, i + 1) : indices;
+      result.push_back(b.reshape(start, batch));
+    }
+    for (int64_t dim : indicesBatch) {
+      int64_t inBatch = dim > vectorDim ? dim - 1 : dim;
+      result.push_back(b.iota(batch, inBatch, b.builder.getI64Type()));
+    }
     return result;
   }
 
@@ -120,14 +124,14 @@ Lowered GatherOp::lower(Lowering &b) {
   if (sizeOf(operand) == 0 || llvm::is_contained(shape, 0))
     slices = b.zeros(shape, elementOf(operand));
   else if (dims.empty())
-    slices = b.broadcast(b.reshape(b.gatherSlices(operand, {}, {}, sizes), window), shape);
+    slices = b.gatherSlices(operand, {}, {}, sizes).reshape(window).broadcastTo(shape);
   else if (dims == Shape{0} && sizes.size() == 2 && sizes == Shape{1, shapeOf(operand)[1]})
     slices = ttir::EmbeddingOp::create(
         b.builder, b.location, tensorType(join({at.batchShape(), sizes[1]}), elementOf(operand)),
         at.starts(b).front(), operand);
   else
     slices = b.gatherSlices(operand, at.starts(b), dims, sizes);
-  return b.permute(b.reshape(slices, shape), ascendingOrder(at.slicesOrder()));
+  return b.reshape(slices, shape).permute(ascendingOrder(at.slicesOrder()));
 }
 
 bool ScatterOp::check(Checker &c) {
@@ -182,9 +186,10 @@ Lowered ScatterOp::lower(Lowering &b) {
     window = join({1, window});
   }
   for (auto [input, update, result] : llvm::zip(getInputs(), getUpdates(), getResults())) {
-    inputs.push_back(b.reshape(b.cast(input, elementOf(result)), padded));
-    updates.push_back(b.reshape(b.permute(b.cast(update, elementOf(result)), at.slicesOrder()),
-                                join({at.batchShape(), window})));
+    Type element = elementOf(result);
+    inputs.push_back(b.cast(input, element).reshape(padded));
+    Tensor slices = b.cast(update, element).permute(at.slicesOrder());
+    updates.push_back(slices.reshape(join({at.batchShape(), window})));
   }
   Values results = b.scatterWith(inputs, starts, updates, dims, [&](ValueRange both) {
     return b.run(getUpdateComputation(), both);
@@ -225,7 +230,8 @@ Lowered DynamicUpdateSliceOp::lower(Lowering &b) {
   if (dims.empty())
     return Value(getUpdate());
   Values starts = llvm::map_to_vector(dims, [&](int64_t dim) -> Value {
-    return b.clamp(Tensor(b, getStartIndices()[dim]).toIndex(), b.builder.getI64IntegerAttr(0),
+    Tensor start = Tensor(b, getStartIndices()[dim]).toIndex();
+    return b.clamp(start, b.builder.getI64IntegerAttr(0),
                    b.builder.getI64IntegerAttr(shape[dim] - sizes[dim]));
   });
   return b.scatterWith(getOperand(), starts, getUpdate(), dims,

@@ -47,12 +47,11 @@ Lowered FftOp::lower(Lowering &b) {
   Matrices matrices(b);
   int64_t rank = rankOf(getInput()), last = rank - 1, length = getFftLength().back();
   bool inverse = getFftType() == FftType::IFFT || getFftType() == FftType::IRFFT;
-  Value x = b.cast(getInput(), ComplexType::get(b.builder.getF64Type()));
+  Tensor x = b.cast(getInput(), ComplexType::get(b.builder.getF64Type()));
   auto transform = [&](int64_t dim) {
-    Shape order = otherDims(rank, {});
-    std::swap(order[dim], order[last]);
     auto kind = inverse ? LinearAlgebraOpType::InverseFft : LinearAlgebraOpType::Fft;
-    x = b.permute(matrices.run(kind, b.permute(x, order))->front(), order);
+    Tensor spectra(b, matrices.run(kind, x.transpose(dim, last))->front());
+    x = spectra.transpose(dim, last);
   };
 
   if (!inverse)

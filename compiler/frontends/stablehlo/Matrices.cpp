@@ -23,18 +23,18 @@ Lowered Matrices::run(LinearAlgebraOpType kind, ValueRange operands,
   LinearAlgebraLetters letters;
   letters.sizes = std::move(sizes);
   Values inputs;
-  auto add = [&](std::string_view operand, Value given) {
+  auto addInput = [&](std::string_view operand, Value given) {
     Ints shape = shapeOf(given);
     if (shape.size() != batch.size() + ownRank(operand) || shape.take_front(batch.size()) != batch)
       return false;
     ElementType element = !isInexact(given)                    ? ElementType::I32
                           : isa<ComplexType>(elementOf(given)) ? ElementType::C128
                                                                : ElementType::F64;
-    inputs.push_back(b.reshape(b.cast(given, toMlirType(element, context)),
-                               join({members, shape.drop_front(batch.size())})));
+    Tensor wide = b.cast(given, toMlirType(element, context));
+    inputs.push_back(wide.reshape(join({members, shape.drop_front(batch.size())})));
     return letters.match(operand, element, shapeOf(inputs.back()).vec());
   };
-  if (!llvm::equal(signature.inputs, operands, add))
+  if (!llvm::equal(signature.inputs, operands, addInput))
     return b.error() << "has operands that do not fit " << fb::EnumNameLinearAlgebraOpType(kind);
 
   SmallVector<Type> types;

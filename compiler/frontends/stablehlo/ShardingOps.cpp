@@ -22,8 +22,23 @@ void printBody(OpAsmPrinter &printer, Operation *, Region &body) {
   printer.printRegion(body, /*printEntryBlockArgs=*/false);
 }
 
+/// The ranks that differ only along `axes`. A mesh is of the partitions, and each replica has its
+/// own.
+ttir::Groups ranksAlong(const Grid &grid, MeshAttr mesh, Ints axes) {
+  ttir::Groups groups;
+  for (int64_t replica : llvm::seq(grid.replicas))
+    for (Shape group : ttir::groupsAlong(mesh.getSizes(), axes)) {
+      for (int64_t &place : group) {
+        int64_t partition = mesh.getDevices().empty() ? place : mesh.getDevices()[place];
+        place = replica * grid.partitions + partition;
+      }
+      groups.push_back(group);
+    }
+  return groups;
+}
+
 /// Cuts `tensor` to this rank's shard, or joins the shards.
-Value convert(Lowering &b, ManualComputationOp op, Value tensor, Attribute annotation, bool joins) {
+Value reshard(Lowering &b, ManualComputationOp op, Value tensor, Attribute annotation, bool joins) {
   auto sharding = cast<ShardingAttr>(annotation);
   MeshAttr mesh = meshOf(sharding, op);
   Checker c(op);
@@ -39,20 +54,11 @@ Value convert(Lowering &b, ManualComputationOp op, Value tensor, Attribute annot
     }
     if (!c.unique("", "the axes of a dimension", axes))
       return {};
-    // A mesh is of the partitions, and each replica has its own.
-    ttir::Groups groups;
-    for (int64_t replica : llvm::seq(b.grid.replicas))
-      for (const Shape &group : ttir::groupsAlong(mesh.getSizes(), axes))
-        groups.push_back(llvm::map_to_vector(group, [&](int64_t place) {
-          return replica * b.grid.partitions +
-                 (mesh.getDevices().empty() ? place : mesh.getDevices()[place]);
-        }));
-    ttir::Collectives all(b, groups);
-    if (!c.require("",
-                   joins ? isTensor(typeOf(tensor).clone(join({all.size(), shapeOf(tensor)})))
-                         : shapeOf(tensor)[dim] % all.size() == 0,
-                   "dimension ", dim, " of ", tensor.getType(), " does not fit ", all.size(),
-                   " shards"))
+    ttir::Collectives all(b, ranksAlong(b.grid, mesh, axes));
+    bool fits = joins ? isTensor(typeOf(tensor).clone(join({all.size(), shapeOf(tensor)})))
+                      : shapeOf(tensor)[dim] % all.size() == 0;
+    if (!c.require("", fits, "dimension ", dim, " of ", tensor.getType(), " does not fit ",
+                   all.size(), " shards"))
       return {};
     tensor = joins ? all.allGather(tensor, dim) : all.partition(tensor, dim);
   }
@@ -82,18 +88,24 @@ LogicalResult ManualComputationOp::verifyRegions() {
 
 Lowered ManualComputationOp::lower(Lowering &b) {
   Values shards, results;
-  for (auto [input, sharding] : llvm::zip(getInputs(), getInShardings()))
-    if (!shards.emplace_back(convert(b, *this, input, sharding, /*joins=*/false)))
+  for (auto [input, sharding] : llvm::zip(getInputs(), getInShardings())) {
+    Value shard = reshard(b, *this, input, sharding, /*joins=*/false);
+    if (!shard)
       return std::nullopt;
+    shards.push_back(shard);
+  }
   if (!Checker(*this).types("", "the body's arguments", getBody().getArgumentTypes(),
                             TypeRange(shards)))
     return std::nullopt;
   Lowered own = b.run(getBody(), shards);
   if (!own)
     return std::nullopt;
-  for (auto [shard, sharding] : llvm::zip(*own, getOutShardings()))
-    if (!results.emplace_back(convert(b, *this, shard, sharding, /*joins=*/true)))
+  for (auto [shard, sharding] : llvm::zip(*own, getOutShardings())) {
+    Value whole = reshard(b, *this, shard, sharding, /*joins=*/true);
+    if (!whole)
       return std::nullopt;
+    results.push_back(whole);
+  }
   return results;
 }
 

@@ -33,8 +33,10 @@ Window::Window(Ints sizes, OptionalInts strides, DenseIntElementsAttr padding,
   if (!padding || padding.empty())
     return;
   if (padding.getType().getShape() == Ints(paddingShape))
-    for (auto [index, amount] : llvm::enumerate(padding.getValues<int64_t>()))
-      (index % 2 ? high : low)[index / 2] = amount;
+    for (auto [index, amount] : llvm::enumerate(padding.getValues<int64_t>())) {
+      Shape &side = index % 2 == 0 ? low : high;
+      side[index / 2] = amount;
+    }
   paddingShape = Shape(padding.getType().getShape());
 }
 

@@ -38,6 +38,13 @@ void hoistChecks(Block &block) {
     op->moveBefore(block.getTerminator());
 }
 
+LogicalResult hoistAllChecks(ModuleOp module) {
+  for (auto function : module.getOps<func::FuncOp>())
+    for (Block &block : function.getBody())
+      hoistChecks(block);
+  return success();
+}
+
 } // namespace
 
 LogicalResult CheckOp::verify() {
@@ -60,11 +67,7 @@ LogicalResult CheckOp::canonicalize(CheckOp op, PatternRewriter &rewriter) {
 
 std::unique_ptr<Pass> createHoistChecksPass() {
   return modulePass<TTIRDialect>("ttir-hoist-checks", "Run the checks before the other ops",
-                                 [](ModuleOp module) {
-                                   for (auto function : module.getOps<func::FuncOp>())
-                                     llvm::for_each(function.getBody(), hoistChecks);
-                                   return success();
-                                 });
+                                 hoistAllChecks);
 }
 
 } // namespace tenon::ttir

@@ -81,6 +81,17 @@ Value simplifyClamp(Builder &b, ClampOp op) {
   return b.clamp(inner.getInput(), clamped(innerMin), clamped(innerMax));
 }
 
+/// `x / 4` is `x * 0.25`. Null unless the divisor is a float with an exact inverse.
+Value multiplyByInverse(Builder &b, Value dividend, Value divisor) {
+  auto known = dyn_cast_or_null<FloatAttr>(scalarValue(divisor));
+  if (!known || info(known.getType()).bits < 16)
+    return {};
+  APFloat inverse = known.getValue();
+  if (!known.getValue().getExactInverse(&inverse))
+    return {};
+  return b.elementwise(Multiply, {dividend, b.scalar(known.getType(), inverse.bitcastToAPInt())});
+}
+
 /// A cheaper value that broadcasts to the result of `op`, or null.
 Value applyIdentities(Builder &b, ElementwiseOp op) {
   EltwiseOpType kind = op.getKind();
@@ -111,11 +122,7 @@ Value applyIdentities(Builder &b, ElementwiseOp op) {
       return inner->getOperand(kind == Real ? 0 : 1);
     return {};
   case Div:
-    if (auto divisor = dyn_cast_or_null<FloatAttr>(scalarValue(operands[1])))
-      if (APFloat inverse = divisor.getValue();
-          info(element).bits >= 16 && divisor.getValue().getExactInverse(&inverse))
-        return b.elementwise(Multiply, {operands[0], b.scalar(element, inverse.bitcastToAPInt())});
-    return {};
+    return multiplyByInverse(b, operands[0], operands[1]);
   default:
     return {};
   }

@@ -12,6 +12,7 @@ namespace {
 /// The shape that the input of `op` takes so that it broadcasts to `shape`, a reshape of `op`.
 /// There is none if one dimension of `shape` would be partly repeated and partly not.
 std::optional<Shape> shapeBeforeBroadcast(BroadcastOp op, Ints shape) {
+  // Neighbouring dimensions that are all repeated, or all not. Each of `shape` must lie in one.
   struct Run {
     int64_t size;
     bool repeated;
@@ -30,7 +31,10 @@ std::optional<Shape> shapeBeforeBroadcast(BroadcastOp op, Ints shape) {
     if (size > 1 && run->size % size != 0)
       return std::nullopt;
     before.push_back(size == 1 || run->repeated ? 1 : size);
-    if (size > 1 && (run->size /= size) == 1)
+    if (size == 1)
+      continue;
+    run->size /= size;
+    if (run->size == 1)
       ++run;
   }
   return before;
@@ -81,8 +85,10 @@ Value simplify(Builder &b, SliceStaticOp op) {
   }
   if (auto inner = op.getInput().getDefiningOp<BroadcastOp>()) {
     for (auto [begin, end, size] : llvm::zip(begins, ends, shapeOf(inner.getInput())))
-      if (size == 1)
-        begin = 0, end = 1;
+      if (size == 1) {
+        begin = 0;
+        end = 1;
+      }
     return b.broadcast(b.slice(inner.getInput(), begins, ends, steps), shape);
   }
   if (auto inner = op.getInput().getDefiningOp<ConcatOp>()) {
