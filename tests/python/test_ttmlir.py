@@ -13,6 +13,7 @@ from elements import tensor
 torch.manual_seed(0)
 randn = torch.randn
 X, Y, IMAGE = randn(3, 4, 5) * 3, randn(4, 5), randn(2, 7, 6, 4)
+COMPLEX = torch.complex(X, X.flip(0))
 ODD = torch.tensor([[1.0, torch.nan, 3, 3], [2, -torch.inf, 2, 0]])
 INDEX = torch.randint(0, 4, (2, 3, 5))
 Q, K, V, MASK = randn(2, 4, 6, 8), randn(2, 2, 6, 8), randn(2, 2, 6, 8), randn(1, 4, 6, 6)
@@ -60,6 +61,13 @@ def pool(**changes):
         "padding": [1, 0],
         "ceil_mode": False,
     } | changes
+
+
+def dilated_average(x):
+    def sums(x):
+        return F.conv2d(x, torch.ones(4, 1, 3, 2), stride=2, padding=(2, 1), dilation=2, groups=4)
+
+    return sums(x) / sums(torch.ones_like(x))
 
 
 def conv(**changes):
@@ -116,6 +124,10 @@ CASES = [
     ("ones", [], {"shape": [2]}, lambda: torch.ones(2, dtype=torch.int32)),
     ("get_dimension_size", [X], {"dimension": 2}, lambda x: torch.tensor([5])),
     ("mean", [X], dims(-1, 0), lambda x: x.mean((0, 2))),
+    ("mean", [COMPLEX], dims(1), lambda z: z.mean(1)),
+    ("reciprocal", [COMPLEX], {}, torch.reciprocal),
+    ("add", [COMPLEX, Y], {}, torch.add),
+    ("multiply", [Y.double(), COMPLEX], {}, torch.mul),
     ("reduce_or", [X > 4], dims(1, keep=True), lambda x: x.any(1, True)),
     ("reduce_and", [X.trunc()], dims(2), lambda x: x.all(2).float()),
     ("argmax", [ODD], dims(1), lambda x: x.argmax(1).int()),
@@ -144,6 +156,7 @@ CASES = [
      nhwc(lambda x, w: F.conv_transpose2d(x, w, None, 2, 1, (1, 0), 2, (1, 2)))),
     *(("avg_pool2d", [IMAGE[:, 1:]], pool(ceil_mode=True, count_include_pad=counts),
        nhwc(lambda x, counts=counts: F.avg_pool2d(x, (3, 2), 2, (1, 0), True, counts))) for counts in (False, True)),
+    ("avg_pool2d", [IMAGE], pool(dilation=2, padding=[2, 1], count_include_pad=False), nhwc(dilated_average)),
     ("global_avg_pool2d", [IMAGE], {}, lambda x: x.mean((1, 2), True)),
     ("max_pool2d_with_indices", [IMAGE], pool(), nhwc(lambda x: F.max_pool2d(x, (3, 2), 2, (1, 0), return_indices=True))),
     *(("upsample2d", [IMAGE], {"scale_factor": [2, 3], "mode": f'"{mode}"'},
@@ -200,7 +213,7 @@ def test_op(target, name, operands, attributes, reference):
     expected = listed(reference(*operands))
     program = tenon.compile(model(name, operands, attributes, expected), target=target)
     for ours, theirs in zip(listed(program(*(x.numpy() for x in operands))), expected, strict=True):
-        slack = 1e-5 if theirs.is_floating_point() else 0
+        slack = 1e-5 if theirs.is_floating_point() or theirs.is_complex() else 0
         torch.testing.assert_close(
             torch.from_numpy(ours), theirs, equal_nan=True, rtol=slack, atol=slack
         )
@@ -237,6 +250,12 @@ def test_wrong_operands_and_attributes_are_errors_that_name_the_op(rng):
             assert f"ttir.{name}" in str(error) or "attribute" in str(error).lower()
             refused += 1
     assert refused > len(cases) * 5
+
+
+def test_a_decomposition_that_cannot_be_built_is_an_error(target):
+    attributes = {"rounding": '"nearest_even"', "overflow": '"wrap"'}
+    with pytest.raises(tenon.Error, match=r"ttir.convert.* needs elements other than complex<f32>"):
+        tenon.compile(model("convert", [COMPLEX], attributes, [X.int()]), target=target)
 
 
 def test_a_pattern_or_a_cycle_that_cannot_hold_is_refused():
