@@ -252,10 +252,10 @@ def test_wrong_operands_and_attributes_are_errors_that_name_the_op(rng):
     assert refused > len(cases) * 5
 
 
-def test_a_decomposition_that_cannot_be_built_is_an_error(target):
+def test_complex_numbers_are_not_rounded():
     attributes = {"rounding": '"nearest_even"', "overflow": '"wrap"'}
-    with pytest.raises(tenon.Error, match=r"ttir.convert.* needs elements other than complex<f32>"):
-        tenon.compile(model("convert", [COMPLEX], attributes, [X.int()]), target=target)
+    with pytest.raises(tenon.Error, match=r"ttir.convert.* cannot round elements of .complex<f32>"):
+        tenon.compile(model("convert", [COMPLEX], attributes, [X.int()]))
 
 
 def test_a_pattern_or_a_cycle_that_cannot_hold_is_refused():

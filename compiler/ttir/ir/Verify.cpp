@@ -451,6 +451,10 @@ LogicalResult ConvertOp::verify() {
     return emitOpError("rounds by `nearest_even` or `add_half`, not ") << getRoundingAttr();
   if (getOverflow() != "wrap" && getOverflow() != "saturate")
     return emitOpError("overflows by `wrap` or `saturate`, not ") << getOverflowAttr();
+  Type from = elementOf(getInput()), to = elementOf(getResult());
+  bool rounds = to.isInteger() && !info(to).isBool() && getRounding() == "nearest_even";
+  if (rounds && isa<ComplexType>(from))
+    return emitOpError("cannot round elements of ") << from;
   return hasType(*this, "a result", getResult(), shapeOf(getInput()), elementOf(getResult()));
 }
 
