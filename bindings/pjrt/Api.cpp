@@ -29,23 +29,23 @@ struct Failure : PJRT_Error {
 const Failure &failureOf(const PJRT_Error *error) { return *static_cast<const Failure *>(error); }
 
 const PJRT_Error_FunctionTable errorFunctions{
-    .struct_size = PJRT_Error_FunctionTable_STRUCT_SIZE,
-    .instance_size = PJRT_Error_STRUCT_SIZE,
+    .struct_size = sizeof(PJRT_Error_FunctionTable),
+    .instance_size = sizeof(PJRT_Error),
     .extension_start = nullptr,
     .destroy = [](PJRT_Error *error) { delete static_cast<Failure *>(error); },
     .message = [](const PJRT_Error *error, const char **text,
                   size_t *size) { give(failureOf(error).message, *text, *size); },
     .get_code = [](const PJRT_Error *error) { return failureOf(error).code; },
-    .for_each_payload = [](const PJRT_Error *, PJRT_Error_PayloadVisitor, void *) {}};
+    .for_each_payload = [](const PJRT_Error *, void (*)(), void *) {}};
 
 /// The host may attach values of its own to the memory. They last as long as the process.
 base::Mutex attaching;
 std::map<const void *, void *> attached;
 
 const PJRT_Memory_FunctionTable memoryFunctions{
-    .struct_size = PJRT_Memory_FunctionTable_STRUCT_SIZE,
+    .struct_size = sizeof(PJRT_Memory_FunctionTable),
     .extension_start = nullptr,
-    .instance_struct_size = PJRT_Memory_STRUCT_SIZE,
+    .instance_struct_size = sizeof(PJRT_Memory),
     .get_user_data =
         [](PJRT_Memory *, const void *key) {
           std::lock_guard lock(attaching);
@@ -61,7 +61,7 @@ PJRT_Memory memory{&memoryFunctions};
 /// JAX writes its programs in this version of VHLO, or in its own if that is older.
 constexpr int64_t vhloVersion[] = {1, 20, 0};
 constexpr std::string_view vhloKey = "stablehlo_current_version";
-const PJRT_NamedValue pluginAttribute{.struct_size = PJRT_NamedValue_STRUCT_SIZE,
+const PJRT_NamedValue pluginAttribute{.struct_size = sizeof(PJRT_NamedValue),
                                       .extension_start = nullptr,
                                       .name = vhloKey.data(),
                                       .name_size = vhloKey.size(),
@@ -159,19 +159,18 @@ void defineDevice(PJRT_Api &api) {
          [](auto &a) { giveOne(theDevice(), a.devices, a.num_devices); });
 }
 
-template <class Result, class Arguments, class Name>
-void refuse(Result (*&entry)(Arguments *), Name) {
-  if constexpr (!std::is_void_v<Result>)
-    entry = [](Arguments *) {
-      return makeError(PJRT_Error_Code_UNIMPLEMENTED, base::join("Tenon has no ", Name()()));
-    };
+template <class Arguments, class Name>
+void refuse(PJRT_Error *(*&entry)(Arguments *), Name) {
+  entry = [](Arguments *) {
+    return makeError(PJRT_Error_Code_UNIMPLEMENTED, base::join("Tenon has no ", Name()()));
+  };
 }
 
 PJRT_Api makeApi() {
   PJRT_Api api{};
-  api.struct_size = PJRT_Api_STRUCT_SIZE;
-  api.pjrt_api_version = {PJRT_Api_Version_STRUCT_SIZE, nullptr, PJRT_API_MAJOR, PJRT_API_MINOR};
-#define ENTRY(name) refuse(api.name, [] { return #name; });
+  api.struct_size = sizeof(PJRT_Api);
+  api.pjrt_api_version = {sizeof(PJRT_Api_Version), nullptr, PJRT_API_MAJOR, PJRT_API_MINOR};
+#define ENTRY(name, ...) refuse(api.PJRT_##name, [] { return "PJRT_" #name; });
 #include "bindings/pjrt/Entries.inc"
   defineErrorsAndEvents(api);
   defineClient(api);

@@ -5,9 +5,9 @@
 #include "base/Error.h"
 #include "base/Fork.h"
 #include "base/Tensor.h"
+#include "bindings/pjrt/Abi.h"
 
 #include <mutex>
-#include <pjrt_c_api.h>
 
 /// An array on the device. Copies share its memory, which is written only once none is left.
 struct PJRT_Buffer {

@@ -44,8 +44,7 @@ decltype(&compileCached) loadCompiler() {
   void *library = dlopen("libtenon-compiler.so", RTLD_LAZY);
   void *entry = library ? dlsym(library, "tenonCompileCached") : nullptr;
   if (!entry)
-    fail("cannot load Tenon's compiler (", dlerror(),
-         "); install its libraries with: sudo apt-get install libmlir-22");
+    fail("cannot load Tenon's compiler: ", dlerror());
   return reinterpret_cast<decltype(&tenonCompileCached)>(entry)();
 }
 
