@@ -27,9 +27,11 @@ endif()
 if(MPI_FOUND)
   # Open MPI talks to mpirun through PMIx, and Debian installs the two together.
   find_package(PkgConfig REQUIRED)
-  pkg_check_modules(PMIX REQUIRED IMPORTED_TARGET pmix)
+  pkg_check_modules(PMIX REQUIRED pmix)
   add_library(tenon-mpi MODULE ranks/mpi/Mpi.cpp ranks/mpi/Startup.cpp)
-  target_link_libraries(tenon-mpi PRIVATE MPI::MPI_CXX PkgConfig::PMIX)
+  # It links neither: the runtime loads them first, so that a wheel depends on no MPI.
+  target_include_directories(tenon-mpi SYSTEM PRIVATE ${MPI_CXX_INCLUDE_DIRS} ${PMIX_INCLUDE_DIRS})
+  target_compile_definitions(tenon-mpi PRIVATE ${MPI_CXX_COMPILE_DEFINITIONS})
   install(TARGETS tenon-mpi LIBRARY DESTINATION lib)
 endif()
 

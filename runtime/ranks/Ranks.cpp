@@ -63,8 +63,11 @@ void open() {
   Dl_info self{};
   dladdr(&turn, &self);
   auto path = std::filesystem::path(self.dli_fname).replace_filename("libtenon-mpi.so");
-  // Open MPI's own plug-ins need its symbols.
-  void *library = dlopen(path.c_str(), RTLD_NOW | RTLD_GLOBAL);
+  // Tenon's plug-in takes their symbols from the process, as Open MPI's own plug-ins do.
+  for (const char *name : {"libmpi.so.40", "libpmix.so.2"})
+    if (!dlopen(name, RTLD_NOW | RTLD_GLOBAL))
+      fail("several ranks need Open MPI (openmpi-bin): ", dlerror());
+  void *library = dlopen(path.c_str(), RTLD_NOW);
   if (!library)
     fail("several ranks need a Tenon that was built with Open MPI (libopenmpi-dev): ", dlerror());
   opened = reinterpret_cast<decltype(&tenonOpenTransport)>(dlsym(library, "tenonOpenTransport"))();
