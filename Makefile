@@ -8,6 +8,7 @@ BUILD_PACKAGES := $(shell cat packages.txt)
 AARCH64_PACKAGES := libstdc++-12-dev-arm64-cross qemu-user
 LINT_PACKAGES := clang-format-22 clang-tidy-22
 MPI_PACKAGES := libopenmpi-dev libpmix-dev openmpi-bin pkg-config
+WHEEL_TEST_PACKAGES := bubblewrap
 SANITIZER_PACKAGES := libclang-rt-22-dev
 ASAN := address,undefined,fuzzer-no-link
 
@@ -23,8 +24,8 @@ VENV := .venv/bin
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 CONFIGURE := cmake -S . -G Ninja -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
   -DPython_EXECUTABLE="$(CURDIR)/$(VENV)/python"
-CXX_FILES = $(shell find base benchmarks bindings compiler devices examples format io runtime \
-  tests tools -name '*.cpp' -o -name '*.h' -o -name '*.c')
+CXX_FILES = $(shell find base benchmarks bindings compiler devices examples format io packaging \
+  runtime tests tools -name '*.cpp' -o -name '*.h' -o -name '*.c')
 # clang-tidy is slow. With TIDY_SINCE set to a commit, it leaves out the files unchanged since then.
 TIDY_FILES = $(filter %.cpp %.c,$(if $(TIDY_SINCE),\
   $(filter $(CXX_FILES),$(shell git diff --name-only $(TIDY_SINCE) --)),$(CXX_FILES)))
@@ -52,7 +53,7 @@ endef
 
 .PHONY: all packages mpi demo example example-pretrained example-int8 example-distributed test \
   test-casts test-large test-aarch64 test-device fuzz graphs damage load sanitizers conformance \
-  conformance-ttir lint docs bench bench-ops bench-distributed clean
+  conformance-ttir wheel test-wheel lint docs bench bench-ops bench-distributed clean
 .NOTPARALLEL:
 
 all: build/build.ninja
@@ -178,6 +179,18 @@ conformance-ttir: mpi .venv/installed/examples/frameworks.txt
 	$(VENV)/python tests/ttir_models.py "$(CORPUS)"/ttir/*.mlir
 	$(MPIRUN) -n 2 $(VENV)/python tests/ttir_models.py "$(CORPUS)"/ttir/*.mlir
 
+# pip builds as it does for a user, but on the objects that are already in build/.
+wheel: mpi
+	rm -rf dist
+	$(VENV)/pip wheel . --no-deps --wheel-dir dist \
+	  --config-settings cmake.define.TENON_BUILD="$(CURDIR)/build"
+
+# WHEEL may name another wheel to test, or a git URL. WHEEL_PYTHON is the Python to install it for.
+test-wheel: $(if $(WHEEL),,wheel) .venv/installed/requirements.txt
+	$(call apt_install,$(WHEEL_TEST_PACKAGES) $(MPI_PACKAGES))
+	$(VENV)/python -m pytest -q tests/wheel --wheel="$(or $(WHEEL),$$(echo dist/*.whl))" \
+	  --python="$(or $(WHEEL_PYTHON),$(PYTHON))"
+
 lint: mpi
 	$(call apt_install,$(LINT_PACKAGES) $(SANITIZER_PACKAGES))
 	@clang-format-22 --dry-run --Werror $(CXX_FILES)
@@ -206,4 +219,4 @@ bench-distributed: mpi
 	$(VENV)/python benchmarks/distributed.py
 
 clean:
-	rm -rf build .venv
+	rm -rf build dist .venv

@@ -5,11 +5,20 @@ add_library(tenon_mlir INTERFACE)
 target_include_directories(tenon_mlir SYSTEM INTERFACE ${MLIR_INCLUDE_DIRS} ${LLVM_INCLUDE_DIRS})
 target_link_libraries(tenon_mlir INTERFACE MLIR LLVM)
 
+# All code that calls MLIR is in this one library, that of the commands too: two copies of MLIR in a
+# process would have two sets of type ids and options.
 add_library(tenon_compiler SHARED)
 set_target_properties(tenon_compiler PROPERTIES OUTPUT_NAME tenon-compiler)
 target_link_libraries(tenon_compiler PUBLIC tenon_runtime)
 target_link_options(tenon_compiler PRIVATE LINKER:--exclude-libs,ALL)
-install(TARGETS tenon_compiler LIBRARY DESTINATION lib)
+install(TARGETS tenon_compiler LIBRARY DESTINATION lib COMPONENT shared_llvm)
+include(${PROJECT_SOURCE_DIR}/packaging/StaticCompiler.cmake)
+
+# tenon_link_into_compiler(NAME): adds an object library to both builds of the compiler's library.
+function(tenon_link_into_compiler name)
+  target_link_libraries(tenon_compiler PRIVATE ${name})
+  target_sources(tenon_compiler_static PRIVATE $<TARGET_OBJECTS:${name}>)
+endfunction()
 
 # tenon_stage(NAME LAYERS...): the sources under this folder, as one stage of the compiler.
 # Without a Precompiled.h of its own, it shares the first layer's.
@@ -20,7 +29,7 @@ endfunction()
 
 function(tenon_stage_of name sources)
   add_library(${name} OBJECT ${sources})
-  target_link_libraries(tenon_compiler PRIVATE ${name})
+  tenon_link_into_compiler(${name})
   tenon_layer(${name} ${ARGN})
   target_link_libraries(${name} PUBLIC tenon_mlir)
   # The time of a compile is spent inside MLIR and LLVM; -O1 halves the time of a build.

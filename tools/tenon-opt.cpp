@@ -3,6 +3,7 @@
 #include "compiler/driver/Phases.h"
 #include "compiler/frontends/tosa/Passes.h"
 #include "compiler/support/Pass.h"
+#include "tools/Mains.h"
 #include "tools/Pipelines.h"
 #include "tools/TextTool.h"
 
@@ -41,7 +42,7 @@ static FailureOr<bool> beginsWithImport(const MlirOptMainConfig &config) {
   return !passes.empty() && passes.begin()->getArgument() == "ttir-import";
 }
 
-int main(int argc, char **argv) {
+int tenon::optMain(int argc, char **argv) {
   llvm::InitLLVM llvm(argc, argv);
   DialectRegistry registry;
   tenon::registerDialects(registry);

@@ -5,6 +5,7 @@
 #include "compiler/program/write/Serialize.h"
 #include "compiler/targets/ttnn/Conversions.h"
 #include "devices/tenstorrent/Tenstorrent.h"
+#include "tools/Mains.h"
 #include "tools/TextTool.h"
 
 #include "mlir/IR/AsmState.h"
@@ -14,8 +15,7 @@
 
 using namespace mlir;
 
-static llvm::cl::list<std::string>
-    disabled("disable-workaround", llvm::cl::desc("One of those that `tenon workarounds` lists"));
+static tenon::device::Disabled disabled;
 
 template <bool asPython>
 static LogicalResult write(ModuleOp module, raw_ostream &out) {
@@ -39,7 +39,7 @@ static LogicalResult write(ModuleOp module, raw_ostream &out) {
   }
 }
 
-int main(int argc, char **argv) {
+int tenon::translateMain(int argc, char **argv) {
   llvm::InitLLVM initialized(argc, argv);
   TranslateFromMLIRRegistration toFlatbuffer("program-to-flatbuffer", "Write a .tenon file",
                                              write<false>, tenon::registerDialects);
@@ -51,6 +51,9 @@ int main(int argc, char **argv) {
   namespace cl = llvm::cl;
   cl::opt<std::string> input(cl::Positional, cl::desc("<input file>"), cl::init("-"));
   cl::opt<std::string> output("o", cl::desc("The file to write"), cl::init("-"));
+  cl::list<std::string, tenon::device::Disabled> disable(
+      "disable-workaround", cl::desc("One of those that `tenon workarounds` lists"),
+      cl::location(disabled));
   cl::opt<const Translation *, false, TranslationParser> translation("", cl::desc("What to write"),
                                                                      cl::Required);
   registerAsmPrinterCLOptions();

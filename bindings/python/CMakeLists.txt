@@ -22,15 +22,16 @@ add_library(tenon_python INTERFACE)
 tenon_layer(tenon_python tenon_compiler tenon_device tenon_io)
 
 function(tenon_module name source)
-  nanobind_add_module(${name} NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN tenon ${source} Arrays.cpp)
+  # With nanobind's own code in a package of its own, one module serves every Python from 3.11 on.
+  nanobind_add_module(${name} ${source} Arrays.cpp NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN tenon
+                      BACKEND_MODULE nanobind_backend STABLE_ABI_VERSION 3.11)
   target_compile_options(${name} PRIVATE -O2)
   target_link_libraries(${name} PRIVATE Python::NumPy ${ARGN})
   set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
-  if(SKBUILD)
-    install(TARGETS ${name} DESTINATION .)
-  endif()
+  # Python would prefer a module for its own version, if another commit's build left one.
+  file(REMOVE ${package}/${name}.${Python_SOABI}.so)
+  install(TARGETS ${name} DESTINATION . COMPONENT wheel EXCLUDE_FROM_ALL)
 endfunction()
 
 tenon_module(_runtime Runtime.cpp tenon_device)
 tenon_module(_compiler Compiler.cpp tenon_compiler tenon_io)
-target_compile_options(nanobind-static PRIVATE -O2)

@@ -1,6 +1,7 @@
 // The `tenon` command: its arguments, and which subcommand they call.
 
 #include "runtime/ranks/Ranks.h"
+#include "tools/Mains.h"
 #include "tools/tenon/Commands.h"
 #include "tools/tenon/Values.h"
 
@@ -251,7 +252,7 @@ Status dispatch(int argc, char **argv) {
 
 } // namespace
 
-int main(int argc, char **argv) {
+int tenon::tenonMain(int argc, char **argv) {
   using namespace tenon::runtime;
   reportCrashes();
   // A write then fails, with a cause.

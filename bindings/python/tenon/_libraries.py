@@ -1,4 +1,4 @@
-"""Loads the compiler, or says what it lacks."""
+"""Loads the compiler, or says why it cannot."""
 
 import os
 import threading
@@ -17,7 +17,4 @@ def require_compiler() -> None:
         with _importing:
             from tenon import _compiler  # noqa: F401
     except ImportError as error:
-        raise Error(
-            f"cannot load Tenon's compiler ({error}); "
-            "install its libraries with: sudo apt-get install libmlir-22 libzip4"
-        ) from None
+        raise Error(f"cannot load Tenon's compiler: {error}") from None
