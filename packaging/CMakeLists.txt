@@ -18,6 +18,7 @@ add_custom_target(tenon_wheel ALL
                   COMMAND ${Python_EXECUTABLE} ${PROJECT_SOURCE_DIR}/notices.py ${notices}
                   USES_TERMINAL VERBATIM)
 
+install(FILES _tenon_command.py DESTINATION ${SKBUILD_PLATLIB_DIR})
 install(FILES ${notices} DESTINATION ${SKBUILD_METADATA_DIR}/licenses)
 # "Unspecified" is what every installation has. The compiler that needs the shared LLVM is in neither.
 foreach(component Unspecified wheel)

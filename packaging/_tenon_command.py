@@ -1,4 +1,7 @@
-"""Starts the command of a wheel that has this script's name."""
+"""Starts the command of a wheel that has this script's name.
+
+It is installed beside the package, since importing the package would first load NumPy.
+"""
 
 import os
 import sys
@@ -7,7 +10,7 @@ from pathlib import Path
 
 def main() -> None:
     try:
-        os.execv(Path(__file__).parent / "bin" / Path(sys.argv[0]).name, sys.argv)
+        os.execv(Path(__file__).parent / "tenon/bin" / Path(sys.argv[0]).name, sys.argv)
     except OSError as error:
         # The installation is at fault, not the input.
         print(f"tenon: internal error: {error}", file=sys.stderr)

@@ -11,6 +11,7 @@ import pytest
 from safetensors.numpy import save_file
 
 import tenon
+from elements import ROOT
 
 T = "tensor<2048x2048xf32>"
 MODEL = f"""func.func @main(%x: {T}, %w: {T}) -> {T} {{
@@ -83,8 +84,9 @@ def test_a_crash_does_not_look_like_bad_input(cli, fault, message):
 
 
 def test_a_broken_installation_does_not_look_like_bad_input():
-    script = "import sys, tenon._command; sys.argv = ['absent']; tenon._command.main()"
-    process = subprocess.run([sys.executable, "-c", script], capture_output=True, check=False)
+    script = "import sys, _tenon_command; sys.argv = ['absent']; _tenon_command.main()"
+    command = [sys.executable, "-c", script]
+    process = subprocess.run(command, cwd=ROOT / "packaging", capture_output=True, check=False)
     assert process.returncode == 70 and b"internal error" in process.stderr
 
 
