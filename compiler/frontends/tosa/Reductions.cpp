@@ -24,8 +24,8 @@ template <class Op>
 Tensor extremumAlongAxis(Converter &b, Op op, Kind kind) {
   Tensor x = b[op.getInput()];
   int64_t axis = op.getAxis();
-  return extremum(kind, x, ignoresNaN(op, x),
-                  [&](Kind combiner, Tensor input) { return input.reduce(combiner, axis); });
+  auto reduce = [&](Kind combiner, Tensor input) { return b.reduce(combiner, input, axis); };
+  return extremum(kind, x, ignoresNaN(op, x), reduce).unsqueeze(axis);
 }
 
 template <class Op, Kind kind>
@@ -38,7 +38,7 @@ Lowered lowerReduce(Converter &b, Op op) {
   Tensor x = b[op.getInput()];
   int64_t axis = op.getAxis();
   Tensor terms = x.element().isInteger() ? x : x.to(accumulatorFor(x.element()));
-  return terms.reduce(kind, axis).to(x.element());
+  return b.reduce(kind, terms, axis).to(x.element()).unsqueeze(axis);
 }
 
 Lowered lowerArgMax(Converter &b, ArgMaxOp op) {
