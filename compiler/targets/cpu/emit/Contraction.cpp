@@ -5,8 +5,8 @@
 // read where it lies, one scalar at a time.
 #include "compiler/codegen/Convert.h"
 #include "compiler/codegen/Scalar.h"
-#include "compiler/targets/cpu/emit/Job.h"
-#include "compiler/targets/cpu/emit/Tile.h"
+#include "compiler/targets/cpu/emit/LoopEmitter.h"
+#include "compiler/targets/cpu/emit/RegisterTile.h"
 
 using namespace mlir;
 using llvm::divideCeil;

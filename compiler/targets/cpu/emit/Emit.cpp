@@ -2,7 +2,7 @@
 #include "compiler/program/ir/Ops.h"
 #include "compiler/support/Pass.h"
 #include "compiler/targets/cpu/Stages.h"
-#include "compiler/targets/cpu/emit/Job.h"
+#include "compiler/targets/cpu/emit/LoopEmitter.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"

@@ -1,6 +1,6 @@
 // The emitter of `ttir.scatter_slices`. It updates its results in place and in order, as one task.
 #include "compiler/codegen/View.h"
-#include "compiler/targets/cpu/emit/Job.h"
+#include "compiler/targets/cpu/emit/LoopEmitter.h"
 
 using namespace mlir;
 

@@ -1,7 +1,7 @@
 // The emitter of `ttir.sort_by`: a bottom-up merge sort of each line's positions. It is stable, and
 // stays inside its buffers whatever the comparator answers.
 #include "compiler/codegen/View.h"
-#include "compiler/targets/cpu/emit/Job.h"
+#include "compiler/targets/cpu/emit/LoopEmitter.h"
 
 using namespace mlir;
 

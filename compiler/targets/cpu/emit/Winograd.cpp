@@ -1,7 +1,7 @@
 // The matrices, and the emitters of the two transforms around the products.
-#include "compiler/targets/cpu/emit/Winograd.h"
+#include "compiler/targets/cpu/emit/WinogradMatrices.h"
 
-#include "compiler/targets/cpu/emit/Job.h"
+#include "compiler/targets/cpu/emit/LoopEmitter.h"
 
 #include <cmath>
 

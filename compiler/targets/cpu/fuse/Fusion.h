@@ -1,7 +1,7 @@
 // Decides which results are stored, and which nests share a kernel.
 #pragma once
 
-#include "compiler/targets/cpu/fuse/Nest.h"
+#include "compiler/targets/cpu/fuse/LoopNest.h"
 
 namespace tenon::cpu {
 

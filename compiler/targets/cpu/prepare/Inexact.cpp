@@ -1,7 +1,7 @@
 // The rewrites of the cpu target that change rounding. docs/numerics.md lists them.
 #include "compiler/targets/cpu/Stages.h"
-#include "compiler/targets/cpu/emit/Winograd.h"
-#include "compiler/targets/cpu/fuse/Nest.h"
+#include "compiler/targets/cpu/emit/WinogradMatrices.h"
+#include "compiler/targets/cpu/fuse/LoopNest.h"
 #include "compiler/targets/cpu/prepare/WinogradGuard.h"
 #include "compiler/ttir/build/Builder.h"
 #include "compiler/ttir/ir/Shapes.h"

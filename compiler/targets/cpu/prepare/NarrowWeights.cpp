@@ -1,6 +1,6 @@
 #include "compiler/targets/cpu/prepare/NarrowWeights.h"
 
-#include "compiler/targets/cpu/fuse/Nest.h"
+#include "compiler/targets/cpu/fuse/LoopNest.h"
 #include "compiler/targets/cpu/prepare/Operands.h"
 
 using namespace mlir;

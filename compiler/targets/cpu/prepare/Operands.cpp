@@ -1,7 +1,7 @@
 #include "compiler/targets/cpu/prepare/Operands.h"
 
 #include "compiler/support/Constants.h"
-#include "compiler/targets/cpu/fuse/Nest.h"
+#include "compiler/targets/cpu/fuse/LoopNest.h"
 
 using namespace mlir;
 

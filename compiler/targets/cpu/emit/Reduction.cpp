@@ -3,7 +3,7 @@
 #include "compiler/codegen/Convert.h"
 #include "compiler/codegen/Scalar.h"
 #include "compiler/codegen/View.h"
-#include "compiler/targets/cpu/emit/Job.h"
+#include "compiler/targets/cpu/emit/LoopEmitter.h"
 
 using namespace mlir;
 

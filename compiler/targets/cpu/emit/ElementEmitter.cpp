@@ -1,4 +1,4 @@
-#include "compiler/targets/cpu/emit/Elements.h"
+#include "compiler/targets/cpu/emit/ElementEmitter.h"
 
 #include "compiler/codegen/Convert.h"
 #include "compiler/codegen/Scalar.h"

@@ -1,4 +1,4 @@
-#include "compiler/targets/cpu/fuse/Nest.h"
+#include "compiler/targets/cpu/fuse/LoopNest.h"
 
 #include "compiler/codegen/Scalar.h"
 #include "compiler/codegen/View.h"

@@ -1,4 +1,4 @@
-#include "compiler/targets/cpu/emit/Tile.h"
+#include "compiler/targets/cpu/emit/RegisterTile.h"
 
 namespace tenon::cpu {
 namespace {

@@ -1,8 +1,8 @@
 // What every emitter is given, and the loops that they all build from.
 #pragma once
 
-#include "compiler/targets/cpu/emit/Elements.h"
-#include "compiler/targets/cpu/fuse/Nest.h"
+#include "compiler/targets/cpu/emit/ElementEmitter.h"
+#include "compiler/targets/cpu/fuse/LoopNest.h"
 
 namespace tenon::cpu {
 

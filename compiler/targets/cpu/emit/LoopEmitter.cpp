@@ -1,4 +1,4 @@
-#include "compiler/targets/cpu/emit/Job.h"
+#include "compiler/targets/cpu/emit/LoopEmitter.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 
