@@ -3,39 +3,96 @@
 #include "base/Elements.h"
 #include "base/Fork.h"
 #include "base/Interrupt.h"
-#include "format/Collectives.h"
 
 namespace tenon::runtime {
 
-/// Of a library op.
-constexpr size_t mostOutputs = 8;
-
-struct Executor::Step {
-  const fb::Command *command;
-  fb::Op op;
-  size_t firstOperand;
-  Kernel kernel = nullptr;
-  int64_t tasks = 0;
-  const char *symbol = nullptr;
-  Routine routine;
-  std::vector<Block> blocks;
-  ElementType selector = ElementType::Bool;
-};
-
 /// The memory of one run at a time.
 struct Executor::Frame {
-  Buffer arena;
+  /// The program's arena, and after it the calling thread's scratch.
+  Buffer memory;
   void *scratch;
-  std::vector<void *> buffers; // For each of `operands`.
+  /// The address of each of the schedule's operands.
+  std::vector<void *> buffers;
+};
+
+/// One walk through the steps.
+class Executor::Run {
+public:
+  Run(const Frame &frame, size_t scratchBytes, const Observer &observer, Device *device)
+      : frame(frame), scratchBytes(scratchBytes), observer(observer), device(device) {}
+
+  void runSteps(const Steps &steps) const {
+    for (const Step &step : steps) {
+      if (step.op == fb::Op::WhileOp)
+        runWhile(step);
+      else if (step.op == fb::Op::CaseOp)
+        runCase(step);
+      else
+        runComputation(step);
+    }
+  }
+
+private:
+  void *const *buffersOf(const Step &step) const {
+    return frame.buffers.data() + step.firstOperand;
+  }
+
+  void runWhile(const Step &step) const {
+    const Steps &condition = step.blocks[0];
+    const Steps &body = step.blocks[1];
+    runSteps(condition);
+    while (readSelector(step) != 0) {
+      require(!isInterrupted(), interruptedMessage);
+      runSteps(body);
+      runSteps(condition);
+    }
+  }
+
+  void runCase(const Step &step) const {
+    size_t lastBranch = step.blocks.size() - 1;
+    size_t branch = std::min(readSelector(step), lastBranch);
+    runSteps(step.blocks[branch]);
+  }
+
+  uint64_t readSelector(const Step &step) const {
+    // A device declines control flow, and in doing so brings the selector to host memory.
+    if (device)
+      device->run(*step.command, buffersOf(step));
+    return load<uint64_t>(step.selectorType, buffersOf(step)[0]);
+  }
+
+  /// A kernel or a library op.
+  void runComputation(const Step &step) const {
+    void *const *buffers = buffersOf(step);
+    bool ranOnDevice = device && device->run(*step.command, buffers);
+    if (!ranOnDevice)
+      runOnHost(step, buffers);
+    if (observer)
+      observer(*step.command, buffers);
+  }
+
+  void runOnHost(const Step &step, void *const *buffers) const {
+    if (step.tasks == 1)
+      step.kernel(buffers, /*begin=*/0, /*end=*/1, frame.scratch);
+    else if (step.tasks > 1)
+      runInParallel(step.kernel, buffers, step.tasks, frame.scratch, scratchBytes);
+    else if (step.routine)
+      step.routine(buffers);
+  }
+
+  const Frame &frame;
+  size_t scratchBytes;
+  const Observer &observer;
   Device *device;
 };
 
 Executor::Executor(const fb::Program &program, std::byte *weights, std::span<const Input> inputs,
                    std::span<const Result> results, bool isTrusted)
-    : program(program), weights(weights), inputs(inputs), results(results), isTrusted(isTrusted) {
-  require(program.arena_bytes() < mostBytes, "the arena is larger than any memory");
-  require(program.ranks() >= 1 && program.ranks() <= mostRanks, "the rank count is out of range");
-  body = plan(*program.body());
+    : program(program), weights(weights), results(results), isTrusted(isTrusted),
+      schedule(makeSchedule(program, inputs, results)) {
+  for (size_t number = 0; number < schedule.operands.size(); ++number)
+    if (schedule.operands[number].isExternal())
+      external.push_back(number);
 }
 
 Executor::~Executor() {
@@ -43,128 +100,10 @@ Executor::~Executor() {
     delete slot.load();
 }
 
-Executor::Operand Executor::place(const fb::Tensor &tensor, const TensorType &type) const {
-  Operand operand{tensor.space(), tensor.index(), tensor.offset(), type.bytes(), true};
-  if (operand.space == fb::Space::Result) {
-    require(operand.index < results.size(), "a tensor lies in a result that does not exist");
-    if (int input = results[operand.index].inInput; input >= 0) {
-      operand.space = fb::Space::Input;
-      operand.index = input;
-    }
-  }
-  uint64_t extent = 0;
-  switch (operand.space) {
-  case fb::Space::Arena:
-    extent = program.arena_bytes();
-    break;
-  case fb::Space::Weights:
-    extent = program.weights_bytes();
-    operand.writable = false;
-    break;
-  case fb::Space::Input:
-    require(operand.index < inputs.size(), "a tensor lies in an input that does not exist");
-    extent = inputs[operand.index].type.bytes();
-    operand.writable = inputs[operand.index].donated;
-    break;
-  case fb::Space::Result:
-    extent = results[operand.index].type.bytes();
-    break;
-  default:
-    fail("a tensor lies in an unknown space");
-  }
-  if (operand.offset > extent || type.bytes() > extent - operand.offset)
-    fail("a ", type.str(), " at offset ", operand.offset, " overruns the ", extent,
-         " bytes of its ", "space, ", fb::EnumNameSpace(operand.space));
-  require(operand.offset % alignmentOf(type.element) == 0, "a tensor is misaligned");
-  return operand;
-}
-
 double Executor::workspaceBytes() const {
-  return mostWorkspace + (mostScratch ? double(mostScratch) * threadCount() : 0);
-}
-
-/// An op may trust what it has written, such as a pivot, only if nothing else can change it.
-void Executor::requireApart(const Step &step, const Signature &signature) const {
-  std::span own = std::span(operands).subspan(step.firstOperand);
-  const fb::DataMovementOp *movement = step.command->op_as_DataMovementOp();
-  if (step.op == fb::Op::ObserveOp || (movement && movement->params_as_CopyOpParams()))
-    return;
-  require(signature.outputs.size() <= mostOutputs, "it has too many outputs");
-  for (size_t written = signature.inputs.size(); written < own.size(); ++written)
-    for (size_t other = 0; other < written; ++other) {
-      const Operand &a = own[written], &b = own[other];
-      bool isInPlace = step.op == fb::Op::EltwiseOp && a.offset == b.offset && a.bytes == b.bytes;
-      require(a.space != b.space || (a.space != fb::Space::Arena && a.index != b.index) ||
-                  std::max(a.offset, b.offset) >=
-                      std::min(a.offset + a.bytes, b.offset + b.bytes) ||
-                  isInPlace,
-              "an output overlaps another operand");
-    }
-}
-
-Executor::Block Executor::plan(const fb::Block &block) {
-  Block steps;
-  for (const fb::Command *command : *block.commands())
-    steps.push_back(plan(*command));
-  return steps;
-}
-
-Executor::Step Executor::plan(const fb::Command &command) {
-  Step step;
-  step.command = &command;
-  step.op = command.op_type();
-  step.firstOperand = operands.size();
-  Signature signature;
-  signature.ranks = int(program.ranks());
-  auto add = [&](uint32_t number, bool written) {
-    require(number < program.tensors()->size(), "a tensor does not exist");
-    require(operands.size() < program.weights_offset(), "commands share their lists of tensors");
-    const fb::Tensor &tensor = *program.tensors()->Get(number);
-    TensorType type = readType(tensor);
-    Operand operand = place(tensor, type);
-    require(operand.writable || !written, "an output is a weight, or an input that is not donated");
-    if (operand.space == fb::Space::Input || operand.space == fb::Space::Result)
-      external.push_back(operands.size());
-    operands.push_back(operand);
-    (written ? signature.outputs : signature.inputs).push_back(std::move(type));
-  };
-
-  try {
-    for (uint32_t number : *command.inputs())
-      add(number, false);
-    for (uint32_t number : *command.outputs())
-      add(number, true);
-    if (const fb::KernelOp *call = command.op_as_KernelOp()) {
-      require(program.native(), "the file has no native library");
-      require(call->tasks() >= 0 && call->tasks() <= mostTasks, "the task count is out of range");
-      require(call->scratch_bytes() < mostBytes / 1024, "the scratch is larger than any memory");
-      step.symbol = call->symbol()->c_str();
-      step.tasks = call->tasks();
-      mostScratch = std::max(mostScratch, call->scratch_bytes());
-    } else if (step.op == fb::Op::WhileOp || step.op == fb::Op::CaseOp) {
-      require(signature.inputs.size() == 1 && signature.inputs[0].size() == 1 &&
-                  isIntegral(signature.inputs[0].element),
-              "the input must be a single bool or integer");
-      step.selector = signature.inputs[0].element;
-    } else {
-      step.routine = prepare(command, signature);
-      requireApart(step, signature);
-      mostWorkspace = std::max(mostWorkspace, signature.workspaceBytes);
-    }
-  } catch (const Error &error) {
-    std::string location = flatbuffers::GetString(command.location());
-    fail(fb::EnumNameOp(step.op), location.empty() ? "" : " from ", location, ": ", error.what());
-  }
-
-  if (const fb::WhileOp *loop = command.op_as_WhileOp()) {
-    step.blocks.push_back(plan(*loop->condition()));
-    step.blocks.push_back(plan(*loop->body()));
-  } else if (const fb::CaseOp *choice = command.op_as_CaseOp()) {
-    require(choice->branches()->size() > 0, "a CaseOp has no branch");
-    for (const fb::Block *branch : *choice->branches())
-      step.blocks.push_back(plan(*branch));
-  }
-  return step;
+  if (schedule.scratchBytes == 0)
+    return schedule.workspaceBytes;
+  return schedule.workspaceBytes + double(schedule.scratchBytes) * threadCount();
 }
 
 void Executor::link() {
@@ -176,98 +115,84 @@ void Executor::link() {
     return;
   if (program.native() && !native)
     native.emplace(*program.native());
-  link(body);
+  link(schedule.body);
   linked = true;
 }
 
-void Executor::link(Block &block) {
-  for (Step &step : block) {
+void Executor::link(Steps &steps) {
+  for (Step &step : steps) {
     if (step.symbol)
       step.kernel = native->find(step.symbol);
-    for (Block &inner : step.blocks)
+    for (Steps &inner : step.blocks)
       link(inner);
   }
 }
 
 std::unique_ptr<Executor::Frame> Executor::makeFrame() const {
+  constexpr size_t cacheLineBytes = 64;
+  size_t arenaBytes = alignUp(program.arena_bytes(), cacheLineBytes);
   auto frame = std::make_unique<Frame>();
-  size_t arenaBytes = alignUp(program.arena_bytes(), 64);
-  frame->arena = Buffer::allocate(arenaBytes + mostScratch);
-  frame->scratch = frame->arena.data() + arenaBytes;
-  for (const Operand &operand : operands)
-    frame->buffers.push_back(operand.space == fb::Space::Arena
-                                 ? frame->arena.data() + operand.offset
-                             : operand.space == fb::Space::Weights ? weights + operand.offset
-                                                                   : nullptr);
+  frame->memory = Buffer::allocate(arenaBytes + schedule.scratchBytes);
+  frame->scratch = frame->memory.data() + arenaBytes;
+  for (const Operand &operand : schedule.operands) {
+    std::byte *base = operand.space == fb::Space::Weights ? weights : frame->memory.data();
+    frame->buffers.push_back(operand.isExternal() ? nullptr : base + operand.offset);
+  }
   return frame;
 }
 
+std::unique_ptr<Executor::Frame> Executor::takeFrame() {
+  for (std::atomic<Frame *> &slot : idleFrames)
+    if (Frame *idle = slot.exchange(nullptr))
+      return std::unique_ptr<Frame>(idle);
+  return makeFrame();
+}
+
+/// The frame goes into the first slot, and what it displaces moves on, so the next run gets the one
+/// that is warmest. With all slots full, the last is freed.
+void Executor::keepFrame(std::unique_ptr<Frame> frame) {
+  for (std::atomic<Frame *> &slot : idleFrames) {
+    Frame *displaced = slot.exchange(frame.release());
+    if (!displaced)
+      return;
+    frame.reset(displaced);
+  }
+}
+
 void Executor::clear(Frame &frame, void *const *resultData) const {
-  std::fill_n(frame.arena.data(), frame.arena.size(), std::byte());
+  std::fill_n(frame.memory.data(), frame.memory.size(), std::byte());
   for (size_t i = 0; i < results.size(); ++i)
     if (results[i].inInput < 0)
       std::fill_n(static_cast<std::byte *>(resultData[i]), results[i].type.bytes(), std::byte());
 }
 
+void Executor::bindExternal(Frame &frame, void *const *inputData, void *const *resultData) const {
+  for (uint32_t number : external) {
+    const Operand &operand = schedule.operands[number];
+    void *const *data = operand.space == fb::Space::Input ? inputData : resultData;
+    void *address = static_cast<std::byte *>(data[operand.index]) + operand.offset;
+    // An idle store would take the line from the workers' caches.
+    if (frame.buffers[number] != address)
+      frame.buffers[number] = address;
+  }
+}
+
 void Executor::run(void *const *inputData, void *const *resultData, const Observer &observer,
                    Device *device) {
-  // Slots rather than a locked list: nothing to wait for, and nothing for a fork to leave held.
-  std::unique_ptr<Frame> frame;
-  for (size_t i = 0; i < idleFrames.size() && !frame; ++i)
-    frame.reset(idleFrames[i].exchange(nullptr));
-  if (!frame)
-    frame = makeFrame();
+  std::unique_ptr<Frame> frame = takeFrame();
   if (!isTrusted)
     clear(*frame, resultData);
-
-  for (uint32_t i : external) {
-    const Operand &operand = operands[i];
-    void *base = (operand.space == fb::Space::Input ? inputData : resultData)[operand.index];
-    void *address = static_cast<std::byte *>(base) + operand.offset;
-    // An idle store would take the line from the workers' caches.
-    if (frame->buffers[i] != address)
-      frame->buffers[i] = address;
-  }
-  frame->device = device;
+  bindExternal(*frame, inputData, resultData);
   try {
-    run(body, *frame, observer);
+    Run(*frame, schedule.scratchBytes, observer, device).runSteps(schedule.body);
   } catch (...) {
     if (device)
-      device->finish(false);
+      device->finish(/*succeeded=*/false);
     throw;
   }
   if (device)
-    device->finish(true);
-
-  for (size_t i = 0; i < idleFrames.size() && frame; ++i)
-    frame.reset(idleFrames[i].exchange(frame.release()));
-}
-
-void Executor::run(const Block &block, Frame &frame, const Observer &observer) const {
-  for (const Step &step : block) {
-    void *const *buffers = frame.buffers.data() + step.firstOperand;
-    auto isTaken = [&] { return frame.device && frame.device->run(*step.command, buffers); };
-    auto selected = [&] {
-      isTaken();
-      return load<uint64_t>(step.selector, buffers[0]);
-    };
-    if (step.blocks.empty() && isTaken()) {
-    } else if (step.tasks == 1)
-      step.kernel(buffers, 0, 1, frame.scratch);
-    else if (step.tasks > 1)
-      runInParallel(step.kernel, buffers, step.tasks, frame.scratch, mostScratch);
-    else if (step.routine)
-      step.routine(buffers);
-    else if (step.op == fb::Op::CaseOp)
-      run(step.blocks[std::min(selected(), step.blocks.size() - 1)], frame, observer);
-    else if (step.op == fb::Op::WhileOp)
-      for (run(step.blocks[0], frame, observer); selected(); run(step.blocks[0], frame, observer)) {
-        require(!isInterrupted(), interruptedMessage);
-        run(step.blocks[1], frame, observer);
-      }
-    if (observer && step.blocks.empty())
-      observer(*step.command, buffers);
-  }
+    device->finish(/*succeeded=*/true);
+  keepFrame(std::move(frame));
 }
 
 } // namespace tenon::runtime

@@ -1,9 +1,8 @@
-// Checks a program's commands once, and then walks them for each run.
+// Walks a program's schedule for each run. Any number of threads may run it at once.
 #pragma once
 
-#include "runtime/Program.h"
+#include "runtime/Schedule.h"
 #include "runtime/host/NativeLibrary.h"
-#include "runtime/ops/Ops.h"
 
 #include <atomic>
 #include <mutex>
@@ -26,42 +25,29 @@ public:
   void run(void *const *inputs, void *const *results, const Observer &observer, Device *device);
 
 private:
-  struct Step;
   struct Frame;
-  using Block = std::vector<Step>;
+  class Run;
 
-  /// Where a command's input or output lies.
-  struct Operand {
-    fb::Space space;
-    uint32_t index;
-    uint64_t offset, bytes;
-    bool writable;
-  };
-
-  Operand place(const fb::Tensor &tensor, const TensorType &type) const;
-  void requireApart(const Step &step, const Signature &signature) const;
-  Block plan(const fb::Block &block);
-  Step plan(const fb::Command &command);
-  void link(Block &block);
+  void link(Steps &steps);
   std::unique_ptr<Frame> makeFrame() const;
+  std::unique_ptr<Frame> takeFrame();
+  void keepFrame(std::unique_ptr<Frame> frame);
   void clear(Frame &frame, void *const *resultData) const;
-  void run(const Block &block, Frame &frame, const Observer &observer) const;
+  void bindExternal(Frame &frame, void *const *inputData, void *const *resultData) const;
 
   const fb::Program &program;
   std::byte *weights;
-  std::span<const Input> inputs;
   std::span<const Result> results;
   bool isTrusted;
-
-  std::vector<Operand> operands;  // Of all commands, end to end.
-  std::vector<uint32_t> external; // Those that are the caller's, and so change with each run.
-  Block body;
-  size_t mostScratch = 0;
-  double mostWorkspace = 0;
+  Schedule schedule;
+  /// The numbers of the operands that are the caller's.
+  std::vector<uint32_t> external;
 
   std::mutex linking;
   std::atomic<bool> linked;
   std::optional<NativeLibrary> native;
+  /// The frames of earlier runs, for later ones. These are slots rather than a locked list, so
+  /// there is nothing to wait for, and nothing for a fork to leave held.
   std::array<std::atomic<Frame *>, 64> idleFrames{};
 };
 

@@ -4,6 +4,7 @@
 #include "base/Files.h"
 #include "base/FloatMode.h"
 #include "base/Machine.h"
+#include "format/Checksum.h"
 #include "runtime/Executor.h"
 #include "runtime/Image.h"
 #include "runtime/Variables.h"
@@ -14,6 +15,7 @@
 #include <iomanip>
 
 namespace tenon::runtime {
+
 void Input::check(const TensorType &given) const {
   if (given != type)
     fail("argument ", label, name.empty() ? "" : " (" + name + ")", ": expected ", type.str(),
@@ -36,20 +38,51 @@ struct Program::Loaded {
   uint64_t memoryLimit = 0;
 
   int ranks = 1;
+  /// By which the ranks see that they all run the same program.
   uint64_t checksum = 0;
 
   void execute(void *const *inputs, void *const *results, const Observer &observer) {
     auto run = [&] {
-      device ? executeOnDevice(inputs, results, observer)
-             : executor->run(inputs, results, observer, nullptr);
+      if (device)
+        executeOnDevice(inputs, results, observer);
+      else
+        executor->run(inputs, results, observer, /*device=*/nullptr);
     };
-    ranks == 1 ? run() : runTogether(checksum, run);
+    if (ranks == 1)
+      run();
+    else
+      runTogether(checksum, run);
+  }
+
+  /// Gives the executor the variables' values after the caller's inputs, and the memory for their
+  /// next values after the caller's results.
+  void executeWithVariables(void *const *inputData, void *const *resultData,
+                            const Observer &observer) {
+    std::vector<void *> data;
+    data.reserve(allInputs.size() + allResults.size());
+    data.insert(data.end(), inputData, inputData + inputs.size());
+    for (const Buffer &value : variables->now())
+      data.push_back(value.data());
+    data.insert(data.end(), resultData, resultData + results.size());
+    for (const Buffer &value : variables->next())
+      data.push_back(value.data());
+    execute(data.data(), data.data() + allInputs.size(), observer);
+
+    // A next value may have been left in a donated input.
+    for (size_t i = 0; i < variables->next().size(); ++i) {
+      const Buffer &next = variables->next()[i];
+      int input = allResults[results.size() + i].inInput;
+      if (input >= 0)
+        std::memcpy(next.data(), inputData[input], next.size());
+    }
+    variables->advance();
   }
 
   void executeOnDevice(void *const *inputs, void *const *results, const Observer &observer) {
     DelayFork delay;
-    if (std::exchange(isRunUnfinished, true))
+    if (isRunUnfinished)
       device->finish(/*succeeded=*/false);
+    isRunUnfinished = true;
     executor->run(inputs, results, observer, device.get());
     isRunUnfinished = false;
   }
@@ -59,7 +92,8 @@ struct Program::Loaded {
     for (const Input &input : allInputs)
       memoryBytes += input.type.bytes();
     for (const Result &result : allResults)
-      memoryBytes += result.inInput < 0 ? result.type.bytes() : 0;
+      if (result.inInput < 0)
+        memoryBytes += result.type.bytes();
   }
 
   void requireMemory() const {
@@ -68,6 +102,31 @@ struct Program::Loaded {
            " bytes, but the limit on its memory (--max-memory) is ", memoryLimit);
   }
 
+  void loadInputs(const fb::Program &program) {
+    for (const fb::Input *input : *program.inputs())
+      inputs.push_back({.type = readType(*input),
+                        .label = "arg" + std::to_string(input->position()),
+                        .name = flatbuffers::GetString(input->name()),
+                        .donated = input->donated()});
+  }
+
+  void loadResults(const fb::Program &program) {
+    for (const fb::Result *result : *program.results()) {
+      TensorType type = readType(*result);
+      int64_t inInput = result->in_input();
+      require(inInput < 0 || canHold(inInput, type),
+              "a result lies in an input that is not donated, or not of its size");
+      results.push_back(
+          {.type = type, .name = flatbuffers::GetString(result->name()), .inInput = int(inInput)});
+    }
+  }
+
+  bool canHold(size_t input, const TensorType &result) const {
+    return input < inputs.size() && inputs[input].donated &&
+           inputs[input].type.bytes() == result.bytes();
+  }
+
+  /// They are the last inputs and results, which the caller then no longer sees.
   void loadVariables(const fb::Program &program) {
     size_t count = flatbuffers::VectorLength(program.variables());
     require(count <= std::min(inputs.size(), results.size()),
@@ -93,25 +152,17 @@ Program::Program(Buffer image, const LoadOptions &options) : loaded(std::make_sh
   const fb::Program &program = verifyImage(loaded->image, options);
   DelayFork delay; // The ops' tables are built at their first use.
   try {
-    for (const fb::Input *input : *program.inputs())
-      loaded->inputs.push_back({readType(*input), "arg" + std::to_string(input->position()),
-                                flatbuffers::GetString(input->name()), input->donated()});
-    for (const fb::Result *result : *program.results()) {
-      TensorType type = readType(*result);
-      int64_t host = result->in_input();
-      require(host < 0 || (host < std::ssize(inputs()) && inputs()[host].donated &&
-                           inputs()[host].type.bytes() == type.bytes()),
-              "a result lies in an input that is not donated, or not of its size");
-      loaded->results.push_back({type, flatbuffers::GetString(result->name()), int(host)});
-    }
+    loaded->loadInputs(program);
+    loaded->loadResults(program);
     loaded->loadVariables(program);
-    loaded->executor.emplace(program, loaded->image.data() + program.weights_offset(),
-                             loaded->allInputs, loaded->allResults, /*isTrusted=*/options.native);
+    std::byte *weightData = loaded->image.data() + program.weights_offset();
+    loaded->executor.emplace(program, weightData, loaded->allInputs, loaded->allResults,
+                             /*isTrusted=*/options.native);
   } catch (const Error &error) {
     fail("the program is malformed: ", error.what());
   }
   loaded->ranks = int(program.ranks());
-  std::memcpy(&loaded->checksum, weights().data() - sizeof(uint64_t), sizeof(uint64_t));
+  std::memcpy(&loaded->checksum, weights().data() - sealBytes, sealBytes);
   loaded->measureMemory(program);
   loaded->memoryLimit = options.maxMemory ? options.maxMemory : usableMemory();
   if (options.maxMemory)
@@ -124,6 +175,7 @@ Buffer openFile(const std::filesystem::path &path, const LoadOptions &options) {
   std::error_code unknown;
   uint64_t size = std::filesystem::file_size(path, unknown);
   if (!unknown && options.maxMemory && size > options.maxMemory) {
+    // Another kind of file gets the error that names its kind.
     std::string start(64, '\0');
     std::ifstream(path).read(start.data(), std::ssize(start));
     if (kindOf(start) == FileKind::Program)
@@ -178,8 +230,10 @@ std::vector<Tensor> Program::operator()(std::span<const Tensor> given,
   prepare();
   std::vector<Tensor> tensors;
   for (const Result &result : results()) {
-    tensors.push_back(result.inInput < 0 ? Tensor::allocate(result.type)
-                                         : Tensor{result.type, given[result.inInput].buffer});
+    if (result.inInput < 0)
+      tensors.push_back(Tensor::allocate(result.type));
+    else
+      tensors.push_back({result.type, given[result.inInput].buffer});
     data.push_back(tensors.back().data());
   }
   run(data.data(), data.data() + given.size(), observer);
@@ -188,33 +242,27 @@ std::vector<Tensor> Program::operator()(std::span<const Tensor> given,
 
 void Program::runInto(void *const *inputs, void *const *results) const {
   run(inputs, results);
-  for (const Result &result : loaded->results) {
-    if (result.inInput >= 0 && *results != inputs[result.inInput])
-      std::copy_n(static_cast<std::byte *>(inputs[result.inInput]), result.type.bytes(),
-                  static_cast<std::byte *>(*results));
-    ++results;
+  for (size_t i = 0; i < loaded->results.size(); ++i) {
+    const Result &result = loaded->results[i];
+    if (result.inInput < 0)
+      continue;
+    const auto *source = static_cast<const std::byte *>(inputs[result.inInput]);
+    auto *destination = static_cast<std::byte *>(results[i]);
+    if (destination != source)
+      std::copy_n(source, result.type.bytes(), destination);
   }
 }
 
 void Program::run(void *const *inputs, void *const *results, const Observer &observer) const {
   prepare();
   DefaultFloatMode mode;
-  Variables &variables = *loaded->variables;
-  if (variables.types().empty() && !loaded->device)
-    return loaded->execute(inputs, results, observer);
-  std::lock_guard lock(variables.turn);
-  std::vector<void *> all;
-  all.reserve(loaded->allInputs.size() + loaded->allResults.size());
-  all.insert(all.end(), inputs, inputs + loaded->inputs.size());
-  std::ranges::transform(variables.now(), std::back_inserter(all), &Buffer::data);
-  all.insert(all.end(), results, results + loaded->results.size());
-  std::ranges::transform(variables.next(), std::back_inserter(all), &Buffer::data);
-  loaded->execute(all.data(), all.data() + loaded->allInputs.size(), observer);
-  size_t index = loaded->results.size();
-  for (const Buffer &next : variables.next())
-    if (int host = loaded->allResults[index++].inInput; host >= 0)
-      std::memcpy(next.data(), inputs[host], next.size());
-  variables.advance();
+  bool hasState = !loaded->variables->types().empty() || loaded->device;
+  if (!hasState) {
+    loaded->execute(inputs, results, observer);
+    return;
+  }
+  std::lock_guard lock(loaded->variables->turn);
+  loaded->executeWithVariables(inputs, results, observer);
 }
 
 } // namespace tenon::runtime

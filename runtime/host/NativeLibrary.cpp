@@ -18,13 +18,16 @@ namespace {
 
 #ifdef __x86_64__
 bool reports(const CpuFeature &feature) {
-  unsigned r[4];
-  return __get_cpuid_count(feature.leaf, feature.subleaf, r, r + 1, r + 2, r + 3) &&
-         (r[feature.reg] >> feature.bit & 1);
+  unsigned registers[4];
+  bool hasLeaf = __get_cpuid_count(feature.leaf, feature.subleaf, &registers[0], &registers[1],
+                                   &registers[2], &registers[3]);
+  return hasLeaf && ((registers[feature.reg] >> feature.bit) & 1);
 }
 
 [[gnu::target("xsave")]] std::vector<std::string_view> findHostFeatures() {
-  uint64_t saved = reports({"osxsave", 1, 0, CpuFeature::Ecx, 27}) ? _xgetbv(0) : 0;
+  // A feature is usable only if the operating system saves its registers.
+  constexpr CpuFeature osxsave{"osxsave", 1, 0, CpuFeature::Ecx, 27};
+  uint64_t saved = reports(osxsave) ? _xgetbv(0) : 0;
   std::vector<std::string_view> names;
   for (const CpuFeature &feature : cpuFeatures)
     if (reports(feature) && (saved & feature.state) == feature.state)

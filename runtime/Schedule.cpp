@@ -1,0 +1,196 @@
+#include "runtime/Schedule.h"
+
+#include "base/Elements.h"
+#include "format/Collectives.h"
+
+namespace tenon::runtime {
+namespace {
+
+/// Of a library op.
+constexpr size_t mostOutputs = 8;
+
+bool overlap(const Operand &a, const Operand &b) {
+  bool isSameMemory = a.space == b.space && (a.space == fb::Space::Arena || a.index == b.index);
+  uint64_t laterBegin = std::max(a.offset, b.offset);
+  uint64_t earlierEnd = std::min(a.offset + a.bytes, b.offset + b.bytes);
+  return isSameMemory && laterBegin < earlierEnd;
+}
+
+/// An op may trust what it has written, such as a pivot, only if nothing else can change it.
+void requireApart(const fb::Command &command, const Signature &signature,
+                  std::span<const Operand> operands) {
+  const fb::DataMovementOp *movement = command.op_as_DataMovementOp();
+  bool isCopy = movement && movement->params_as_CopyOpParams();
+  if (isCopy || command.op_type() == fb::Op::ObserveOp)
+    return;
+  require(signature.outputs.size() <= mostOutputs, "it has too many outputs");
+  bool isElementwise = command.op_type() == fb::Op::EltwiseOp;
+  for (size_t number = signature.inputs.size(); number < operands.size(); ++number) {
+    const Operand &output = operands[number];
+    for (const Operand &other : operands.first(number)) {
+      bool isInPlace =
+          isElementwise && output.offset == other.offset && output.bytes == other.bytes;
+      require(isInPlace || !overlap(output, other), "an output overlaps another operand");
+    }
+  }
+}
+
+ElementType selectorTypeOf(const Signature &signature) {
+  const std::vector<TensorType> &inputs = signature.inputs;
+  bool isScalar = inputs.size() == 1 && inputs[0].size() == 1;
+  require(isScalar && isIntegral(inputs[0].element), "the input must be a single bool or integer");
+  return inputs[0].element;
+}
+
+class Scheduler {
+public:
+  Scheduler(const fb::Program &program, std::span<const Input> inputs,
+            std::span<const Result> results)
+      : program(program), inputs(inputs), results(results) {}
+
+  Schedule run() && {
+    schedule.body = stepsOf(*program.body());
+    return std::move(schedule);
+  }
+
+private:
+  Steps stepsOf(const fb::Block &block) {
+    Steps steps;
+    for (const fb::Command *command : *block.commands()) {
+      steps.push_back(stepOf(*command));
+      steps.back().blocks = blocksOf(*command);
+    }
+    return steps;
+  }
+
+  std::vector<Steps> blocksOf(const fb::Command &command) {
+    std::vector<Steps> blocks;
+    if (const fb::WhileOp *loop = command.op_as_WhileOp()) {
+      blocks.push_back(stepsOf(*loop->condition()));
+      blocks.push_back(stepsOf(*loop->body()));
+    } else if (const fb::CaseOp *choice = command.op_as_CaseOp()) {
+      require(choice->branches()->size() > 0, "a CaseOp has no branch");
+      for (const fb::Block *branch : *choice->branches())
+        blocks.push_back(stepsOf(*branch));
+    }
+    return blocks;
+  }
+
+  /// Without its blocks. An error names the command.
+  Step stepOf(const fb::Command &command) {
+    Step step;
+    step.command = &command;
+    step.op = command.op_type();
+    step.firstOperand = schedule.operands.size();
+    try {
+      Signature signature = addOperands(command);
+      if (const fb::KernelOp *call = command.op_as_KernelOp())
+        prepareKernel(step, *call);
+      else if (step.op == fb::Op::WhileOp || step.op == fb::Op::CaseOp)
+        step.selectorType = selectorTypeOf(signature);
+      else
+        prepareLibraryOp(step, signature);
+    } catch (const Error &error) {
+      std::string location = flatbuffers::GetString(command.location());
+      fail(fb::EnumNameOp(step.op), location.empty() ? "" : " from ", location, ": ", error.what());
+    }
+    return step;
+  }
+
+  void prepareKernel(Step &step, const fb::KernelOp &call) {
+    // Each thread has its own, and there are at most 1024 threads.
+    constexpr uint64_t mostScratchBytes = mostBytes / 1024;
+    require(program.native(), "the file has no native library");
+    require(call.tasks() >= 0 && call.tasks() <= mostTasks, "the task count is out of range");
+    require(call.scratch_bytes() < mostScratchBytes, "the scratch is larger than any memory");
+    step.symbol = call.symbol()->c_str();
+    step.tasks = call.tasks();
+    schedule.scratchBytes = std::max(schedule.scratchBytes, call.scratch_bytes());
+  }
+
+  void prepareLibraryOp(Step &step, const Signature &signature) {
+    step.routine = prepare(*step.command, signature);
+    requireApart(*step.command, signature, std::span(schedule.operands).subspan(step.firstOperand));
+    schedule.workspaceBytes = std::max(schedule.workspaceBytes, signature.workspaceBytes);
+  }
+
+  Signature addOperands(const fb::Command &command) {
+    Signature signature;
+    signature.ranks = int(program.ranks());
+    for (uint32_t number : *command.inputs())
+      signature.inputs.push_back(addOperand(number));
+    for (uint32_t number : *command.outputs()) {
+      signature.outputs.push_back(addOperand(number));
+      require(isWritable(schedule.operands.back()),
+              "an output is a weight, or an input that is not donated");
+    }
+    return signature;
+  }
+
+  /// Gives the type of the tensor with this number.
+  TensorType addOperand(uint32_t number) {
+    require(number < program.tensors()->size(), "a tensor does not exist");
+    // Only shared lists could name more operands than the file has bytes, and so exhaust memory.
+    require(schedule.operands.size() < program.weights_offset(),
+            "commands share their lists of tensors");
+    const fb::Tensor &tensor = *program.tensors()->Get(number);
+    TensorType type = readType(tensor);
+    schedule.operands.push_back(locate(tensor, type));
+    return type;
+  }
+
+  Operand locate(const fb::Tensor &tensor, const TensorType &type) const {
+    Operand operand{tensor.space(), tensor.index(), tensor.offset(), type.bytes()};
+    if (operand.space == fb::Space::Result) {
+      require(operand.index < results.size(), "a tensor lies in a result that does not exist");
+      if (int input = results[operand.index].inInput; input >= 0) {
+        operand.space = fb::Space::Input;
+        operand.index = input;
+      }
+    }
+    uint64_t extent = bytesOfSpace(operand);
+    if (operand.offset > extent || operand.bytes > extent - operand.offset)
+      fail("a ", type.str(), " at offset ", operand.offset, " overruns the ", extent,
+           " bytes of its space, ", fb::EnumNameSpace(operand.space));
+    require(operand.offset % alignmentOf(type.element) == 0, "a tensor is misaligned");
+    return operand;
+  }
+
+  uint64_t bytesOfSpace(const Operand &operand) const {
+    switch (operand.space) {
+    case fb::Space::Arena:
+      return program.arena_bytes();
+    case fb::Space::Weights:
+      return program.weights_bytes();
+    case fb::Space::Input:
+      require(operand.index < inputs.size(), "a tensor lies in an input that does not exist");
+      return inputs[operand.index].type.bytes();
+    case fb::Space::Result:
+      return results[operand.index].type.bytes();
+    default:
+      fail("a tensor lies in an unknown space");
+    }
+  }
+
+  bool isWritable(const Operand &operand) const {
+    if (operand.space == fb::Space::Input)
+      return inputs[operand.index].donated;
+    return operand.space != fb::Space::Weights;
+  }
+
+  const fb::Program &program;
+  std::span<const Input> inputs;
+  std::span<const Result> results;
+  Schedule schedule;
+};
+
+} // namespace
+
+Schedule makeSchedule(const fb::Program &program, std::span<const Input> inputs,
+                      std::span<const Result> results) {
+  require(program.arena_bytes() < mostBytes, "the arena is larger than any memory");
+  require(program.ranks() >= 1 && program.ranks() <= mostRanks, "the rank count is out of range");
+  return Scheduler(program, inputs, results).run();
+}
+
+} // namespace tenon::runtime
