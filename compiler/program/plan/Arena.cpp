@@ -1,3 +1,5 @@
+// Lays storages out in one arena, by acting out a run with a first-fit allocator. It does not look
+// ahead, so a small storage that lives long may split a gap that a later, large one needed.
 #include "compiler/program/plan/MemoryPlan.h"
 #include "compiler/program/write/Weights.h"
 
@@ -14,7 +16,8 @@ public:
     std::optional<int64_t> warm = findWarm(bytes);
     int64_t offset = warm ? *warm : findLowest(bytes);
     auto gap = std::prev(gaps.upper_bound(offset));
-    auto [begin, end] = std::pair<int64_t, int64_t>(*gap);
+    int64_t begin = gap->first;
+    int64_t end = gap->second;
     gaps.erase(gap);
     if (begin < offset)
       gaps[begin] = offset;
@@ -31,7 +34,8 @@ public:
       end = above.mapped();
     auto next = gaps.lower_bound(offset);
     bool joinsGapBelow = next != gaps.begin() && std::prev(next)->second == offset;
-    gaps[joinsGapBelow ? std::prev(next)->first : offset] = end;
+    int64_t begin = joinsGapBelow ? std::prev(next)->first : offset;
+    gaps[begin] = end;
   }
 
   int64_t size = 0;
@@ -39,10 +43,12 @@ public:
 private:
   /// The range of this size that was freed last is the likeliest to be in the cache still.
   std::optional<int64_t> findWarm(int64_t bytes) {
-    for (SmallVector<int64_t> &offsets = freed[bytes]; !offsets.empty();) {
+    SmallVector<int64_t> &offsets = freed[bytes];
+    while (!offsets.empty()) {
       int64_t offset = offsets.pop_back_val();
       auto above = gaps.upper_bound(offset);
-      if (above != gaps.begin() && std::prev(above)->second - offset >= bytes)
+      bool isStillFree = above != gaps.begin() && std::prev(above)->second - offset >= bytes;
+      if (isStillFree)
         return offset;
     }
     return std::nullopt;
@@ -67,23 +73,29 @@ int64_t alignedBytes(const Storage *storage) {
   return llvm::alignTo(storage->bytes, tensorAlignment);
 }
 
+/// The last op in the block of a storage's birth that holds a use of it. So one that is read in a
+/// loop outlasts all iterations.
+Operation *deathOf(const Storage &storage) {
+  Block *block = storage.birth->getBlock();
+  Operation *last = storage.birth;
+  for (Value value : storage.values)
+    for (Operation *user : value.getUsers()) {
+      Operation *holder = block->findAncestorOpInBlock(*user);
+      if (last->isBeforeInBlock(holder))
+        last = holder;
+    }
+  return last;
+}
+
 } // namespace
 
 int64_t layOutArena(func::FuncOp function, MemoryPlan &plan) {
-  // A storage lives until the end of the last op in its own block that holds a use, so one that is
-  // read in a loop outlasts all iterations.
   DenseMap<Operation *, SmallVector<Storage *>> births, deaths;
   for (Storage &storage : plan.storages) {
     if (storage.space != fb::Space::Arena || storage.values.empty() || storage.bytes == 0)
       continue;
-    Operation *last = storage.birth;
-    for (Value value : storage.values)
-      for (Operation *user : value.getUsers())
-        if (Operation *holder = last->getBlock()->findAncestorOpInBlock(*user);
-            last->isBeforeInBlock(holder))
-          last = holder;
     births[storage.birth].push_back(&storage);
-    deaths[last].push_back(&storage);
+    deaths[deathOf(storage)].push_back(&storage);
   }
 
   Arena arena;

@@ -1,3 +1,10 @@
+// Bufferization: decides in one pass, in the program's order, which tensors share memory.
+//
+// A result gets a new storage, unless it is a view or updates an operand in place. An update
+// *claims* its operand's storage, and is given a copy if anything still needs the old contents. An
+// operand of a terminator has a *home*, where it must end up: a loop's carried value, a branch's
+// result, or the caller's memory. It is computed right there if it can be, and is copied there
+// otherwise.
 #include "compiler/program/ir/Ops.h"
 #include "compiler/program/plan/MemoryPlan.h"
 
@@ -25,9 +32,20 @@ bool anyUse(ArrayRef<Value> values, function_ref<bool(OpOperand &)> holds) {
 bool readsBeforeWriting(OpOperand &use) {
   Operation *op = use.getOwner();
   auto kernel = dyn_cast<program::KernelOp>(op);
-  return (isa<ElementwiseOp>(op) || (kernel && kernel.getPointwise())) &&
-         shapeOf(use.get()) == shapeOf(op->getResult(0)) &&
-         bytesOf(use.get()) == bytesOf(op->getResult(0));
+  bool isPointwise = isa<ElementwiseOp>(op) || (kernel && kernel.getPointwise());
+  if (!isPointwise)
+    return false;
+  Value result = op->getResult(0);
+  return shapeOf(use.get()) == shapeOf(result) && bytesOf(use.get()) == bytesOf(result);
+}
+
+/// The operand that `result` updates in place, or null.
+OpOperand *tiedOperand(OpResult result) {
+  auto kernel = dyn_cast<program::KernelOp>(result.getOwner());
+  if (!kernel || !kernel.getTied())
+    return nullptr;
+  int64_t number = (*kernel.getTied())[result.getResultNumber()];
+  return number < 0 ? nullptr : &kernel->getOpOperand(number);
 }
 
 class Assigner {
@@ -47,9 +65,10 @@ public:
       Storage *storage = of(result.get());
       bool staysInInput = storage->space == fb::Space::Input && storage->writable &&
                           !llvm::is_contained(homes, storage);
-      homes.push_back(staysInInput
-                          ? storage
-                          : add({.space = fb::Space::Result, .index = result.getOperandNumber()}));
+      if (staysInInput)
+        homes.push_back(storage);
+      else
+        homes.push_back(add({.space = fb::Space::Result, .index = result.getOperandNumber()}));
     }
     deliver(exit, homes);
     return std::move(plan);
@@ -71,10 +90,12 @@ private:
   Storage *copy(OpOperand &operand, Storage *home = nullptr) {
     OpBuilder builder(operand.getOwner());
     Value source = operand.get();
-    operand.set(
-        program::CopyOp::create(builder, operand.getOwner()->getLoc(), source.getType(), source));
-    put(operand.get(), home ? home : fresh(operand.get()));
-    return of(operand.get());
+    Value copied =
+        program::CopyOp::create(builder, operand.getOwner()->getLoc(), source.getType(), source);
+    operand.set(copied);
+    Storage *storage = home ? home : fresh(copied);
+    put(copied, storage);
+    return storage;
   }
 
   /// The values that ops from here on may use. Leaving out the rest keeps a long chain of updates
@@ -88,16 +109,18 @@ private:
     if (!lastCheck)
       return false;
     Block &body = lastCheck->getParentOfType<func::FuncOp>().front();
-    return !body.findAncestorOpInBlock(*lastCheck)
-                ->isBeforeInBlock(body.findAncestorOpInBlock(*op));
+    Operation *aroundCheck = body.findAncestorOpInBlock(*lastCheck);
+    Operation *aroundOp = body.findAncestorOpInBlock(*op);
+    return !aroundCheck->isBeforeInBlock(aroundOp);
   }
 
   bool isFreeAfter(const Storage &storage, Operation *op) const {
     // A run that fails leaves the caller's inputs as they were.
     if (storage.space == fb::Space::Input && mayFailFrom(op))
       return false;
-    return storage.writable && storage.loop == loop &&
-           !anyUse(pending(storage), [&](OpOperand &use) { return runsAfter(use.getOwner(), op); });
+    if (!storage.writable || storage.loop != loop)
+      return false;
+    return !anyUse(pending(storage), [&](OpOperand &use) { return runsAfter(use.getOwner(), op); });
   }
 
   /// A storage that holds `operand` and that its op may overwrite.
@@ -126,11 +149,9 @@ private:
       } else if (auto constant = dyn_cast<program::ConstantOp>(op)) {
         put(constant, add({.space = fb::Space::Weights, .birth = constant, .writable = false}));
       } else {
-        auto kernel = dyn_cast<program::KernelOp>(op);
         for (OpResult result : op.getResults()) {
-          int64_t tied =
-              kernel && kernel.getTied() ? (*kernel.getTied())[result.getResultNumber()] : -1;
-          put(result, tied < 0 ? fresh(result) : claim(op.getOpOperand(tied)));
+          OpOperand *tied = tiedOperand(result);
+          put(result, tied ? claim(*tied) : fresh(result));
         }
       }
     }
@@ -146,12 +167,13 @@ private:
         put(argument, storage);
     {
       llvm::SaveAndRestore outside(loop, &op.getCond());
-      visit(loop->front());
+      visit(op.getCond().front());
       loop = &op.getBody();
       for (Storage *storage : carried)
         storage->loop = loop;
-      visit(loop->front());
-      deliver(loop->front().getTerminator(), carried);
+      Block &body = op.getBody().front();
+      visit(body);
+      deliver(body.getTerminator(), carried);
     }
     for (auto [result, storage] : llvm::zip(op.getResults(), carried)) {
       storage->loop = loop;
@@ -160,20 +182,23 @@ private:
   }
 
   /// Where a branch passes on or updates a dead tensor from outside, the result takes its storage.
+  Storage *homeOfResult(program::CaseOp op, OpResult result, ArrayRef<Storage *> taken) {
+    for (Region &branch : op.getBranches()) {
+      Operation *exit = branch.front().getTerminator();
+      Storage *storage = of(exit->getOperand(result.getResultNumber()));
+      bool isOutside = !storage->birth || !op->isAncestor(storage->birth);
+      if (isOutside && isFreeAfter(*storage, op) && !llvm::is_contained(taken, storage))
+        return storage;
+    }
+    return fresh(result);
+  }
+
   void visitCase(program::CaseOp op) {
     for (Region &branch : op.getBranches())
       visit(branch.front());
     SmallVector<Storage *> homes;
-    for (OpResult result : op.getResults()) {
-      Storage *home = nullptr;
-      for (Region &branch : op.getBranches()) {
-        Storage *storage = of(branch.front().back().getOperand(result.getResultNumber()));
-        bool isOutside = !storage->birth || !op->isAncestor(storage->birth);
-        if (!home && isOutside && isFreeAfter(*storage, op) && !llvm::is_contained(homes, storage))
-          home = storage;
-      }
-      homes.push_back(home ? home : fresh(result));
-    }
+    for (OpResult result : op.getResults())
+      homes.push_back(homeOfResult(op, result, homes));
     for (Region &branch : op.getBranches())
       deliver(branch.front().getTerminator(), homes);
     for (auto [result, home] : llvm::zip(op.getResults(), homes))
@@ -187,12 +212,13 @@ private:
     auto inBlock = [&](Operation *op) { return op ? block->findAncestorOpInBlock(*op) : nullptr; };
 
     // A value may lie in another's home, so all are read before any home is written.
-    SmallPtrSet<Storage *, 8> taken;
+    SmallPtrSet<Storage *, 8> seen;
     for (auto [operand, home] : llvm::zip(exit->getOpOperands(), homes)) {
       Storage *storage = of(operand.get());
-      bool isOwn = storage->space == fb::Space::Arena && inBlock(storage->birth) &&
-                   taken.insert(storage).second;
-      if (storage != home && !isOwn)
+      bool isMadeHere = storage->space == fb::Space::Arena && inBlock(storage->birth);
+      bool isFirstUse = seen.insert(storage).second;
+      bool canMove = isMadeHere && isFirstUse;
+      if (storage != home && !canMove)
         copy(operand);
     }
     for (auto [operand, home] : llvm::zip(exit->getOpOperands(), homes)) {
@@ -202,18 +228,22 @@ private:
       Operation *writer = inBlock(storage->birth);
       auto wouldBeOverwritten = [&](OpOperand &use) {
         Operation *reader = inBlock(use.getOwner());
-        return reader == writer ? !readsBeforeWriting(use) || use.getOwner() != writer
-                                : reader && writer->isBeforeInBlock(reader);
+        if (reader == writer)
+          return use.getOwner() != writer || !readsBeforeWriting(use);
+        return reader && writer->isBeforeInBlock(reader);
       };
-      if (anyUse(home->values, wouldBeOverwritten))
+      if (anyUse(home->values, wouldBeOverwritten)) {
         copy(operand, home);
-      else
-        for (Value value : std::exchange(storage->values, {}))
-          put(value, home);
+        continue;
+      }
+      for (Value value : storage->values)
+        put(value, home);
+      storage->values.clear();
     }
   }
 
   MemoryPlan plan;
+  /// The innermost loop region around the op that is being visited.
   Region *loop = nullptr;
   Operation *lastCheck = nullptr;
   /// How many of each storage's first values have been overwritten.
