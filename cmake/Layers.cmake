@@ -29,7 +29,7 @@ endfunction()
 # Call this after the last layer.
 function(tenon_check_layers)
   get_property(layers GLOBAL PROPERTY TENON_LAYERS)
-  add_custom_target(tenon_layers
+  add_custom_target(tenon_layers ALL
                     COMMAND Python::Interpreter cmake/check_layers.py ${layers}
                     WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
                     COMMENT "Checking which folders include which")

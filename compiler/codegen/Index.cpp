@@ -7,13 +7,19 @@
 
 using namespace mlir;
 
-namespace tenon::cpu {
+namespace tenon::codegen {
 namespace {
 
-/// `index = high * unit + low`, where `high` takes every term that `unit` divides and the least
-/// value of `low` lies in [0, unit).
-std::pair<Index, Index> separate(const Index &index, int64_t unit) {
-  Index high, low(index.offset);
+/// An index as `high * unit + low`.
+struct Separated {
+  Index high, low;
+};
+
+/// `high` takes every term that `unit` divides, and enough of the offset that the least value of
+/// `low` lies in [0, unit). By 10, `20 * i + 3 * j + 47` is `(2 * i + 4) * 10 + (3 * j + 7)`.
+Separated separate(const Index &index, int64_t unit) {
+  Index high;
+  Index low(index.offset);
   for (Index::Term term : index.terms) {
     if (term.scale % unit == 0)
       high.terms.push_back({term.variable, term.scale / unit, term.max});
@@ -25,6 +31,23 @@ std::pair<Index, Index> separate(const Index &index, int64_t unit) {
   return {high, low};
 }
 
+/// A factor of `divisor` such that `index` is a multiple of it plus terms that stay below it. Those
+/// terms only fill the gaps between the multiples, and so cannot change the quotient. For
+/// `8 * v + lane` and the divisor 32 it is 8. At worst it is 1.
+int64_t commonUnit(const Index &index, int64_t divisor) {
+  auto largestFirst = index.terms;
+  std::ranges::sort(largestFirst,
+                    [](auto &a, auto &b) { return std::abs(a.scale) > std::abs(b.scale); });
+  int64_t unit = divisor;
+  for (const Index::Term &term : largestFirst) {
+    unit = std::gcd(unit, term.scale);
+    if (separate(index, unit).low.isWithin(unit))
+      break;
+  }
+  return unit;
+}
+
+/// How many regions lie around the definition of `value`.
 int depthOf(Value value) {
   int depth = 0;
   for (Region *region = value.getParentRegion(); region; region = region->getParentRegion())
@@ -44,9 +67,12 @@ Index Index::operator+(const Index &other) const {
   sum.offset += other.offset;
   for (const Term &term : other.terms) {
     auto *same = llvm::find_if(sum.terms, [&](Term &own) { return own.variable == term.variable; });
-    if (same == sum.terms.end())
+    if (same == sum.terms.end()) {
       sum.terms.push_back(term);
-    else if ((same->scale += term.scale) == 0)
+      continue;
+    }
+    same->scale += term.scale;
+    if (same->scale == 0)
       sum.terms.erase(same);
   }
   return sum;
@@ -60,6 +86,13 @@ Index Index::operator*(int64_t factor) const {
   return product;
 }
 
+int64_t Index::min() const {
+  int64_t sum = offset;
+  for (const Term &term : terms)
+    sum += std::min<int64_t>(term.scale, 0) * term.max;
+  return sum;
+}
+
 int64_t Index::max() const {
   int64_t sum = offset;
   for (const Term &term : terms)
@@ -67,12 +100,10 @@ int64_t Index::max() const {
   return sum;
 }
 
-int64_t Index::min() const { return -(*this * -1).max(); }
-
 std::optional<int64_t> Index::laneStep() const {
   int64_t step = 0;
   for (const Term &term : terms) {
-    if (!term.variable)
+    if (term.isLaneNumber())
       step = term.scale;
     else if (!term.isUniform())
       return std::nullopt;
@@ -80,37 +111,40 @@ std::optional<int64_t> Index::laneStep() const {
   return step;
 }
 
-SmallVector<Index, 4> Index::byDepth() const {
-  std::map<int, Index> parts;
+SmallVector<Index, 4> Index::byLoopDepth() const {
+  std::map<int, Index> atDepth;
   for (const Term &term : terms)
     if (term.isUniform())
-      parts[depthOf(term.variable)].terms.push_back(term);
+      atDepth[depthOf(term.variable)].terms.push_back(term);
+  auto summands = llvm::to_vector<4>(llvm::make_second_range(atDepth));
   if (offset != 0)
-    parts[INT_MAX] = offset;
-  return llvm::to_vector<4>(llvm::make_second_range(parts));
+    summands.push_back(offset);
+  return summands;
 }
 
 Expr Indexer::scalar(const Index &index) {
   auto terms = llvm::filter_to_vector(index.terms, [](auto &term) { return term.isUniform(); });
+  if (terms.empty())
+    return code.integer(index.offset);
   // Outer loops' variables first, so that the start of the sum can be hoisted.
   std::ranges::sort(terms,
                     [](auto &a, auto &b) { return depthOf(a.variable) < depthOf(b.variable); });
-  if (terms.empty())
-    return code.integer(index.offset);
-  Expr sum;
-  for (const Index::Term &term : terms) {
+  auto valueOf = [&](const Index::Term &term) {
     Expr variable(code, term.variable);
-    Expr scaled = term.scale == 1 ? variable : variable * term.scale;
-    sum = sum.value ? sum + scaled : scaled;
-  }
-  return index.offset ? sum + index.offset : sum;
+    return term.scale == 1 ? variable : variable * term.scale;
+  };
+  Expr sum = valueOf(terms.front());
+  for (const Index::Term &term : llvm::drop_begin(terms))
+    sum = sum + valueOf(term);
+  return index.offset == 0 ? sum : sum + index.offset;
 }
 
 Expr Indexer::vector(const Index &index, int lanes, int64_t limit) {
-  unsigned width = llvm::isInt<32>(std::max({-index.min(), index.max(), limit})) ? 32 : 64;
+  int64_t largest = std::max({-index.min(), index.max(), limit});
+  unsigned width = llvm::isInt<32>(largest) ? 32 : 64;
   Expr sum = code.splat(scalar(index).resize(width), lanes);
   for (const Index::Term &term : index.terms) {
-    if (!term.variable)
+    if (term.isLaneNumber())
       sum = sum + code.laneNumbers(sum.element(), lanes) * term.scale;
     else if (!term.isUniform())
       sum = sum + Expr(code, term.variable).resize(width) * term.scale;
@@ -119,42 +153,52 @@ Expr Indexer::vector(const Index &index, int lanes, int64_t limit) {
 }
 
 Index Indexer::call(Function function, const Index &index, int64_t count, int lanes) {
-  int64_t values = function == Function::Quotient ? index.max() / count + 1 : count;
-  for (const Call &known : llvm::reverse(calls))
-    if (known.function == function && known.count == count && known.index == index &&
-        code.reaches(known.result))
-      return {known.result, values};
-  Expr operand = index.isUniform() ? scalar(index) : vector(index, lanes, count);
-  Expr result = function == Function::Clamp      ? operand.atLeast(0).atMost(count - 1)
-                : function == Function::Quotient ? operand.apply<arith::DivUIOp>(count)
-                                                 : operand.apply<arith::RemUIOp>(count);
-  calls.push_back({function, index, count, result});
-  return {result, values};
-}
-
-std::pair<Index, Index> Indexer::divide(const Index &index, int64_t divisor, int lanes) {
-  auto [quotient, rest] = separate(index, divisor);
-  if (rest.isWithin(divisor))
-    return {quotient, rest};
-
-  for (const Index::Term &term : rest.terms) {
-    int64_t inner = divisor / std::gcd(term.scale, divisor), extent = term.max + 1;
-    if (inner < extent && extent % inner == 0)
-      splits.try_emplace(term.variable, inner);
+  int64_t resultCount = function == Function::Quotient ? index.max() / count + 1 : count;
+  for (const Call &known : llvm::reverse(calls)) {
+    bool isSame = known.function == function && known.count == count && known.index == index;
+    if (isSame && code.isInScope(known.result))
+      return {known.result, resultCount};
   }
 
-  // Terms that only fill the gaps between the larger ones take no part in the division. This keeps
-  // the lanes out of it whenever a vector cannot straddle a multiple of the divisor.
-  auto largestFirst = rest.terms;
-  std::ranges::sort(largestFirst,
-                    [](auto &a, auto &b) { return std::abs(a.scale) > std::abs(b.scale); });
-  int64_t unit = divisor;
-  for (const Index::Term &term : largestFirst)
-    if (unit = std::gcd(unit, term.scale); separate(rest, unit).second.isWithin(unit))
-      break;
+  Expr operand = index.isUniform() ? scalar(index) : vector(index, lanes, count);
+  Expr result;
+  switch (function) {
+  case Function::Quotient:
+    result = operand.apply<arith::DivUIOp>(count);
+    break;
+  case Function::Remainder:
+    result = operand.apply<arith::RemUIOp>(count);
+    break;
+  case Function::Clamp:
+    result = operand.atLeast(0).atMost(count - 1);
+    break;
+  }
+  calls.push_back({function, index, count, result});
+  return {result, resultCount};
+}
+
+void Indexer::suggestSplits(const Index &index, int64_t divisor) {
+  for (const Index::Term &term : index.terms) {
+    // After this many steps, the term is a multiple of the divisor again.
+    int64_t period = divisor / std::gcd(term.scale, divisor);
+    int64_t extent = term.max + 1;
+    if (period < extent && extent % period == 0)
+      splits.try_emplace(term.variable, period);
+  }
+}
+
+Indexer::Division Indexer::divide(const Index &index, int64_t divisor, int lanes) {
+  auto [multiples, rest] = separate(index, divisor);
+  if (rest.isWithin(divisor))
+    return {multiples, rest};
+  suggestSplits(rest, divisor);
+
+  // `rest` is `units * unit + gap`, where `gap < unit`, so only `units` has to be divided.
+  int64_t unit = commonUnit(rest, divisor);
   auto [units, gap] = separate(rest, unit);
-  return {quotient + call(Function::Quotient, units, divisor / unit, lanes),
-          call(Function::Remainder, units, divisor / unit, lanes) * unit + gap};
+  Index quotient = call(Function::Quotient, units, divisor / unit, lanes);
+  Index remainder = call(Function::Remainder, units, divisor / unit, lanes);
+  return {multiples + quotient, remainder * unit + gap};
 }
 
 Index Indexer::clamp(const Index &index, int64_t count) {
@@ -162,7 +206,7 @@ Index Indexer::clamp(const Index &index, int64_t count) {
     return index;
   if (index.terms.empty())
     return std::clamp<int64_t>(index.offset, 0, count - 1);
-  return call(Function::Clamp, index, count, 1);
+  return call(Function::Clamp, index, count, /*lanes=*/1);
 }
 
-} // namespace tenon::cpu
+} // namespace tenon::codegen

@@ -1,13 +1,22 @@
-// Positions in a tensor, kept as linear formulas for as long as possible. A formula shows whether
-// the lanes of a vector are adjacent in memory and whether they lie inside their buffer, and it
-// lets most divisions by a dimension's size cancel at compile time.
+// Positions in a tensor, kept as linear formulas for as long as possible.
+//
+// Take a tensor of 3 x 37 elements, and loops that visit the four whole vectors of 8 lanes in each
+// of its rows. The flat, row-major position of a lane is
+//
+//   37 * row + 8 * v + lane        for row in [0, 2], v in [0, 3] and lane in [0, 7].
+//
+// Three things can be read off this formula, and not off the i64 that it evaluates to:
+//
+// - `lane` has the scale 1, so the lanes are adjacent in memory, and one load fetches them.
+// - Its values lie in [0, 105], inside the 111 elements, so that load needs no mask.
+// - Divided by 37, as a broadcast of one row must, it leaves `8 * v + lane`, with no division.
 #pragma once
 
 #include "compiler/codegen/Code.h"
 
-namespace tenon::cpu {
+namespace tenon::codegen {
 
-/// `offset` plus a sum of scaled variables.
+/// `offset` plus a sum of scaled variables. Its own arithmetic writes no code.
 struct Index {
   struct Term {
     /// A scalar, a vector, or null for the number of the lane. It lies in [0, max].
@@ -15,6 +24,8 @@ struct Index {
     int64_t scale;
     int64_t max;
 
+    bool isLaneNumber() const { return !variable; }
+    /// Whether it is the same in every lane.
     bool isUniform() const { return variable && !mlir::isa<mlir::VectorType>(variable.getType()); }
     bool operator==(const Term &) const = default;
   };
@@ -22,6 +33,7 @@ struct Index {
   Index(int64_t offset = 0) : offset(offset) {}
   /// A variable that lies in [0, count).
   Index(mlir::Value variable, int64_t count);
+  /// The number of the lane, in a vector of `lanes`.
   static Index lane(int lanes) { return {mlir::Value(), lanes}; }
 
   Index operator+(const Index &other) const;
@@ -29,23 +41,26 @@ struct Index {
   Index operator*(int64_t factor) const;
   bool operator==(const Index &) const = default;
 
+  /// Bounds, which take the variables as independent. For `i` in [0, 3] and `j` in [0, 2],
+  /// `10 + 4 * i - j` lies in [8, 22].
   int64_t min() const;
   int64_t max() const;
   bool isWithin(int64_t count) const { return min() >= 0 && max() < count; }
-  /// The distance from each lane to the next, if that is one number.
+
+  /// The distance from each lane to the next: 1 for `8 * v + lane`, 37 for `37 * lane + column`,
+  /// and 0 for `8 * v`. It is empty if a variable is a vector, whose lanes may hold anything.
   std::optional<int64_t> laneStep() const;
   bool isUniform() const { return laneStep() == 0; }
-  /// What the first lane is the sum of: the terms of each loop, outermost first, then the offset.
-  llvm::SmallVector<Index, 4> byDepth() const;
+
+  /// The first lane as a sum, with one summand for each loop, outermost first, and then the offset.
+  /// `8 * v + 37 * row + lane + 5` gives `37 * row`, `8 * v` and `5`.
+  llvm::SmallVector<Index, 4> byLoopDepth() const;
 
   int64_t offset;
   llvm::SmallVector<Term, 4> terms;
 };
 
-/// The extents of nested loops, outermost first, that together count one flat index.
-using Axes = llvm::SmallVector<int64_t>;
-
-/// The arithmetic on indices that needs code.
+/// The arithmetic on indices that may need code.
 class Indexer {
 public:
   explicit Indexer(Code &code) : code(code) {}
@@ -55,18 +70,38 @@ public:
   /// Every lane, in integers wide enough for them and for `limit`.
   Expr vector(const Index &index, int lanes, int64_t limit = 0);
 
-  /// The quotient, rounded down, and the remainder.
-  std::pair<Index, Index> divide(const Index &index, int64_t divisor, int lanes = 1);
+  struct Division {
+    /// Rounded down.
+    Index quotient;
+    Index remainder;
+  };
+
+  /// Divides as little of the index as it can. For `lane` in [0, 7], from best to worst:
+  ///
+  ///     index                           divisor   quotient     remainder
+  ///     37 * row + 8 * v + lane, v < 4       37   row          8 * v + lane
+  ///     8 * v + lane, v < 12                 32   v / 4        8 * (v % 4) + lane
+  ///     8 * v + lane, v < 13                 37   index / 37   index % 37
+  ///
+  /// The first needs no code: 37 divides one term, and the others stay below 37. In the second, no
+  /// vector straddles a multiple of 32, so only a scalar is divided and the lanes stay adjacent. In
+  /// the third, each lane is divided, and a load at the result is a gather.
+  Division divide(const Index &index, int64_t divisor, int lanes = 1);
+
   /// The nearest value in [0, count) to a uniform index.
   Index clamp(const Index &index, int64_t count);
 
-  /// Variables that would spare a division if they were two loops, each with the inner's extent.
-  llvm::DenseMap<mlir::Value, int64_t> splits;
+  /// The extent of the inner loop, if `variable` would have spared a division by being two loops;
+  /// otherwise 0. It is 4 for `v` in the second row above: with `v = 4 * outer + inner`, the index
+  /// is `32 * outer + 8 * inner + lane`, which divides as the first row does.
+  int64_t suggestedSplit(mlir::Value variable) const { return splits.lookup(variable); }
 
 private:
   enum class Function : uint8_t { Quotient, Remainder, Clamp };
+  /// Writes the code for a function that is not linear, and gives its result as a new variable.
   /// Equal calls give the same variable, so that equal indices compare equal.
   Index call(Function function, const Index &index, int64_t count, int lanes);
+  void suggestSplits(const Index &index, int64_t divisor);
 
   struct Call {
     Function function;
@@ -76,6 +111,7 @@ private:
   };
   Code &code;
   std::vector<Call> calls;
+  llvm::DenseMap<mlir::Value, int64_t> splits;
 };
 
-} // namespace tenon::cpu
+} // namespace tenon::codegen

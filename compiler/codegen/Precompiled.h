@@ -1,4 +1,4 @@
-// The emitters also need the dialects that kernels are written in.
+// The dialects that code is written in, for this folder and for the targets, which share its build.
 #pragma once
 
 #include "compiler/support/Precompiled.h"

@@ -1,127 +1,163 @@
+// `bodyOf` has one case for each op, and is all that a new op needs in codegen/. An op with no
+// case, or no formula for its type, runs in the host library.
 #include "compiler/codegen/Scalar.h"
 
-#include "compiler/codegen/Convert.h"
 #include "compiler/codegen/Transcendental.h"
 #include "compiler/support/Constants.h"
 #include "compiler/ttir/ir/Ops.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
 
-namespace tenon::cpu {
+namespace tenon::codegen {
 namespace {
 
 using enum EltwiseOpType;
 
-bool isNarrowFloat(Type element) { return isa<FloatType>(element) && info(element).bits < 32; }
+/// What a formula is given.
+struct Args {
+  /// The operands, as many as the op has.
+  Expr x, y, z;
+  /// The type of the last one in the tensor.
+  Type element;
+  /// For its attributes and its result's type.
+  ElementwiseOp op;
 
-/// The ops that read the same for floats and signed integers.
-Expr commonBody(EltwiseOpType kind, Expr x, Expr y) {
-  switch (kind) {
-  case Abs:
-    return x.abs();
-  case Neg:
-    return -x;
-  case Square:
-    return x * x;
-  case Add:
-    return x + y;
-  case Subtract:
-    return x - y;
-  case Multiply:
-    return x * y;
-  case Eq:
-    return x.eq(y);
-  case Ne:
-    return x.ne(y);
-  case Lt:
-    return x.lt(y);
-  case Le:
-    return x.le(y);
-  case Gt:
-    return x.gt(y);
-  case Ge:
-    return x.ge(y);
-  default:
-    return {};
-  }
+  bool isSigned() const { return info(element).isSigned(); }
+  Type resultElement() const { return elementOf(op->getResult(0)); }
+  /// `lhs < rhs` for integers of this type.
+  Expr less(Expr lhs, Expr rhs) const { return isSigned() ? lhs.lt(rhs) : lhs.below(rhs); }
+};
+
+struct ComplexExpr {
+  explicit ComplexExpr(Expr bits) : bits(bits), re(realPart(bits)), im(imagPart(bits)) {}
+  Expr bits, re, im;
+};
+
+using Formula = Expr (*)(Args);
+
+/// How to compute an op. The first formula that fits the operands' type is used.
+struct Body {
+  /// Is given the operands as they are held, so narrow floats are still integers.
+  Formula onAnyType = nullptr;
+  /// Is given f32 or f64. Narrower floats are widened before it, and rounded after it.
+  Formula onFloats = nullptr;
+  Formula onIntegers = nullptr;
+  /// For both floats and integers.
+  Formula onReals = nullptr;
+  /// Only the regions of reductions, scatters and sorts use these. A unary op is given `x` twice.
+  Expr (*onComplex)(ComplexExpr x, ComplexExpr y) = nullptr;
+  /// The function of C's math library that is the op on floats, or else that its formula calls.
+  StringLiteral libm = "";
+  /// In simple instructions. With `libm`, the cost is that function's instead.
+  int cost = 1;
+};
+
+/// Divisions, square roots and 64-bit products.
+constexpr int slowCost = 8;
+/// To widen and round a float that is narrower than f32.
+constexpr int conversionCost = 16;
+
+//===--- Floats ---===//
+
+Expr floatSign(Args a) {
+  Expr isPositive = a.x.gt(0);
+  Expr isNegative = a.x.lt(0);
+  // A zero keeps its sign, and a NaN stays one.
+  return isPositive.select(1, isNegative.select(-1, a.x));
 }
 
-Expr extreme(bool isMaximum, Expr x, Expr y) {
-  APFloat bound(0.0);
-  if (matchPattern(x.value, m_ConstantFloat(&bound)))
+Expr floatExtreme(EltwiseOpType kind, Expr x, Expr y) {
+  bool isMaximum = kind == Maximum;
+  if (matchPattern(x.value, m_Constant()))
     std::swap(x, y);
-  if (!matchPattern(y.value, m_ConstantFloat(&bound)) || bound.isNaN())
+  APFloat bound(0.0);
+  bool isConstant = matchPattern(y.value, m_ConstantFloat(&bound));
+  if (!isConstant || bound.isNaN())
     return isMaximum ? x.apply<arith::MaximumFOp>(y) : x.apply<arith::MinimumFOp>(y);
+
   // Against a number, one instruction will do, unless that is the zero which must beat the other.
-  if (bound.isZero() && bound.isNegative() != isMaximum)
-    return (isMaximum ? x.le(y) : x.ge(y)).select(y, x);
-  return isMaximum ? x.atLeast(y) : x.atMost(y);
+  bool winsTies = isMaximum ? bound.isPosZero() : bound.isNegZero();
+  if (!winsTies)
+    return isMaximum ? x.atLeast(y) : x.atMost(y);
+  Expr takesBound = isMaximum ? x.le(y) : x.ge(y);
+  return takesBound.select(y, x);
 }
 
-Expr floatBody(EltwiseOpType kind, Expr x, Expr y) {
-  switch (kind) {
-  case Sign:
-    return x.gt(0).select(1, x.lt(0).select(-1, x));
-  case Ceil:
-    return x.apply<math::CeilOp>();
-  case Floor:
-    return x.apply<math::FloorOp>();
-  case Round:
-    return x.apply<math::RoundEvenOp>();
-  case RoundAway:
-    return x.apply<math::RoundOp>();
-  case Sqrt:
-    return x.apply<math::SqrtOp>();
-  case Rsqrt:
-    return x.like(1) / x.apply<math::SqrtOp>();
-  case Isfinite:
-    return x.abs().lt(HUGE_VAL);
-  case Real:
-    return x;
-  case Imag:
-    return x.like(0);
-  case Complex:
-    return makeComplex(x, y);
-  case Div:
-    return x / y;
-  case Maximum:
-  case Minimum:
-    return extreme(kind == Maximum, x, y);
-  default:
-    return findTranscendental(kind) ? transcendental(kind, x, y) : commonBody(kind, x, y);
-  }
+/// `exp(-|x|)` cannot overflow.
+Expr sigmoid(Args a) {
+  Expr e = transcendental("exp", -a.x.abs());
+  Expr numerator = a.x.lt(0).select(e, 1);
+  return numerator / (e + 1);
 }
 
-/// The two divisions that would trap divide by one instead.
-Expr integerDivision(EltwiseOpType kind, bool isSigned, Expr x, Expr y) {
-  Expr byZero = y.eq(0), traps = byZero;
-  if (isSigned)
-    traps = traps | (y.eq(-1) & x.eq(x.code->constant(x.type(), APInt::getSignMask(x.bits()))));
-  y = traps.select(1, y);
-  if (kind == Div)
-    return byZero.select(-1, isSigned ? x / y : x.apply<arith::DivUIOp>(y));
-  return byZero.select(x, isSigned ? x.apply<arith::RemSIOp>(y) : x.apply<arith::RemUIOp>(y));
+Expr floatPower(Args a) {
+  APFloat exponent(0.0);
+  bool isConstant = matchPattern(a.y.value, m_ConstantFloat(&exponent));
+  if (isConstant && exponent.isExactlyValue(2))
+    return a.x * a.x;
+  if (isConstant && exponent.isExactlyValue(3))
+    return a.x * a.x * a.x;
+  return transcendental("pow", {a.x, a.y});
 }
 
-Expr integerPower(bool isSigned, Expr x, Expr y) {
-  Code &code = *x.code;
+//===--- Integers ---===//
+
+/// `y`, or 1 for the two divisions that would trap: by zero, and of the least integer by -1.
+Expr safeDivisor(const Args &a, Expr isByZero) {
+  if (!a.isSigned())
+    return isByZero.select(1, a.y);
+  Expr least = a.x.code->constant(a.x.type(), APInt::getSignMask(a.x.bits()));
+  Expr overflows = a.y.eq(-1) & a.x.eq(least);
+  return (isByZero | overflows).select(1, a.y);
+}
+
+Expr integerQuotient(Args a) {
+  Expr isByZero = a.y.eq(0);
+  Expr divisor = safeDivisor(a, isByZero);
+  Expr quotient = a.isSigned() ? a.x / divisor : a.x.apply<arith::DivUIOp>(divisor);
+  return isByZero.select(-1, quotient);
+}
+
+Expr integerRemainder(Args a) {
+  Expr isByZero = a.y.eq(0);
+  Expr divisor = safeDivisor(a, isByZero);
+  Expr remainder =
+      a.isSigned() ? a.x.apply<arith::RemSIOp>(divisor) : a.x.apply<arith::RemUIOp>(divisor);
+  return isByZero.select(a.x, remainder);
+}
+
+Expr integerPower(Args a) {
+  Code &code = *a.x.code;
   auto squareAndMultiply = [](Expr, const Exprs &state) -> Exprs {
     Expr power = state[0], base = state[1], exponent = state[2];
-    return {(exponent & 1).ne(0).select(power * base, power), base * base, exponent >> 1};
+    Expr isOdd = (exponent & 1).ne(0);
+    return {isOdd.select(power * base, power), base * base, exponent >> 1};
   };
-  Expr power =
-      code.loop(code.integer(0), code.integer(x.bits()), {x.like(1), x, y}, squareAndMultiply)[0];
-  return isSigned ? (y.lt(0) & x.abs().ne(1)).select(0, power) : power;
+  Exprs start = {a.x.like(1), a.x, a.y};
+  Expr power = code.loop(code.integer(0), code.integer(a.x.bits()), start, squareAndMultiply)[0];
+  if (!a.isSigned())
+    return power;
+  Expr isFraction = a.y.lt(0) & a.x.abs().ne(1);
+  return isFraction.select(0, power);
 }
 
-/// On i64.
+Expr integerSign(Args a) {
+  return a.isSigned() ? a.x.atLeast(-1).atMost(1) : a.x.ne(0).resize(a.x.bits());
+}
+
+Expr arithmeticRightShift(Args a) {
+  Expr count = a.y.apply<arith::MinUIOp>(int64_t{a.x.bits()} - 1);
+  return a.x.apply<arith::ShRSIOp>(count);
+}
+
+/// TOSA's `apply_scale` on i64.
 Expr wideScale(Expr value, Expr multiplier, Expr shift, bool doubleRound) {
   shift = shift & 63;
-  Expr product = value * multiplier, half = shift.like(1) << shift >> 1;
+  Expr product = value * multiplier;
+  Expr half = (shift.like(1) << shift) >> 1;
   if (doubleRound) {
     Expr nudge = shift.gt(31).select(shift.like(1 << 30), 0);
     half = product.lt(0).select(half - nudge, half + nudge);
@@ -129,212 +165,312 @@ Expr wideScale(Expr value, Expr multiplier, Expr shift, bool doubleRound) {
   return (product + half).apply<arith::ShRSIOp>(shift);
 }
 
-Expr applyScale(ArrayRef<Expr> operands, bool doubleRound) {
+Expr applyScale(const Args &a, bool doubleRound) {
   auto scale = [&](function_ref<Expr(Expr)> widen) {
-    return wideScale(widen(operands[0]), widen(operands[1]), widen(operands[2]), doubleRound);
+    return wideScale(widen(a.x), widen(a.y), widen(a.z), doubleRound);
   };
-  Code &code = *operands[0].code;
-  auto type = dyn_cast<VectorType>(operands[0].type());
-  if (!type || type.getNumElements() == 1 || operands[0].bits() != 32)
-    return scale([](Expr x) { return x.resize(64, true); }).resize(operands[0].bits());
-  // The even lanes and then the odd ones, which CPUs multiply to 64 bits where they lie.
-  int64_t lanes = type.getNumElements();
-  auto half = [&](int64_t skipped) {
-    Expr pairs = scale([&](Expr x) {
-      return (x.regroup(code.getI64Type()) << skipped).apply<arith::ShRSIOp>(32);
-    });
-    return pairs.regroup(code.getI32Type());
-  };
-  Expr even = half(32), odd = half(0);
-  return code.shuffle(even, odd, lanes,
-                      [&](int64_t lane) { return lane + lane % 2 * (lanes - 1); });
-}
-
-Expr integerBody(EltwiseOpType kind, bool isSigned, Expr x, Expr y) {
-  auto less = [&](Expr a, Expr b) { return isSigned ? a.lt(b) : a.below(b); };
-  int64_t width = x.bits();
-  switch (kind) {
-  case Abs:
-    return isSigned ? x.abs() : x;
-  case Sign:
-    return isSigned ? x.atLeast(-1).atMost(1) : x.ne(0).resize(width);
-  case BitwiseNot:
-    return ~x;
-  case BitwiseAnd:
-    return x & y;
-  case BitwiseOr:
-    return x | y;
-  case BitwiseXor:
-    return x ^ y;
-  case Popcount:
-    return x.apply<math::CtPopOp>();
-  case LeadingZeros:
-    return x.apply<math::CountLeadingZerosOp>();
-  case Add:
-    return width == 1 ? x | y : x + y;
-  case Div:
-  case Remainder:
-    return integerDivision(kind, isSigned, x, y);
-  case Pow:
-    return integerPower(isSigned, x, y);
-  case Lt:
-    return less(x, y);
-  case Le:
-    return ~less(y, x);
-  case Gt:
-    return less(y, x);
-  case Ge:
-    return ~less(x, y);
-  case Maximum:
-    return less(x, y).select(y, x);
-  case Minimum:
-    return less(y, x).select(y, x);
-  case LogicalLeftShift:
-    return y.below(width).select(x << y, 0);
-  case LogicalRightShift:
-    return y.below(width).select(x >> y, 0);
-  case RightShift:
-    return x.apply<arith::ShRSIOp>(y.apply<arith::MinUIOp>(width - 1));
-  default:
-    return commonBody(kind, x, y);
+  bool hasPairs = isa<VectorType>(a.x.type()) && a.x.lanes() > 1 && a.x.bits() == 32;
+  if (!hasPairs) {
+    Expr wide = scale([](Expr x) { return x.resize(64, /*isSigned=*/true); });
+    return wide.resize(a.x.bits());
   }
+
+  // A pair of lanes is one i64, so the even lanes and then the odd ones widen where they lie.
+  Code &code = *a.x.code;
+  auto scaleHalf = [&](int64_t bitsAbove) {
+    Expr wide = scale([&](Expr x) {
+      Expr pairs = x.regroup(code.getI64Type());
+      return (pairs << bitsAbove).apply<arith::ShRSIOp>(32);
+    });
+    return wide.regroup(code.getI32Type());
+  };
+  Expr even = scaleHalf(32);
+  Expr odd = scaleHalf(0);
+  int64_t lanes = a.x.lanes();
+  return code.shuffle(even, odd, lanes,
+                      [&](int64_t lane) { return lane % 2 == 0 ? lane : lanes + lane - 1; });
 }
 
-/// What the bodies of reductions, scatters and sorts do with complex numbers. They are ordered by
-/// their real parts first.
-Expr complexBody(EltwiseOpType kind, Expr x, Expr y) {
-  Expr a = realPart(x), b = imagPart(x), c = realPart(y), d = imagPart(y);
+//===--- Complex numbers ---===//
+
+Expr complexProduct(ComplexExpr x, ComplexExpr y) {
+  Expr re = x.re * y.re - x.im * y.im;
+  Expr im = x.re * y.im + x.im * y.re;
+  return makeComplex(re, im);
+}
+
+/// They are ordered by their real parts first.
+template <Expr (Expr::*compare)(const Operand &) const>
+Expr complexOrder(ComplexExpr x, ComplexExpr y) {
+  Expr isTied = x.re.eq(y.re);
+  Expr byImag = (x.im.*compare)(y.im);
+  Expr byReal = (x.re.*compare)(y.re);
+  return isTied.select(byImag, byReal);
+}
+
+//===--- Any type ---===//
+
+Expr clamp(Args a) {
+  auto [min, max] = cast<ttir::ClampOp>(a.op.getOperation()).getBounds();
+  auto bound = [&](TypedAttr value) { return a.x.code->constant(a.x.type(), scalarBits(value)); };
+  Expr raised = scalarBody(Maximum, a.element, {a.x, bound(min)});
+  return scalarBody(Minimum, a.element, {raised, bound(max)});
+}
+
+template <class Op>
+Expr unary(Args a) {
+  return a.x.apply<Op>();
+}
+
+//===--- The ops ---===//
+
+Body bodyOf(EltwiseOpType kind) {
+  using C = ComplexExpr;
   switch (kind) {
-  case Real:
-    return a;
-  case Imag:
-    return b;
+  // Arithmetic.
+  case Abs:
+    return {.onFloats = [](Args a) { return a.x.abs(); },
+            .onIntegers = [](Args a) { return a.isSigned() ? a.x.abs() : a.x; }};
   case Neg:
-    return makeComplex(-a, -b);
-  case Add:
-    return makeComplex(a + c, b + d);
-  case Subtract:
-    return makeComplex(a - c, b - d);
+    return {.onReals = [](Args a) { return -a.x; },
+            .onComplex = [](C x, C) { return makeComplex(-x.re, -x.im); }};
+  case Sign:
+    return {.onFloats = floatSign, .onIntegers = integerSign};
   case Square:
+    return {.onReals = [](Args a) { return a.x * a.x; }, .onComplex = complexProduct};
+  case Add:
+    return {.onFloats = [](Args a) { return a.x + a.y; },
+            .onIntegers = [](Args a) { return a.x.bits() == 1 ? a.x | a.y : a.x + a.y; },
+            .onComplex = [](C x, C y) { return makeComplex(x.re + y.re, x.im + y.im); }};
+  case Subtract:
+    return {.onReals = [](Args a) { return a.x - a.y; },
+            .onComplex = [](C x, C y) { return makeComplex(x.re - y.re, x.im - y.im); }};
   case Multiply:
-    return makeComplex(a * c - b * d, a * d + b * c);
+    return {.onReals = [](Args a) { return a.x * a.y; }, .onComplex = complexProduct};
+  case Div:
+    return {.onFloats = [](Args a) { return a.x / a.y; },
+            .onIntegers = integerQuotient,
+            .cost = slowCost};
+  case Remainder:
+    return {.onIntegers = integerRemainder, .libm = "fmod"};
+  case Pow:
+    return {.onFloats = floatPower, .onIntegers = integerPower, .libm = "pow"};
+  case Sqrt:
+    return {.onFloats = unary<math::SqrtOp>, .cost = slowCost};
+  case Rsqrt:
+    return {.onFloats = [](Args a) { return a.x.like(1) / a.x.apply<math::SqrtOp>(); },
+            .cost = slowCost};
+  case ApplyScale:
+    return {.onIntegers = [](Args a) { return applyScale(a, /*doubleRound=*/false); },
+            .cost = slowCost};
+  case ApplyScaleDoubleRound:
+    return {.onIntegers = [](Args a) { return applyScale(a, /*doubleRound=*/true); },
+            .cost = slowCost};
+
+  // Rounding and casts.
+  case Ceil:
+    return {.onFloats = unary<math::CeilOp>};
+  case Floor:
+    return {.onFloats = unary<math::FloorOp>};
+  case Round:
+    return {.onFloats = unary<math::RoundEvenOp>};
+  case RoundAway:
+    return {.onFloats = unary<math::RoundOp>};
+  case Typecast:
+    return {.onAnyType = [](Args a) { return convert(a.x, a.element, a.resultElement()); }};
+  case BitcastConvert:
+    return {.onAnyType = [](Args a) { return a.x.fromBits(registerType(a.resultElement())); }};
+  case Real:
+    return {.onFloats = [](Args a) { return a.x; }, .onComplex = [](C x, C) { return x.re; }};
+  case Imag:
+    return {.onFloats = [](Args a) { return a.x.like(0); },
+            .onComplex = [](C x, C) { return x.im; }};
+  case Complex:
+    return {.onFloats = [](Args a) { return makeComplex(a.x, a.y); }};
+
+  // Comparisons and choices.
+  case Isfinite:
+    return {.onFloats = [](Args a) { return a.x.abs().lt(HUGE_VAL); }};
   case Eq:
-    return a.eq(c) & b.eq(d);
+    return {.onReals = [](Args a) { return a.x.eq(a.y); },
+            .onComplex = [](C x, C y) { return x.re.eq(y.re) & x.im.eq(y.im); }};
   case Ne:
-    return a.ne(c) | b.ne(d);
+    return {.onReals = [](Args a) { return a.x.ne(a.y); },
+            .onComplex = [](C x, C y) { return x.re.ne(y.re) | x.im.ne(y.im); }};
   case Lt:
+    return {.onFloats = [](Args a) { return a.x.lt(a.y); },
+            .onIntegers = [](Args a) { return a.less(a.x, a.y); },
+            .onComplex = complexOrder<&Expr::lt>};
   case Le:
+    return {.onFloats = [](Args a) { return a.x.le(a.y); },
+            .onIntegers = [](Args a) { return ~a.less(a.y, a.x); },
+            .onComplex = complexOrder<&Expr::le>};
   case Gt:
+    return {.onFloats = [](Args a) { return a.x.gt(a.y); },
+            .onIntegers = [](Args a) { return a.less(a.y, a.x); },
+            .onComplex = complexOrder<&Expr::gt>};
   case Ge:
-    return a.eq(c).select(commonBody(kind, b, d), commonBody(kind, a, c));
+    return {.onFloats = [](Args a) { return a.x.ge(a.y); },
+            .onIntegers = [](Args a) { return ~a.less(a.x, a.y); },
+            .onComplex = complexOrder<&Expr::ge>};
   case Maximum:
-    return complexBody(Gt, x, y).select(x, y);
+    return {
+        .onFloats = [](Args a) { return floatExtreme(Maximum, a.x, a.y); },
+        .onIntegers = [](Args a) { return a.less(a.x, a.y).select(a.y, a.x); },
+        .onComplex = [](C x, C y) { return complexOrder<&Expr::gt>(x, y).select(x.bits, y.bits); }};
   case Minimum:
-    return complexBody(Lt, x, y).select(x, y);
+    return {
+        .onFloats = [](Args a) { return floatExtreme(Minimum, a.x, a.y); },
+        .onIntegers = [](Args a) { return a.less(a.y, a.x).select(a.y, a.x); },
+        .onComplex = [](C x, C y) { return complexOrder<&Expr::lt>(x, y).select(x.bits, y.bits); }};
+  case Clamp:
+    return {.onAnyType = clamp};
+  case Where:
+    return {.onAnyType = [](Args a) { return a.x.select(a.y, a.z); }};
+
+  // Bits. A shift by the width or more leaves none of them.
+  case BitwiseNot:
+    return {.onIntegers = [](Args a) { return ~a.x; }};
+  case BitwiseAnd:
+    return {.onIntegers = [](Args a) { return a.x & a.y; }};
+  case BitwiseOr:
+    return {.onIntegers = [](Args a) { return a.x | a.y; }};
+  case BitwiseXor:
+    return {.onIntegers = [](Args a) { return a.x ^ a.y; }};
+  case Popcount:
+    return {.onIntegers = unary<math::CtPopOp>};
+  case LeadingZeros:
+    return {.onIntegers = unary<math::CountLeadingZerosOp>};
+  case LogicalLeftShift:
+    return {.onIntegers = [](Args a) { return a.y.below(a.x.bits()).select(a.x << a.y, 0); }};
+  case LogicalRightShift:
+    return {.onIntegers = [](Args a) { return a.y.below(a.x.bits()).select(a.x >> a.y, 0); }};
+  case RightShift:
+    return {.onIntegers = arithmeticRightShift};
+
+  // Transcendental functions.
+  case Sigmoid:
+    return {.onFloats = sigmoid, .libm = "exp"};
+  case Exp:
+    return {.libm = "exp"};
+  case Expm1:
+    return {.libm = "expm1"};
+  case Log:
+    return {.libm = "log"};
+  case Log1P:
+    return {.libm = "log1p"};
+  case Cbrt:
+    return {.libm = "cbrt"};
+  case Sin:
+    return {.libm = "sin"};
+  case Cos:
+    return {.libm = "cos"};
+  case Tan:
+    return {.libm = "tan"};
+  case Asin:
+    return {.libm = "asin"};
+  case Acos:
+    return {.libm = "acos"};
+  case Atan:
+    return {.libm = "atan"};
+  case Atan2:
+    return {.libm = "atan2"};
+  case Sinh:
+    return {.libm = "sinh"};
+  case Cosh:
+    return {.libm = "cosh"};
+  case Tanh:
+    return {.libm = "tanh"};
+  case Asinh:
+    return {.libm = "asinh"};
+  case Acosh:
+    return {.libm = "acosh"};
+  case Atanh:
+    return {.libm = "atanh"};
+  case Erf:
+    return {.libm = "erf"};
+  case Erfc:
+    return {.libm = "erfc"};
+  case Lgamma:
+    return {.libm = "lgamma"};
+
   default:
     return {};
   }
 }
 
-} // namespace
-
-Type registerType(Type element) {
-  if (element.isF32() || element.isF64())
-    return element;
-  return IntegerType::get(element.getContext(), info(element).bits);
+/// The formula for elements that are not complex; null if there is none but `libm`.
+Formula realFormula(const Body &body, Type element) {
+  Formula specific = isa<FloatType>(element) ? body.onFloats : body.onIntegers;
+  return specific ? specific : body.onReals;
 }
 
-Type accumulatorType(Type element) {
-  return isNarrowFloat(element) ? Float32Type::get(element.getContext()) : element;
-}
-
-Expr scalarBody(EltwiseOpType kind, Type element, ArrayRef<Expr> operands) {
-  Expr x = operands.front(), y = operands.back();
-  if (kind == Where)
-    return x.select(operands[1], y);
-  if (kind == ApplyScale || kind == ApplyScaleDoubleRound)
-    return applyScale(operands, kind == ApplyScaleDoubleRound);
+Expr applyBody(const Body &body, Type element, ArrayRef<Expr> operands, ElementwiseOp op) {
+  auto apply = [&](Formula formula, Exprs values) {
+    values.resize(3);
+    return formula({values[0], values[1], values[2], element, op});
+  };
+  if (body.onAnyType)
+    return apply(body.onAnyType, Exprs(operands));
   if (isa<ComplexType>(element))
-    return complexBody(kind, x, y);
+    return body.onComplex(ComplexExpr(operands.front()), ComplexExpr(operands.back()));
+  Formula formula = realFormula(body, element);
   if (!isa<FloatType>(element))
-    return integerBody(kind, info(element).isSigned(), x, y);
+    return apply(formula, Exprs(operands));
+
   Type wide = accumulatorType(element);
-  x = convert(x, element, wide);
-  Expr result = floatBody(kind, x, operands.size() > 1 ? convert(y, element, wide) : x);
+  Exprs widened = llvm::map_to_vector(operands, [&](Expr x) { return convert(x, element, wide); });
+  Expr result = formula ? apply(formula, widened) : transcendental(body.libm, widened);
   return result.isFloat() ? convert(result, wide, element) : result;
 }
 
+/// The last operand, since the first of a `where` is its condition.
+Type operandElement(ElementwiseOp op) { return elementOf(op->getOperands().back()); }
+
+} // namespace
+
 bool hasScalarBody(ElementwiseOp op) {
-  if (const Transcendental *function = findTranscendental(op.getKind());
-      function && function->isLeftToLibrary())
-    return false;
-  return !isa<ComplexType>(elementOf(op->getOperands().back())) ||
-         llvm::is_contained({Where, Typecast, BitcastConvert, Real, Imag, Neg, Add, Subtract,
-                             Square, Multiply, Eq, Ne, Lt, Le, Gt, Ge, Maximum, Minimum},
-                            op.getKind());
+  Body body = bodyOf(op.getKind());
+  Type element = operandElement(op);
+  if (body.onAnyType)
+    return true;
+  if (isa<ComplexType>(element))
+    return body.onComplex != nullptr;
+  return realFormula(body, element) || (isa<FloatType>(element) && !body.libm.empty());
 }
 
 Expr scalarBody(ElementwiseOp op, ArrayRef<Expr> operands) {
-  Type element = elementOf(op->getOperands().back()), result = elementOf(op->getResult(0));
-  Expr x = operands.front();
-  if (op.getKind() == Typecast)
-    return convert(x, element, result);
-  if (op.getKind() == BitcastConvert)
-    return x.fromBits(registerType(result));
-  if (auto clamp = dyn_cast<ttir::ClampOp>(op.getOperation())) {
-    auto [min, max] = clamp.getBounds();
-    x = scalarBody(Maximum, element, {x, x.code->constant(x.type(), scalarBits(min))});
-    return scalarBody(Minimum, element, {x, x.code->constant(x.type(), scalarBits(max))});
+  return applyBody(bodyOf(op.getKind()), operandElement(op), operands, op);
+}
+
+Expr scalarBody(EltwiseOpType kind, Type element, ArrayRef<Expr> operands) {
+  return applyBody(bodyOf(kind), element, operands, /*op=*/nullptr);
+}
+
+Exprs applyRegion(Region &region, ArrayRef<Expr> arguments, function_ref<Expr(Value)> captured) {
+  DenseMap<Value, Expr> values;
+  for (auto [parameter, argument] : llvm::zip_equal(region.getArguments(), arguments))
+    values[parameter] = argument;
+  auto operandsOf = [&](Operation *op) -> Exprs {
+    return llvm::map_to_vector(op->getOperands(), [&](Value operand) {
+      return values.contains(operand) ? values[operand] : captured(operand);
+    });
+  };
+  for (ElementwiseOp op : region.getOps<ElementwiseOp>()) {
+    Expr value = scalarBody(op, operandsOf(op));
+    values[op->getResult(0)] = value;
   }
-  return scalarBody(op.getKind(), element, operands);
-}
-
-Expr multiplyAdd(Type element, Expr lhs, Expr rhs, Expr sum, int64_t terms) {
-  // So few products hide behind the store of their sum, and unfused they round as the library's do.
-  constexpr int64_t fewTerms = 4;
-  if (sum.isFloat() && terms > fewTerms)
-    return lhs.apply<vector::FMAOp>(rhs, sum);
-  return scalarBody(Add, element, {scalarBody(Multiply, element, {lhs, rhs}), sum});
-}
-
-Expr addNarrowProducts(Expr sum, Expr lhs, Expr rhs) {
-  Code &code = *sum.code;
-  bool isBytes = lhs.bits() == 8;
-  Type factor = sum.isFloat() ? Type(code.getBF16Type()) : lhs.element();
-  StringRef name = sum.isFloat() ? "avx512bf16.dpbf16ps."
-                   : isBytes     ? "avx512.vpdpbusd."
-                                 : "avx512.vpdpwssd.";
-  // The narrowest form of the instructions has four lanes.
-  int lanes = std::clamp<int>(sum.lanes(), 4, code.target.lanes(32));
-  return code.inVectorsOf(
-      lanes, {sum, lhs.regroup(code.getI32Type()), rhs.regroup(code.getI32Type())},
-      [&](const Exprs &x) {
-        return code.callIntrinsic("llvm.x86." + name + Twine(32 * lanes), x[0].type(),
-                                  {x[0], x[1].regroup(factor), x[2].regroup(factor)});
-      });
-}
-
-Expr addPairsInF32(Expr sum, Expr lhs, Expr rhs) {
-  // A bf16 is the upper half of an f32.
-  Type word = sum.code->getI32Type();
-  auto first = [&](Expr pairs) { return (pairs.regroup(word) << 16).fromBits(sum.element()); };
-  auto second = [&](Expr pairs) { return (pairs.regroup(word) & ~0xFFFF).fromBits(sum.element()); };
-  Expr withFirst = first(lhs).fma(first(rhs), sum);
-  return second(lhs).fma(second(rhs), withFirst);
+  return operandsOf(region.front().getTerminator());
 }
 
 int bodyCost(ElementwiseOp op) {
-  Type element = elementOf(op->getOperands().back());
-  int conversions = isNarrowFloat(element) || isNarrowFloat(elementOf(op->getResult(0))) ? 16 : 0;
-  if (const Transcendental *function = findTranscendental(op.getKind()))
-    return conversions + (element.isF64()       ? 400
-                          : function->onVectors ? 32
-                          : function->widened   ? 96
-                                                : 400);
-  return conversions +
-         (llvm::is_contained({Div, Sqrt, Rsqrt, ApplyScale, ApplyScaleDoubleRound}, op.getKind())
-              ? 8
-              : 1);
+  Body body = bodyOf(op.getKind());
+  Type element = operandElement(op);
+  int cost = body.libm.empty() ? body.cost : transcendentalCost(body.libm, element);
+  bool converts = isNarrowFloat(element) || isNarrowFloat(elementOf(op->getResult(0)));
+  return converts ? cost + conversionCost : cost;
 }
 
-} // namespace tenon::cpu
+StringRef libmFunctionOf(EltwiseOpType kind) { return bodyOf(kind).libm; }
+
+} // namespace tenon::codegen

@@ -1,26 +1,18 @@
-// The functions that no instruction computes, each within 3 ULP.
+// The functions of C's math library, which no instruction computes, each within 3 ULP.
 #pragma once
 
 #include "compiler/codegen/Code.h"
-#include "format/Elementwise.h"
 
-namespace tenon::cpu {
+namespace tenon::codegen {
 
-struct Transcendental {
-  EltwiseOpType kind;
-  /// Called lane by lane, in f64, unless one of the others applies.
-  llvm::StringLiteral libm = "";
-  /// For f32, where models spend their time in the function.
-  Expr (*onVectors)(Expr) = nullptr;
-  /// For f32, on vectors of f64.
-  Expr (*widened)(Expr, Expr) = nullptr;
+/// The function that C calls `name`, on f32 or f64. It takes the first of these ways that applies:
+///
+/// 1. for f32, a polynomial in f32 (SinglePrecision.h);
+/// 2. for vectors of f32, a plain formula in f64 (Widened.h);
+/// 3. the target's `callLibm`, in f64.
+Expr transcendental(llvm::StringRef name, llvm::ArrayRef<Expr> operands);
 
-  bool isLeftToLibrary() const { return libm.empty() && !onVectors; }
-};
+/// Roughly the number of instructions that it takes on a vector of `element`.
+int transcendentalCost(llvm::StringRef name, mlir::Type element);
 
-const Transcendental *findTranscendental(EltwiseOpType kind);
-
-/// For f32 or f64. A unary function ignores `y`.
-Expr transcendental(EltwiseOpType kind, Expr x, Expr y);
-
-} // namespace tenon::cpu
+} // namespace tenon::codegen

@@ -7,7 +7,36 @@
 
 using namespace mlir;
 
-namespace tenon::cpu {
+namespace tenon::codegen {
+namespace {
+
+View broadcastView(Value input, ArrayRef<int64_t> shape) {
+  Shape sizes = ttir::withRank(shapeOf(input), shape.size());
+  Shape strides = computeStrides(sizes);
+  for (auto [size, stride] : llvm::zip(sizes, strides))
+    if (size == 1)
+      stride = 0;
+  return {shape, strides};
+}
+
+View reverseView(ttir::ReverseOp op) {
+  ArrayRef<int64_t> shape = shapeOf(op);
+  Shape strides = stridesOf(op.getInput());
+  int64_t offset = 0;
+  for (int64_t dim : op.getDimensions()) {
+    offset += (shape[dim] - 1) * strides[dim];
+    strides[dim] = -strides[dim];
+  }
+  return {shape, strides, offset};
+}
+
+Shape reducedDimsOf(Operation *op) {
+  if (auto reduce = dyn_cast<ttir::ReduceOp>(op))
+    return reduce.getDims();
+  return cast<ttir::ReductionOp>(op).getDims();
+}
+
+} // namespace
 
 View::View(ArrayRef<int64_t> sizes, ArrayRef<int64_t> strides, int64_t offset) : offset(offset) {
   for (auto [size, stride] : llvm::zip_equal(sizes, strides)) {
@@ -25,9 +54,9 @@ Index View::apply(Indexer &indexer, Index index, int lanes) const {
     return offset;
   Index inner = offset;
   for (Dim dim : llvm::reverse(llvm::drop_begin(dims))) {
-    auto [rest, digit] = indexer.divide(index, dim.size, lanes);
-    inner = digit * dim.stride + inner;
-    index = rest;
+    auto [outer, coordinate] = indexer.divide(index, dim.size, lanes);
+    inner = coordinate * dim.stride + inner;
+    index = outer;
   }
   return index * dims.front().stride + inner;
 }
@@ -46,31 +75,23 @@ std::optional<View> viewOf(OpOperand &operand) {
   ArrayRef<int64_t> shape = shapeOf(op->getResult(0));
   Shape strides = stridesOf(input);
 
-  if (isa<ElementwiseOp, ttir::BroadcastOp>(op)) {
-    Shape sizes = ttir::withRank(shapeOf(input), shape.size());
-    strides = computeStrides(sizes);
-    for (auto [size, stride] : llvm::zip(sizes, strides))
-      stride *= size != 1;
-    return View(shape, strides);
-  }
+  if (isa<ElementwiseOp, ttir::BroadcastOp>(op))
+    return broadcastView(input, shape);
   if (isa<ttir::ReshapeOp>(op))
     return View(sizeOf(input), 1);
   if (auto permute = dyn_cast<ttir::PermuteOp>(op))
     return View(shape, ttir::pick(strides, permute.getPermutation()));
-  if (auto slice = dyn_cast<ttir::SliceStaticOp>(op))
-    return View(shape, computeElementwiseMul(strides, slice.getStep()),
-                linearize(slice.getBegins(), strides));
-  if (auto windows = dyn_cast<ttir::WindowsOp>(op))
-    return View(shape, ttir::join({computeElementwiseMul(strides, windows.getStrides()),
-                                   computeElementwiseMul(strides, windows.getDilations())}));
-  if (auto reverse = dyn_cast<ttir::ReverseOp>(op)) {
-    int64_t offset = 0;
-    for (int64_t dim : reverse.getDimensions()) {
-      offset += (shape[dim] - 1) * strides[dim];
-      strides[dim] = -strides[dim];
-    }
-    return View(shape, strides, offset);
+  if (auto slice = dyn_cast<ttir::SliceStaticOp>(op)) {
+    int64_t offset = linearize(slice.getBegins(), strides);
+    return View(shape, computeElementwiseMul(strides, slice.getStep()), offset);
   }
+  if (auto windows = dyn_cast<ttir::WindowsOp>(op)) {
+    Shape betweenWindows = computeElementwiseMul(strides, windows.getStrides());
+    Shape withinWindow = computeElementwiseMul(strides, windows.getDilations());
+    return View(shape, ttir::join({betweenWindows, withinWindow}));
+  }
+  if (auto reverse = dyn_cast<ttir::ReverseOp>(op))
+    return reverseView(reverse);
   return std::nullopt;
 }
 
@@ -79,12 +100,10 @@ ReductionViews::ReductionViews(Value input, ArrayRef<int64_t> dims) {
     return View(ttir::pick(shapeOf(input), dims), ttir::pick(stridesOf(input), dims));
   };
   kept = over(ttir::otherDims(rankOf(input), dims));
-  folded = over(dims);
+  reduced = over(dims);
 }
 
 ReductionViews::ReductionViews(Operation *op)
-    : ReductionViews(op->getOperand(0), isa<ttir::ReduceOp>(op)
-                                            ? cast<ttir::ReduceOp>(op).getDims()
-                                            : cast<ttir::ReductionOp>(op).getDims()) {}
+    : ReductionViews(op->getOperand(0), reducedDimsOf(op)) {}
 
-} // namespace tenon::cpu
+} // namespace tenon::codegen

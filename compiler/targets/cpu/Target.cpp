@@ -26,28 +26,35 @@ std::unique_ptr<llvm::MCSubtargetInfo> describe(const llvm::Target &backend,
   return std::unique_ptr<llvm::MCSubtargetInfo>(backend.createMCSubtargetInfo(triple, cpu, ""));
 }
 
+void initializeBackends() {
+  for (auto initialize :
+       {LLVMInitializeX86TargetInfo, LLVMInitializeX86Target, LLVMInitializeX86TargetMC,
+        LLVMInitializeX86AsmPrinter, LLVMInitializeAArch64TargetInfo, LLVMInitializeAArch64Target,
+        LLVMInitializeAArch64TargetMC, LLVMInitializeAArch64AsmPrinter})
+    initialize();
+  // The emitters share address registers themselves. Strength reduction gives each access of an
+  // unrolled loop its own, and spills them. LLVM has no switch for it but this global one.
+  // It must become the default, since each link resets all options.
+  llvm::cl::Option *option = llvm::cl::getRegisteredOptions()["disable-lsr"];
+  static_cast<llvm::cl::opt<bool> *>(option)->setInitialValue(true);
+}
+
+bool has64BitCpu(const llvm::Target &backend, const llvm::Triple &triple, StringRef cpu) {
+  if (!describe(backend, triple, "")->isCPUStringValid(cpu))
+    return false;
+  return !triple.isX86() || describe(backend, triple, cpu)->checkFeatures("+64bit");
+}
+
 /// The architecture that has a CPU of this name, this machine's before the other.
 std::pair<const llvm::Target *, llvm::Triple> findBackend(StringRef cpu) {
   static std::once_flag once;
-  std::call_once(once, [] {
-    for (auto initialize :
-         {LLVMInitializeX86TargetInfo, LLVMInitializeX86Target, LLVMInitializeX86TargetMC,
-          LLVMInitializeX86AsmPrinter, LLVMInitializeAArch64TargetInfo, LLVMInitializeAArch64Target,
-          LLVMInitializeAArch64TargetMC, LLVMInitializeAArch64AsmPrinter})
-      initialize();
-    // The emitters share address registers themselves. Strength reduction gives each access of an
-    // unrolled loop its own, and spills them. LLVM has no switch for it but this global one.
-    // It must become the default, since each link resets all options.
-    static_cast<llvm::cl::opt<bool> *>(llvm::cl::getRegisteredOptions()["disable-lsr"])
-        ->setInitialValue(true);
-  });
+  std::call_once(once, initializeBackends);
   for (const std::string &name : {llvm::sys::getProcessTriple(), std::string("x86_64-linux-gnu"),
                                   std::string("aarch64-linux-gnu")}) {
     llvm::Triple triple(llvm::Triple::normalize(name));
     std::string problem;
     const llvm::Target *backend = llvm::TargetRegistry::lookupTarget(triple, problem);
-    if (backend && describe(*backend, triple, "")->isCPUStringValid(cpu) &&
-        (!triple.isX86() || describe(*backend, triple, cpu)->checkFeatures("+64bit")))
+    if (backend && has64BitCpu(*backend, triple, cpu))
       return {backend, triple};
   }
   return {};
@@ -56,7 +63,8 @@ std::pair<const llvm::Target *, llvm::Triple> findBackend(StringRef cpu) {
 } // namespace
 
 FailureOr<Target> Target::named(const Options &options, Location location) {
-  StringRef cpu = options.cpu, name = cpu.empty() ? llvm::sys::getHostCPUName() : cpu;
+  bool isHost = options.cpu.empty();
+  StringRef name = isHost ? llvm::sys::getHostCPUName() : StringRef(options.cpu);
   auto [backend, triple] = findBackend(name);
   if (!backend)
     return emitError(location) << "unknown CPU '" << name
@@ -71,16 +79,20 @@ FailureOr<Target> Target::named(const Options &options, Location location) {
     // A hypervisor may hide features that the CPU's name implies.
     llvm::StringMap<bool> host = llvm::sys::getHostCPUFeatures();
     auto model = describe(*backend, triple, name);
-    for (StringRef feature : usefulFeatures)
-      if (cpu.empty() ? host.lookup(feature) : model->checkFeatures(("+" + feature).str())) {
+    for (StringRef feature : usefulFeatures) {
+      std::string flag = "+" + feature.str();
+      bool isPresent = isHost ? host.lookup(feature) : model->checkFeatures(flag);
+      if (isPresent) {
         target.features.push_back(feature);
-        flags += ("+" + feature + ",").str();
+        flags += flag + ",";
       }
+    }
   } else {
     target.features.push_back("neon");
   }
-  target.machine.reset(backend->createTargetMachine(triple, triple.isX86() ? "x86-64" : "generic",
-                                                    flags, {}, llvm::Reloc::PIC_));
+  StringRef baseline = triple.isX86() ? "x86-64" : "generic";
+  target.machine.reset(
+      backend->createTargetMachine(triple, baseline, flags, {}, llvm::Reloc::PIC_));
   target.name = name;
   target.isExact = options.exact;
   target.weightType = options.weightType;

@@ -1,7 +1,7 @@
 // What the emitters need to know about the CPU that they write for.
 #pragma once
 
-#include "compiler/targets/cpu/Passes.h"
+#include "compiler/support/Options.h"
 
 #include "mlir/IR/Location.h"
 #include "llvm/Target/TargetMachine.h"
@@ -15,10 +15,15 @@ struct Target {
   /// Narrow elements mostly widen to 32 bits on the way, so they get no more lanes than those.
   int lanes(int elementBits) const { return std::max(1, vectorBits / std::max(32, elementBits)); }
   bool has(llvm::StringRef feature) const { return llvm::is_contained(features, feature); }
+  /// Whether it has instructions that sum products of bytes or of i16.
   bool hasNarrowProducts() const { return has("avx512vnni") || has("avxvnni"); }
 
-  std::string name, weightType;
+  /// As LLVM knows the CPU.
+  std::string name;
+  // The options that change kernels.
+  std::string weightType;
   bool isExact = false;
+
   std::shared_ptr<llvm::TargetMachine> machine;
   llvm::SmallVector<llvm::StringRef> features;
   int vectorBits = 128;

@@ -1,315 +1,383 @@
 // The emitter of batched matmuls, and so of convolutions, whose left side is a view of windows.
-//
-// A task takes one panel of the right side and some rows of the left. The panel is cut along K into
-// blocks that stay in the core's cache while every tile of rows passes over them. The left side is
-// read where it lies, one scalar at a time.
+// Blocking.h shows the loops, and defines tile, panel, block and chunk.
 #include "compiler/codegen/Convert.h"
-#include "compiler/codegen/Scalar.h"
+#include "compiler/targets/cpu/Attributes.h"
+#include "compiler/targets/cpu/emit/Blocking.h"
+#include "compiler/targets/cpu/emit/Instructions.h"
 #include "compiler/targets/cpu/emit/LoopEmitter.h"
-#include "compiler/targets/cpu/emit/RegisterTile.h"
 
 using namespace mlir;
-using llvm::divideCeil;
 
 namespace tenon::cpu {
 namespace {
 
-constexpr int64_t cacheLine = 64;
-/// How many steps along K are written out together, and how many if they are a whole loop.
-constexpr int64_t unroll = 4, mostUnrolled = 9;
+/// How many steps along K are written out together, which spares most of the loop's own
+/// instructions.
+constexpr int64_t unrolledSteps = 4;
+/// An inner loop over K of up to this many steps is written out whole: the 9 taps of 3 x 3.
+constexpr int64_t maxUnrolledLoop = 9;
+/// Weights of more than this share of the cache are prefetched. Smaller ones may still be there.
+constexpr int64_t smallWeightsPerCache = 32;
 
-/// Adds to each lane of a sum the products of one group of elements from each side.
-using AddGroups = Expr (*)(Expr sum, Expr lhs, Expr rhs);
+/// How many elements of K a step takes. A dot-product instruction takes 32 bits of them.
+int64_t groupSizeOf(ttir::DotGeneralOp op) {
+  return op->hasAttr(groupedAttr) ? 4 / info(elementOf(op.getRhs())).bytes() : 1;
+}
+
+/// The loops over the steps along K that need the fewest divisions.
+Axes splitK(ttir::DotGeneralOp op, ElementEmitter &elements) {
+  int64_t group = groupSizeOf(op);
+  int64_t batches = shapeOf(op)[0], m = shapeOf(op)[1], n = shapeOf(op)[2];
+  int64_t k = shapeOf(op.getRhs())[1] / group;
+  enum : uint8_t { Batch, Row, Step, Column };
+  SmallVector<Axes> axes = {{batches}, {m}, {k}, {n}};
+  splitAxes(elements, axes, [&](ElementEmitter &draft, ArrayRef<Index> at) {
+    Index lhsStep = (at[Batch] * m + at[Row]) * k + at[Step];
+    draft.get(op.getLhs(), lhsStep * group + Index::lane(group), group);
+    if (!op->hasAttr(packedAttr))
+      draft.get(op.getRhs(), (at[Batch] * k + at[Step]) * n + at[Column], /*lanes=*/1);
+  });
+  return axes[Step];
+}
+
+/// The part of the nest's matmul that `loops` computes: whole batches, or some rows of one.
+Matmul describeMatmul(LoopEmitter &loops) {
+  ttir::DotGeneralOp op = loops.nest.dot();
+  Type accumulator = accumulatorType(elementOf(op));
+  int64_t n = shapeOf(op)[2];
+  int64_t m = std::min(shapeOf(op)[1], loops.size / n);
+  bool needsConversion = groupSizeOf(op) == 1 && elementOf(op.getRhs()) != accumulator;
+  return {.batches = loops.size / (m * n),
+          .m = m,
+          .n = n,
+          .kAxes = splitK(op, loops.elements),
+          .elementBytes = info(accumulator).bytes(),
+          .isRhsReady = op->hasAttr(packedAttr) && !needsConversion};
+}
 
 class Contraction {
 public:
-  explicit Contraction(Job &job)
-      : job(job), code(job.code), elements(job.elements),
-        op(cast<ttir::DotGeneralOp>(job.nest.anchor)), element(elementOf(op)),
-        accumulator(accumulatorType(element)), n(shapeOf(op)[2]),
-        m(std::min(shapeOf(op)[1], job.size / n)),
-        group(op->hasAttr(groupedAttr) ? 4 / info(elementOf(op.getRhs())).bytes() : 1),
-        k(shapeOf(op.getRhs())[1] / group), tile(op, code.target, m), depth{k} {
-    job.lanes = tile.lanes;
-    SmallVector<Axes> spaces = {{shapeOf(op)[0]}, {shapeOf(op)[1]}, {k}, {n}};
-    elements.refine(spaces, [&](Elements &draft, ArrayRef<Index> at) {
-      draft.get(op.getLhs(),
-                ((at[0] * shapeOf(op)[1] + at[1]) * k + at[2]) * group + Index::lane(group), group);
-      if (!op->hasAttr(packedAttr))
-        draft.get(op.getRhs(), (at[0] * k + at[2]) * n + at[3], 1);
-    });
-    depth = spaces[2];
-    plan();
-  }
+  explicit Contraction(LoopEmitter &loops)
+      : loops(loops), code(loops.code), elements(loops.elements), indexer(loops.indexer),
+        op(loops.nest.dot()), element(elementOf(op)), accumulator(accumulatorType(element)),
+        matmul(describeMatmul(loops)), n(matmul.n), k(matmul.k()), group(groupSizeOf(op)),
+        tile(chooseRegisterTile(op, loops.target, matmul.m)),
+        blocking(matmul, tile, loops.target.cacheBytes, loops.wantedTasks) {}
 
   void emit() {
-    int64_t panels = divideCeil(n, tile.width), parts = divideCeil(rowTiles(), tilesPerTask);
-    // Weights that outgrow the cache are read once, a panel at a time; otherwise the rows are.
-    Axes counts = {job.size / (m * n), isLarge ? panels : parts, isLarge ? parts : panels};
-    job.spread(counts, [&](ArrayRef<Index> digits) {
-      firstRow = elements.indexer.divide(job.first, n).first + digits[0] * m;
-      batch = elements.indexer.divide(firstRow, shapeOf(op)[1]).first;
-      rows = {digits[isLarge ? 2 : 1], tilesPerTask};
-      job.forEachTile(n, tile.width, {digits[isLarge ? 1 : 2], 1},
-                      [&](const Index &start, int64_t count) {
-                        column = start;
-                        columns = job.piecesOf(0, count);
-                        job.forEachTile(blocks, 1, {},
-                                        [&](const Index &number, int64_t) { emitBlock(number); });
-                      });
-    });
+    loops.lanes = tile.lanes;
+    if (blocking.copiesBlocks)
+      blockCopy = loops.scratch.take(accumulator, blocking.blockSteps * tile.width);
+    if (blocking.blocks > 1)
+      partialSums = loops.scratch.take(accumulator, blocking.chunkTiles * tile.rows * tile.width);
+
+    if (blocking.isRhsLarge)
+      loops.distribute({matmul.batches, blocking.panels, blocking.chunks}, [&](ArrayRef<Index> at) {
+        emitTask(/*batchNumber=*/at[0], /*panel=*/at[1], /*chunkNumber=*/at[2]);
+      });
+    else
+      loops.distribute({matmul.batches, blocking.chunks, blocking.panels}, [&](ArrayRef<Index> at) {
+        emitTask(/*batchNumber=*/at[0], /*panel=*/at[2], /*chunkNumber=*/at[1]);
+      });
   }
 
 private:
-  int64_t rowTiles() const { return divideCeil(m, tile.rows); }
-  int64_t blockDepth() const { return blockSteps * (k / depth.front()); }
+  /// How a step multiplies groups of narrow elements.
+  enum class Products : uint8_t { ByInstruction, InF32 };
 
-  void plan() {
-    int64_t cache = code.target.cacheBytes, bytes = info(accumulator).bytes();
-    isLarge = k * n * bytes > cache / 2;
-    // With one tile of rows, nothing is used twice.
-    blocks = rowTiles() == 1 ? 1 : divideCeil(k * tile.width * bytes, cache / 4);
-    blockSteps = divideCeil(depth.front(), blocks);
-    if (depth.size() == 1 && blocks > 1)
-      blockSteps = llvm::alignTo(blockSteps, tile.lanes);
-    blocks = divideCeil(depth.front(), blockSteps);
+  //===--- The loops, from the outside in ---===//
 
-    bool isReady = op->hasAttr(packedAttr) && (group > 1 || elementOf(op.getRhs()) == accumulator);
-    bool copies = !isReady && rowTiles() > 1;
-    // Each task copies its panel, so the rows are shared out only if the panels are few.
-    constexpr int64_t mostTiles = 256, amplePanels = 16;
-    int64_t panels = job.size / (m * n) * divideCeil(n, tile.width);
-    int64_t fewestTiles = copies ? (panels < amplePanels ? 64 : mostTiles) : isLarge ? 8 : 1;
-    int64_t wanted = divideCeil(job.wantedTasks, panels);
-    int64_t parts = std::min<int64_t>(wanted, divideCeil(rowTiles(), fewestTiles));
-    tilesPerTask =
-        divideCeil(rowTiles(), std::max<int64_t>(parts, divideCeil(rowTiles(), mostTiles)));
-    if (copies)
-      panel = job.scratch.take(accumulator, blockDepth() * tile.width);
-    if (blocks > 1)
-      partial = job.scratch.take(accumulator, tilesPerTask * tile.rows * tile.width);
+  void emitTask(const Index &batchNumber, const Index &panel, const Index &chunkNumber) {
+    firstRow = indexer.divide(loops.first, n).quotient + batchNumber * matmul.m;
+    batch = indexer.divide(firstRow, shapeOf(op)[1]).quotient;
+    chunk = {.number = chunkNumber, .tiles = blocking.chunkTiles};
+    // The last panel may be narrower, and then has code of its own.
+    Chunk onePanel{.number = panel, .tiles = 1};
+    loops.forEachTile(n, tile.width, onePanel, [&](const Index &start, int64_t count) {
+      firstColumn = start;
+      columnCount = count;
+      columns = loops.spansOf(0, count);
+      loops.forEach(blocking.blocks, [&](const Index &number) { emitBlock(number); });
+    });
   }
 
-  Expr operand(Value tensor, const Index &at, int lanes) {
-    Expr value = elements.get(tensor, at, lanes);
-    // The layout pass has converted the left side.
-    if (tensor == op.getLhs() && elementOf(tensor) == accumulator)
-      return value;
-    return convert(convert(value, elementOf(tensor), element), element, accumulator);
+  void emitBlock(const Index &number) {
+    block = number;
+    if (blockCopy) {
+      blockCopy->first = block * (blocking.blockSteps * tile.width);
+      if (isRhsTransposed())
+        copyBlockTransposed();
+      else
+        copyBlock();
+    }
+    loops.forEachTile(matmul.m, tile.rows, chunk,
+                      [&](const Index &row, int64_t height) { emitTile(row, height); });
   }
 
-  Index rhsIndex(const Index &step) const { return (batch * k + step) * group * n + column; }
-
-  /// The columns of one step of the right side. Quads are read as they are packed.
-  Expr right(const Index &step, const Piece &piece) {
-    if (panel)
-      return panel->load(elements.indexer, step * tile.width + piece.at, piece.lanes);
-    if (group == 1)
-      return operand(op.getRhs(), rhsIndex(step) + piece.at, piece.lanes);
-    int64_t width = std::min(tile.width, n);
-    Index first = (batch * llvm::alignTo(n, width) + column) * k + step * width + piece.at.offset;
-    int bytes = piece.lanes * group;
-    return elements.get(viewed(op.getRhs()), first * group + Index::lane(bytes), bytes);
+  /// A tile's sums are listed row by row, with a vector for each of `columns`.
+  void emitTile(const Index &row, int64_t height) {
+    Exprs sums = sumThroughBlock(row, height, Products::ByInstruction);
+    bool multipliesBf16 = group > 1 && accumulator.isF32();
+    if (multipliesBf16) {
+      auto sumAgain = [&] { return sumThroughBlock(row, height, Products::InF32); };
+      sums = code.choose(mayHaveFlushed(sums), sumTypes(height), sumAgain, [&] { return sums; });
+    }
+    if (!partialSums) {
+      storeResults(row, height, sums);
+      return;
+    }
+    Expr isLastBlock = indexer.scalar(block).eq(blocking.blocks - 1);
+    code.when(
+        isLastBlock, [&] { storeResults(row, height, sums); },
+        [&] { storePartialSums(row, height, sums); });
   }
 
-  Expr addStep(Expr sum, const Index &row, const Index &step, Expr right, AddGroups addGroups) {
+  /// The tile's sums over all blocks up to the current one.
+  Exprs sumThroughBlock(const Index &row, int64_t height, Products products) {
+    bool prefetches = op->hasAttr(packedAttr) &&
+                      bytesOf(op.getRhs()) > loops.target.cacheBytes / smallWeightsPerCache;
+    return forEachStep(initialSums(row, height), [&](const Index &step, const Exprs &sums) {
+      if (prefetches)
+        prefetchWeights(row, step);
+      Exprs rhs =
+          llvm::map_to_vector(columns, [&](const VectorSpan &span) { return loadRhs(step, span); });
+      Exprs next;
+      for (auto [number, sum] : llvm::enumerate(sums)) {
+        int64_t rowInTile = number / columns.size();
+        next.push_back(addStep(sum, row + rowInTile, step, rhs[number % columns.size()], products));
+      }
+      return next;
+    });
+  }
+
+  /// Loops over the steps along K of the current block.
+  Exprs forEachStep(const Exprs &values, LoopEmitter::Step body) {
+    Axes axes = matmul.kAxes;
+    int64_t blockIterations = blocking.blockIterations;
+    if (axes.back() > unrolledSteps && axes.back() % unrolledSteps == 0) {
+      if (axes.size() == 1)
+        blockIterations /= unrolledSteps;
+      axes.back() /= unrolledSteps;
+      axes.push_back(unrolledSteps);
+    }
+    size_t unrolledAxes = axes.size() > 1 && axes.back() <= maxUnrolledLoop ? 1 : 0;
+    if (blocking.blocks == 1)
+      return loops.accumulate(axes, values, body, unrolledAxes);
+
+    Expr begin = indexer.scalar(block * blockIterations);
+    Expr end = (begin + blockIterations).atMost(axes.front());
+    return code.loop(begin, end, values, [&](Expr counter, const Exprs &carried) {
+      Index outer(counter, axes.front());
+      return loops.accumulate(ArrayRef(axes).drop_front(), carried, body, unrolledAxes, outer);
+    });
+  }
+
+  /// Adds one step of one row to a vector of sums.
+  Expr addStep(Expr sum, const Index &row, const Index &step, Expr rhs, Products products) {
     Index at = ((firstRow + row) * k + step) * group;
-    int lanes = cast<VectorType>(sum.type()).getNumElements();
+    int lanes = sum.lanes();
     if (group == 1)
-      return multiplyAdd(accumulator, operand(op.getLhs(), at, lanes), right, sum, k);
-    // As one word, the bytes are loaded and broadcast by one instruction.
-    Expr word =
-        elements.get(op.getLhs(), at + Index::lane(group), group).regroup(code.getI32Type());
-    return addGroups(sum, code.splat(code.firstLane(word), lanes).regroup(right.element()), right);
+      return multiplyAdd(accumulator, loadFactor(op.getLhs(), at, lanes), rhs, sum, k);
+
+    // As one word, the group is loaded and broadcast by one instruction.
+    Expr factors = elements.get(op.getLhs(), at + Index::lane(group), group);
+    Expr word = code.firstLane(factors.regroup(code.getI32Type()));
+    Expr lhs = code.splat(word, lanes).regroup(rhs.element());
+    if (products == Products::InF32)
+      return addPairsInF32(sum, lhs, rhs);
+    return addNarrowProducts(loops.target, sum, lhs, rhs);
   }
 
   /// Whether what the bf16 instruction has flushed could matter in any of a tile's sums. With the
   /// weights that it is given, each term loses less than 2^-106.
   Expr mayHaveFlushed(const Exprs &sums) {
     constexpr double safeSum = 0x1p-64;
-    Expr isAnyTiny = code.constant(code.getBoolAttr(false));
-    for (auto [column, piece] : llvm::enumerate(columns)) {
+    Expr isAnyTiny = code.boolean(false);
+    for (auto [column, span] : llvm::enumerate(columns)) {
       Expr isTiny = sums[column].abs().lt(safeSum);
-      for (size_t sum = column + columns.size(); sum < sums.size(); sum += columns.size())
-        isTiny = isTiny | sums[sum].abs().lt(safeSum);
-      isAnyTiny = isAnyTiny | code.anyLane(isTiny & code.activeLanes(piece.lanes));
+      for (size_t below = column + columns.size(); below < sums.size(); below += columns.size())
+        isTiny = isTiny | sums[below].abs().lt(safeSum);
+      isAnyTiny = isAnyTiny | code.anyLane(isTiny & code.activeLanes(span.lanes));
     }
     return isAnyTiny;
   }
 
-  /// Loops over the steps along K of the current block.
-  Exprs forEachStep(Exprs values, function_ref<Exprs(const Index &, Exprs)> body) {
-    // The last few steps are written out, which spares most of the loop's own instructions.
-    Axes axes = depth;
-    int64_t steps = blockSteps;
-    if (axes.back() > unroll && axes.back() % unroll == 0) {
-      steps /= axes.size() == 1 ? unroll : 1;
-      axes.back() /= unroll;
-      axes.push_back(unroll);
-    }
-    size_t unrolled = axes.size() > 1 && axes.back() <= mostUnrolled;
-    if (blocks == 1)
-      return job.fold(axes, unrolled, 0, std::move(values), body);
-    Expr begin = elements.indexer.scalar(block * steps);
-    return code.loop(begin, (begin + steps).atMost(axes.front()), values,
-                     [&](Expr counter, const Exprs &values) {
-                       return job.fold(ArrayRef(axes).drop_front(), unrolled,
-                                       {counter, axes.front()}, values, body);
-                     });
+  //===--- The operands ---===//
+
+  /// Elements of either side, in the accumulator's type.
+  Expr loadFactor(Value tensor, const Index &at, int lanes) {
+    Expr value = elements.get(tensor, at, lanes);
+    // The layout pass has converted the left side.
+    if (tensor == op.getLhs() && elementOf(tensor) == accumulator)
+      return value;
+    Expr rounded = convert(value, elementOf(tensor), element);
+    return convert(rounded, element, accumulator);
+  }
+
+  /// Of the panel's first column at a step.
+  Index rhsIndex(const Index &step) const { return (batch * k + step) * group * n + firstColumn; }
+
+  /// One vector of the panel's columns at a step.
+  Expr loadRhs(const Index &step, const VectorSpan &span) {
+    if (blockCopy)
+      return blockCopy->load(indexer, step * tile.width + span.at, span.lanes);
+    if (group == 1)
+      return loadFactor(op.getRhs(), rhsIndex(step) + span.at, span.lanes);
+
+    // Groups are read as they are packed, under the views: [batch, panel, step, column, group].
+    int64_t width = std::min(tile.width, n);
+    Index panelStart = (batch * llvm::alignTo(n, width) + firstColumn) * k;
+    Index firstGroup = panelStart + step * width + span.start();
+    VectorSpan factors = VectorSpan::from(firstGroup * group, span.lanes * group);
+    return elements.get(skipViews(op.getRhs()), factors.at, factors.lanes);
   }
 
   /// Whether the right side's elements adjoin along K rather than N, in whole vectors.
-  bool isTransposed() {
-    auto gathers = [&](size_t along, int lanes) {
-      return elements.countGathers({{shapeOf(op)[0]}, {k}, {n}}, along, lanes,
-                                   [&](Elements &draft, ArrayRef<Index> at) {
-                                     draft.get(op.getRhs(), (at[0] * k + at[1]) * n + at[2], lanes);
-                                   });
+  bool isRhsTransposed() {
+    if (matmul.kAxes.size() != 1 || k % tile.lanes != 0)
+      return false;
+    enum : uint8_t { Batch, Step, Column };
+    SmallVector<Axes> axes = {{shapeOf(op)[0]}, {k}, {n}};
+    auto gathersAlong = [&](size_t along, int lanes) {
+      auto read = [&](ElementEmitter &draft, ArrayRef<Index> at) {
+        draft.get(op.getRhs(), (at[Batch] * k + at[Step]) * n + at[Column], lanes);
+      };
+      return countGathers(elements, axes, along, lanes, read);
     };
-    return depth.size() == 1 && k % tile.lanes == 0 &&
-           gathers(2, std::min<int64_t>(n, tile.lanes)) > gathers(1, tile.lanes);
+    return gathersAlong(Column, std::min<int64_t>(n, tile.lanes)) > gathersAlong(Step, tile.lanes);
   }
 
-  /// Loads squares of the right side along K, and turns them in registers.
-  void copyTransposed() {
-    int lanes = tile.lanes;
-    Expr begin = elements.indexer.scalar(block * (blockSteps / lanes));
-    code.loop(begin, (begin + blockSteps / lanes).atMost(k / lanes), [&](Expr counter) {
-      Index step = Index(counter, k / lanes) * lanes;
-      for (const Piece &piece : columns) {
-        Exprs square;
-        for (int lane = 0; lane < lanes; ++lane)
-          square.push_back(operand(op.getRhs(),
-                                   rhsIndex(step + Index::lane(lanes)) + piece.at.offset +
-                                       std::min(lane, piece.lanes - 1),
-                                   lanes));
-        for (auto [number, row] : llvm::enumerate(code.transpose(square)))
-          panel->store(elements.indexer,
-                       (step + number) * tile.width + piece.at.offset + Index::lane(lanes), lanes,
-                       row);
+  void copyBlock() {
+    forEachStep({}, [&](const Index &step, const Exprs &) {
+      for (const VectorSpan &span : columns) {
+        Expr value = loadFactor(op.getRhs(), rhsIndex(step) + span.at, span.lanes);
+        blockCopy->store(indexer, step * tile.width + span.at, span.lanes, value);
       }
+      return Exprs();
     });
   }
 
-  void emitBlock(const Index &number) {
-    block = number;
-    if (panel) {
-      panel->first = block * (blockDepth() * tile.width);
-      if (isTransposed())
-        copyTransposed();
-      else
-        forEachStep({}, [&](const Index &step, const Exprs &) {
-          for (auto &[at, lanes] : columns)
-            panel->store(elements.indexer, step * tile.width + at, lanes,
-                         operand(op.getRhs(), rhsIndex(step) + at, lanes));
-          return Exprs();
-        });
+  void copyBlockTransposed() {
+    int64_t blockSquares = blocking.blockSteps / tile.lanes;
+    int64_t allSquares = k / tile.lanes;
+    Expr begin = indexer.scalar(block * blockSquares);
+    Expr end = (begin + blockSquares).atMost(allSquares);
+    code.loop(begin, end, [&](Expr square) {
+      for (const VectorSpan &span : columns)
+        copySquare(Index(square, allSquares) * tile.lanes, span);
+    });
+  }
+
+  /// Loads a vector along K for each column of `span`, and transposes those in registers.
+  void copySquare(const Index &firstStep, const VectorSpan &span) {
+    int lanes = tile.lanes;
+    Index steps = firstStep + Index::lane(lanes);
+    Exprs byColumn;
+    for (int lane = 0; lane < lanes; ++lane) {
+      // Past the last column, that one is repeated.
+      Index column = span.start() + std::min(lane, span.lanes - 1);
+      byColumn.push_back(loadFactor(op.getRhs(), rhsIndex(steps) + column, lanes));
     }
-    job.forEachTile(m, tile.rows, rows,
-                    [&](const Index &row, int64_t height) { emitTile(row, height); });
+    Exprs byStep = code.transpose(byColumn);
+    for (auto [step, value] : llvm::enumerate(byStep)) {
+      Index start = (firstStep + step) * tile.width + span.start();
+      blockCopy->store(indexer, start + Index::lane(lanes), lanes, value);
+    }
   }
 
-  /// Weights come from memory, which the tiles of one block have time to ask for the next one.
-  void prefetch(const Index &row, const Index &step) {
+  /// Weights come from memory. While a chunk's tiles pass over one block, each asks for its share
+  /// of the next, a little at each step. A single tile just asks for what lies some way ahead.
+  void prefetchWeights(const Index &row, const Index &step) {
     int64_t stepBytes = tile.width * group * info(elementOf(op.getRhs())).bytes();
-    int64_t shareBytes = divideCeil(stepBytes, tilesPerTask);
-    Index start = block * blockDepth();
-    Index tileNumber = elements.indexer.divide(row, tile.rows).first - rows.part * tilesPerTask;
-    Index ahead = (tileNumber * blockDepth() + step - start) * shareBytes +
-                  (rowTiles() == 1 ? streamingLead : blockDepth() * stepBytes);
+    int64_t shareBytes = llvm::divideCeil(stepBytes, blocking.chunkTiles);
+    int64_t leadBytes = blocking.rowTiles == 1 ? streamingLead : blocking.blockSteps * stepBytes;
+    Index blockStart = block * blocking.blockSteps;
+    Index tileInChunk = indexer.divide(row, tile.rows).quotient - chunk.number * chunk.tiles;
+    Index stepsSoFar = tileInChunk * blocking.blockSteps + step - blockStart;
+    Index ahead = stepsSoFar * shareBytes + leadBytes;
+
     // Of the steps that are written out together, one in a few asks for the line of them all.
-    if (step.offset % std::clamp<int64_t>(cacheLine / shareBytes, 1, unroll) != 0)
+    int64_t stepsPerLine = std::clamp<int64_t>(cacheLineBytes / shareBytes, 1, unrolledSteps);
+    if (step.offset % stepsPerLine != 0)
       return;
-    for (int64_t line = 0; line < shareBytes; line += cacheLine)
-      elements.prefetch(op.getRhs(), rhsIndex(start), ahead + line);
+    for (int64_t line = 0; line < shareBytes; line += cacheLineBytes)
+      elements.prefetch(op.getRhs(), rhsIndex(blockStart), ahead + line);
   }
 
-  void emitTile(const Index &row, int64_t height) {
-    // Calls `body` for each accumulator, with its row in the tile.
-    auto forEachSum = [&](function_ref<void(size_t, int64_t, const Piece &)> body) {
-      for (size_t sum = 0; sum < height * columns.size(); ++sum)
-        body(sum, sum / columns.size(), columns[sum % columns.size()]);
-    };
-    Index spilled = (row - rows.part * (tilesPerTask * tile.rows)) * tile.width;
+  //===--- A tile's sums ---===//
 
-    Exprs zeros;
+  SmallVector<Type> sumTypes(int64_t height) {
     SmallVector<Type> types;
-    forEachSum([&](size_t, int64_t, const Piece &piece) {
-      types.push_back(code.vectorOf(registerType(accumulator), piece.lanes));
-      zeros.push_back(code.constant(code.getZeroAttr(types.back())));
-    });
-    auto ofEarlierBlocks = [&] {
-      Exprs loaded;
-      forEachSum([&](size_t, int64_t r, const Piece &piece) {
-        loaded.push_back(
-            partial->load(elements.indexer, spilled + r * tile.width + piece.at, piece.lanes));
-      });
-      return loaded;
-    };
-    auto addBlock = [&](AddGroups addGroups) {
-      Exprs start = zeros;
-      if (partial)
-        start = code.choose(
-            elements.indexer.scalar(block).eq(0), types, [&] { return zeros; }, ofEarlierBlocks);
-      return forEachStep(start, [&](const Index &step, Exprs sums) {
-        if (op->hasAttr(packedAttr) && bytesOf(op.getRhs()) > code.target.cacheBytes / 32)
-          prefetch(row, step);
-        auto rights =
-            llvm::map_to_vector(columns, [&](const Piece &piece) { return right(step, piece); });
-        forEachSum([&](size_t sum, int64_t r, const Piece &) {
-          sums[sum] = addStep(sums[sum], row + r, step, rights[sum % columns.size()], addGroups);
-        });
-        return sums;
-      });
-    };
-
-    Exprs sums = addBlock(addNarrowProducts);
-    if (group > 1 && accumulator.isF32())
-      sums = code.choose(
-          mayHaveFlushed(sums), types, [&] { return addBlock(addPairsInF32); },
-          [&] { return sums; });
-
-    auto finish = [&] {
-      for (int64_t r = 0; r < height; ++r)
-        job.finishRun(
-            (firstRow + row + r) * n + column, columns.back().at.offset + columns.back().lanes,
-            llvm::map_to_vector(ArrayRef(sums).slice(r * columns.size(), columns.size()),
-                                [&](Expr sum) { return convert(sum, accumulator, element); }));
-    };
-    if (!partial)
-      return finish();
-    code.when(elements.indexer.scalar(block).eq(blocks - 1), finish, [&] {
-      forEachSum([&](size_t sum, int64_t r, const Piece &piece) {
-        partial->store(elements.indexer, spilled + r * tile.width + piece.at, piece.lanes,
-                       sums[sum]);
-      });
-    });
+    for (int64_t row = 0; row < height; ++row)
+      for (const VectorSpan &span : columns)
+        types.push_back(code.vectorOf(registerType(accumulator), span.lanes));
+    return types;
   }
 
-  Job &job;
+  /// Where each sum lies in `partialSums`, which holds the chunk's rows of the panel.
+  SmallVector<VectorSpan> partialSpans(const Index &row, int64_t height) {
+    Index rowInChunk = row - chunk.number * (chunk.tiles * tile.rows);
+    SmallVector<VectorSpan> spans;
+    for (int64_t rowInTile = 0; rowInTile < height; ++rowInTile)
+      spans.append(loops.spansOf((rowInChunk + rowInTile) * tile.width, columnCount));
+    return spans;
+  }
+
+  /// Zeros, or the sums of the earlier blocks.
+  Exprs initialSums(const Index &row, int64_t height) {
+    SmallVector<Type> types = sumTypes(height);
+    Exprs zeros = llvm::map_to_vector(types, [&](Type type) { return code.zero(type); });
+    if (!partialSums)
+      return zeros;
+    auto loadPartialSums = [&]() -> Exprs {
+      return llvm::map_to_vector(partialSpans(row, height), [&](const VectorSpan &span) {
+        return partialSums->load(indexer, span.at, span.lanes);
+      });
+    };
+    Expr isFirstBlock = indexer.scalar(block).eq(0);
+    return code.choose(isFirstBlock, types, [&] { return zeros; }, loadPartialSums);
+  }
+
+  void storePartialSums(const Index &row, int64_t height, const Exprs &sums) {
+    for (auto [span, sum] : llvm::zip_equal(partialSpans(row, height), sums))
+      partialSums->store(indexer, span.at, span.lanes, sum);
+  }
+
+  void storeResults(const Index &row, int64_t height, ArrayRef<Expr> sums) {
+    for (int64_t rowInTile = 0; rowInTile < height; ++rowInTile) {
+      Exprs results;
+      for (Expr sum : sums.slice(rowInTile * columns.size(), columns.size()))
+        results.push_back(convert(sum, accumulator, element));
+      Index start = (firstRow + row + rowInTile) * n + firstColumn;
+      loops.storeRootRange(start, columnCount, results);
+    }
+  }
+
+  LoopEmitter &loops;
   Code &code;
-  Elements &elements;
+  ElementEmitter &elements;
+  Indexer &indexer;
   ttir::DotGeneralOp op;
   Type element, accumulator;
-  /// The job has `m` rows of each of its batches. There are `k` steps, of `group` elements each.
-  int64_t n, m, group, k;
-  Tile tile;
+  Matmul matmul;
+  /// There are `k` steps, of `group` elements each.
+  int64_t n, k, group;
+  RegisterTile tile;
+  Blocking blocking;
+  /// In scratch, where `blocking` needs them.
+  std::optional<Buffer> blockCopy, partialSums;
 
-  /// The loops over K. A block is `blockSteps` rounds of the first.
-  Axes depth;
-  int64_t blocks = 1, blockSteps = 1, tilesPerTask = 1;
-  bool isLarge = false;
-  /// A block of a right side that was not packed at compile time, and the sums between blocks.
-  std::optional<Buffer> panel, partial;
-
-  // Where the code that is being written stands.
-  Index batch, firstRow, column, block;
-  Share rows;
-  SmallVector<Piece> columns;
+  // Where the code that is being written stands. `firstRow` counts through all batches, and the
+  // rows of tiles count from it.
+  Index batch, firstRow, firstColumn, block;
+  Chunk chunk;
+  /// The panel's columns, and their vectors, which count from `firstColumn`.
+  int64_t columnCount = 0;
+  SmallVector<VectorSpan> columns;
 };
 
 } // namespace
 
-void emitContraction(Job &job) { Contraction(job).emit(); }
+void emitContraction(LoopEmitter &loops) { Contraction(loops).emit(); }
 
 } // namespace tenon::cpu

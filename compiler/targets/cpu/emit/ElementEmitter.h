@@ -1,5 +1,8 @@
-// Fusion itself: the elements of a tensor that is in no buffer are computed where they are needed,
-// from the elements of its op's operands.
+// Inlining itself. An emitter asks for the elements of a tensor at an index. If the tensor is in a
+// buffer they are loaded; otherwise its op computes them, and asks for those of its own operands.
+//
+// For `transpose(x) + 1`, where `x` is 2 x 3, asking at `2 * i + j` asks the transpose at the same
+// index, which loads `x` at `i + 3 * j`. The code is one load and one addition.
 #pragma once
 
 #include "compiler/targets/cpu/emit/Memory.h"
@@ -7,54 +10,65 @@
 
 namespace tenon::cpu {
 
-class Elements {
+class ElementEmitter {
 public:
-  explicit Elements(Code &code) : code(code), indexer(code) {}
+  explicit ElementEmitter(Code &code) : code(code), indexer(code) {}
 
   /// From now on `tensor` is loaded, not computed.
   void bind(mlir::Value tensor, const Buffer &buffer);
-  /// Gives the value of a reduction or contraction at the index that will be asked for next.
-  void pin(mlir::Value tensor, Expr value) { pinned = {tensor, value}; }
+  /// An anchor cannot compute an element on demand. Its emitter gives here those at the index that
+  /// will be asked for next.
+  void setAnchorValue(mlir::Value tensor, Expr value) { anchor = {tensor, value}; }
 
   /// The elements at a flat, row-major index. Outside the tensor they are arbitrary but harmless.
   Expr get(mlir::Value tensor, const Index &at, int lanes);
+  /// The elements of `operand` that its op, which has a `View` of it, reads for its result at `at`.
+  Expr getOperand(mlir::OpOperand &operand, const Index &at, int lanes);
   /// An integer element as an i64, saturated.
   Expr getPosition(mlir::Value tensor, const Index &at, int lanes);
-  /// Applies the body of a reduce, scatter or sort to vectors.
-  Exprs run(mlir::Region &body, llvm::ArrayRef<Expr> arguments, int lanes);
+  /// Applies the region of a reduce, scatter or sort to vectors.
+  Exprs applyRegion(mlir::Region &region, llvm::ArrayRef<Expr> arguments, int lanes);
   /// For a tensor that is a view of a buffer.
   void prefetch(mlir::Value tensor, const Index &at, const Index &bytes);
 
-  // Two questions about the code that `body` would write, answered by writing and erasing it.
-  using Trial = llvm::function_ref<void(Elements &, llvm::ArrayRef<Index>)>;
-  /// Splits the axes of each flat index until no further split would spare a division.
-  void refine(llvm::MutableArrayRef<Axes> spaces, Trial body);
-  /// How many loads gather if `lanes` run along the last axis of one of the flat indices.
-  int countGathers(llvm::ArrayRef<Axes> spaces, size_t alongSpace, int lanes, Trial body);
+  /// Has `body` write code with a new emitter that has the same buffers, and then erases that code.
+  void dryRun(llvm::function_ref<void(ElementEmitter &)> body);
+  /// How many of the loads so far were gathers.
+  int gatherCount() const { return gathers; }
 
   Code &code;
   Indexer indexer;
 
 private:
+  /// A position in a concat's result, as coordinates before, along and after its axis.
+  struct ConcatIndex {
+    Index outer, along, inner;
+  };
+
   ElementwiseOp fusableProduct(mlir::Operation *add) const;
   Expr compute(mlir::Operation *op, const Index &at, int lanes);
+  Expr compute(ttir::ConstantOp op, const Index &at, int lanes);
   Expr compute(ttir::ArangeOp op, const Index &at, int lanes);
+  Expr compute(ElementwiseOp op, const Index &at, int lanes);
   Expr compute(ttir::PadOp op, const Index &at, int lanes);
   Expr compute(ttir::ConcatOp op, const Index &at, int lanes);
   Expr compute(ttir::GatherSlicesOp op, const Index &at, int lanes);
-  Expr concatenate(mlir::ValueRange inputs, int64_t axis, const Index &outer, const Index &position,
-                   const Index &inner, int lanes);
-  void sketch(llvm::function_ref<void(Elements &)> body);
-  Index unknown(int64_t count);
+  Expr concatenate(mlir::ValueRange inputs, int64_t axis, const ConcatIndex &at, int lanes);
+  Expr isWithin(const Index &position, int64_t size, int lanes);
 
+  /// Elements that have been written already.
   struct Known {
     Index at;
     int lanes;
     Expr value;
   };
+  struct AnchorValue {
+    mlir::Value tensor;
+    Expr value;
+  };
   llvm::DenseMap<mlir::Value, Buffer> buffers;
   llvm::DenseMap<mlir::Value, std::vector<Known>> known;
-  std::pair<mlir::Value, Expr> pinned;
+  AnchorValue anchor;
   int gathers = 0;
 };
 

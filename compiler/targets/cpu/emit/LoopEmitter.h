@@ -1,81 +1,115 @@
-// What every emitter is given, and the loops that they all build from.
+// What the emitter of each kind of nest is given, and the loops that they all build from.
+// fuse/Fusion.h defines nest, root, anchor, epilogue, task and part.
 #pragma once
 
-#include "compiler/targets/cpu/emit/ElementEmitter.h"
+#include "compiler/targets/cpu/Target.h"
+#include "compiler/targets/cpu/emit/DryRun.h"
 #include "compiler/targets/cpu/fuse/LoopNest.h"
 
 namespace tenon::cpu {
 
-/// A thread's private memory, handed out from the front.
-struct Scratch {
-  Buffer take(mlir::Type element, int64_t count);
-
-  Expr pointer;
-  int64_t used = 0;
-};
-
-/// Which tiles of an axis a task has: number `part` of the runs of `tiles`. By default all.
-struct Share {
-  Index part = 0;
-  int64_t tiles = INT64_MAX;
-};
-
 /// Adjacent elements that fit one vector.
-struct Piece {
+struct VectorSpan {
+  static VectorSpan from(const Index &start, int lanes) {
+    return {start + Index::lane(lanes), lanes};
+  }
+  /// The position of the first lane.
+  Index start() const { return at - Index::lane(lanes); }
+
+  /// The position of every lane.
   Index at;
   int lanes;
 };
 
-/// To write the code for elements `[first, first + size)` of a nest's result.
-struct Job {
-  /// Runs `body` for all combinations of digits below `counts`: as tasks if the job may have any,
-  /// and otherwise in a loop.
-  void spread(llvm::ArrayRef<int64_t> counts, llvm::function_ref<void(llvm::ArrayRef<Index>)> body);
+/// The consecutive tiles of an axis that one task has: `tiles` of them, from `number * tiles` on.
+/// By default it has all.
+struct Chunk {
+  Index number = 0;
+  int64_t tiles = INT64_MAX;
+};
 
-  /// Cuts an axis into tiles of `step`. The body is written twice if the last tile is smaller.
-  void forEachTile(int64_t extent, int64_t step, const Share &share,
+/// How `forEachTileOfVectors` covers its axes.
+struct Tiling {
+  /// A tile's extents along the last axis but one, and along the last.
+  int64_t rows = 1;
+  int64_t width = 1;
+  /// The flat position of the first element.
+  Index start = 0;
+  /// Whether the outer axes may be shared among tasks.
+  bool isParallel = true;
+};
+
+/// Writes the loops that compute elements `[first, first + size)` of a nest's result: all of it, or
+/// one part.
+struct LoopEmitter {
+  //===--- Loops ---===//
+
+  /// Runs `body` for all combinations of counters below `extents`: each as a task if the nest may
+  /// have several, and otherwise in a loop.
+  void distribute(llvm::ArrayRef<int64_t> extents,
+                  llvm::function_ref<void(llvm::ArrayRef<Index> counters)> body);
+
+  /// A loop over [0, extent), or just the body if the extent is 1.
+  void forEach(int64_t extent, llvm::function_ref<void(const Index &)> body);
+
+  /// Cuts an axis into tiles of `step`, and visits those of `chunk`. If the last tile is smaller,
+  /// the body is written twice: 37 in steps of 8 is a loop of 4 with a count of 8, and then a count
+  /// of 5.
+  void forEachTile(int64_t extent, int64_t step, const Chunk &chunk,
                    llvm::function_ref<void(const Index &start, int64_t count)> body);
 
-  /// Covers `axes` with tiles of `width` along the last and `rows` along the one before it, as
-  /// pieces counted from `start`. With `inTasks`, the outer axes are spread.
-  void forEachPiece(const Axes &axes, int64_t rows, int64_t width, const Index &start, bool inTasks,
-                    llvm::function_ref<void(llvm::ArrayRef<Piece>)> body);
+  /// Covers `axes` with tiles, and gives `body` the vectors of each, row by row.
+  void forEachTileOfVectors(const Axes &axes, const Tiling &tiling,
+                            llvm::function_ref<void(llvm::ArrayRef<VectorSpan>)> body);
 
-  /// Carries values through loops over `axes`, the last `unrolled` of which are written out.
-  Exprs fold(llvm::ArrayRef<int64_t> axes, size_t unrolled, const Index &outer, Exprs values,
-             llvm::function_ref<Exprs(const Index &, Exprs)> body);
+  /// Takes a flat index and the values so far, and gives the next ones.
+  using Step = llvm::function_ref<Exprs(const Index &, Exprs)>;
+
+  /// Carries `values` through loops over `axes`, the last `unrolled` of which are written out.
+  /// `outer` is the flat index of any loops around these.
+  Exprs accumulate(llvm::ArrayRef<int64_t> axes, Exprs values, Step step, size_t unrolled = 0,
+                   const Index &outer = 0);
 
   /// Cuts `count` adjacent elements into vectors.
-  llvm::SmallVector<Piece> piecesOf(const Index &start, int64_t count) const;
+  llvm::SmallVector<VectorSpan> spansOf(const Index &start, int64_t count) const;
 
-  /// Stores the root's value, given that of the anchor if there is one.
-  void finish(const Piece &piece, Expr anchorValue = {});
-  /// The same for `count` adjacent elements, given the anchor's values as `piecesOf` cuts them.
-  void finishRun(const Index &start, int64_t count, Exprs anchorValues = {});
-  /// How many vectors `finishRun` takes as one. Their instructions then alternate, which hides the
-  /// latency of a long formula.
+  //===--- Results ---===//
+
+  /// Applies the epilogue to the anchor's value, if the nest has one, and stores the root's.
+  void storeRoot(const VectorSpan &span, Expr anchorValue = {});
+  /// The same for `count` adjacent elements, given the anchor's values as `spansOf` cuts them.
+  void storeRootRange(const Index &start, int64_t count, llvm::ArrayRef<Expr> anchorValues = {});
+  /// How many vectors `storeRootRange` takes as one. Their instructions then alternate, which hides
+  /// the latency of a long formula.
   int interleaving() const;
 
+  const Target &target;
   Code &code;
-  Elements &elements;
-  const Nest &nest;
+  ElementEmitter &elements;
+  Indexer &indexer;
+  const LoopNest &nest;
+  /// For each result of the root.
   llvm::SmallVector<Buffer> results;
   Scratch scratch;
   Index first;
   int64_t size;
+  /// Of a whole vector.
   int lanes;
+
   /// The number of the running task, if the nest has its kernel to itself.
   Expr task;
+  /// How many tasks the nest's work is worth, and how many `distribute` has made of it.
   int64_t wantedTasks = 1;
   int64_t tasks = 1;
 };
 
-void emitMap(Job &job);
-void emitReduction(Job &job);
-void emitContraction(Job &job);
-void emitWinogradInput(Job &job);
-void emitWinogradOutput(Job &job);
-void emitScatter(Job &job);
-void emitSort(Job &job);
+// The emitter of each kind of nest.
+void emitMap(LoopEmitter &loops);
+void emitReduction(LoopEmitter &loops);
+void emitContraction(LoopEmitter &loops);
+void emitWinogradInput(LoopEmitter &loops);
+void emitWinogradOutput(LoopEmitter &loops);
+void emitScatter(LoopEmitter &loops);
+void emitSort(LoopEmitter &loops);
 
 } // namespace tenon::cpu

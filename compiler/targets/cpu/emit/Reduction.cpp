@@ -1,67 +1,89 @@
-// The emitters of elementwise chains and of reductions. Pooling and depthwise convolution are
-// reductions over windows, with the channels in the lanes.
-#include "compiler/codegen/Convert.h"
+// The emitter of reductions. Pooling and depthwise convolution are reductions over windows.
+//
+// There are two ways to use a vector. A vertical reduction gives each lane a result of its own, as
+// suits the sums of a matrix's columns. A horizontal one has the lanes share one result and
+// combines them at the end, as suits the sums of its rows. Dry runs show which needs fewer gathers.
+//
+// Only the results are shared among tasks, so a reduction to one number runs on one thread.
 #include "compiler/codegen/Scalar.h"
 #include "compiler/codegen/View.h"
+#include "compiler/targets/cpu/Attributes.h"
+#include "compiler/targets/cpu/emit/Instructions.h"
 #include "compiler/targets/cpu/emit/LoopEmitter.h"
+#include "compiler/targets/cpu/fuse/Cost.h"
 
 using namespace mlir;
 
 namespace tenon::cpu {
 namespace {
 
-/// Independent accumulators, enough to hide the latency of the combiner.
+/// Independent accumulators, enough to hide the four cycles that an addition of floats may take.
 constexpr int chains = 4;
 
 class Reduction {
 public:
-  explicit Reduction(Job &job)
-      : job(job), code(job.code), op(job.nest.anchor), simple(dyn_cast<ttir::ReductionOp>(op)),
-        views(op), spaces{{job.size}, {views.folded.size()}}, element(elementOf(op->getResult(0))),
-        accumulator(accumulatorType(element)) {
-    job.elements.refine(spaces, [&](Elements &draft, ArrayRef<Index> at) {
-      Expr value = sketchStep(draft, at, 1);
-      if (simple) {
-        draft.pin(op->getResult(0), value);
-        draft.get(job.nest.root->getResult(0), job.first + at[kept], 1);
-      }
-    });
-  }
+  explicit Reduction(LoopEmitter &loops)
+      : loops(loops), code(loops.code), elements(loops.elements), op(loops.nest.anchor),
+        simple(dyn_cast<ttir::ReductionOp>(op)), element(elementOf(op->getResult(0))),
+        accumulator(accumulatorType(element)), views(op),
+        axes{Axes{loops.size}, Axes{views.reduced.size()}} {}
 
-  void emit() { simple &&estimate(folded) < estimate(kept) ? emitAlong() : emitAcross(); }
+  void emit() {
+    splitAxes(elements, axes, [&](ElementEmitter &draft, ArrayRef<Index> at) {
+      Expr value = readInputs(draft, at, /*lanes=*/1);
+      if (!simple)
+        return;
+      draft.setAnchorValue(op->getResult(0), value);
+      draft.get(loops.nest.result(), loops.first + at[Kept], /*lanes=*/1);
+    });
+    if (simple && costWithLanesAlong(Reduced) < costWithLanesAlong(Kept))
+      emitHorizontal();
+    else
+      emitVertical();
+  }
 
 private:
-  enum Space : uint8_t { kept, folded };
+  /// The two flat indices: of the result, and of the step towards it.
+  enum Loops : uint8_t { Kept, Reduced };
 
-  Index locate(Elements &elements, const Index &result, const Index &step, int lanes) {
-    return views.kept.apply(elements.indexer, result, lanes) +
-           views.folded.apply(elements.indexer, step, lanes);
+  OperandRange inputs() const { return op->getOperands().take_front(op->getNumResults()); }
+  /// Only a `ttir.reduce` has any.
+  OperandRange inits() const { return op->getOperands().drop_front(op->getNumResults()); }
+
+  Index inputIndex(Indexer &indexer, const Index &result, const Index &step, int lanes) const {
+    return views.kept.apply(indexer, result, lanes) + views.reduced.apply(indexer, step, lanes);
   }
 
-  Expr sketchStep(Elements &draft, ArrayRef<Index> at, int lanes) {
+  /// For a dry run: the reads of one step. Gives the last of them.
+  Expr readInputs(ElementEmitter &draft, ArrayRef<Index> at, int lanes) const {
+    Index source = inputIndex(draft.indexer, loops.first + at[Kept], at[Reduced], lanes);
     Expr value;
-    for (Value input : op->getOperands().take_front(op->getNumResults()))
-      value = draft.get(input, locate(draft, job.first + at[kept], at[folded], lanes), lanes);
+    for (Value input : inputs())
+      value = draft.get(input, source, lanes);
     return value;
   }
 
-  /// The cost for each input element, with the lanes along the last axis of `space`.
-  double estimate(Space space) {
-    constexpr double gatherCost = 8, acrossLanesCost = 8;
-    int64_t extent = spaces[space].back();
-    int lanes = std::min<int64_t>(job.lanes, extent);
+  /// For each element of the input, where a step on a vector costs 1.
+  double costWithLanesAlong(Loops which) {
+    // A gather loads each lane by itself. Combining 16 lanes takes four shuffles and four steps.
+    constexpr double gatherCost = 8, combineLanesCost = 8;
+    int64_t extent = axes[which].back();
+    int lanes = std::min<int64_t>(loops.lanes, extent);
     int gathers =
-        job.elements.countGathers(spaces, space, lanes, [&](Elements &draft, ArrayRef<Index> at) {
-          sketchStep(draft, at, lanes);
+        countGathers(elements, axes, which, lanes, [&](ElementEmitter &draft, ArrayRef<Index> at) {
+          readInputs(draft, at, lanes);
         });
-    return (1 + gathers * gatherCost) * llvm::divideCeil(extent, lanes) / extent +
-           (space == folded ? acrossLanesCost / views.folded.size() : 0);
+    double stepCost = 1 + gathers * gatherCost;
+    double cost = stepCost * llvm::divideCeil(extent, lanes) / extent;
+    return which == Reduced ? cost + combineLanesCost / views.reduced.size() : cost;
   }
+
+  //===--- One step ---===//
 
   Expr identity(int lanes) {
     // Starting from the narrow type's own identity keeps the result within that type.
-    Expr value = code.constant(code.vectorOf(registerType(element), lanes),
-                               ttir::identityBits(simple.getCombiner(), element));
+    APInt bits = ttir::identityBits(simple.getCombiner(), element);
+    Expr value = code.constant(code.vectorOf(registerType(element), lanes), bits);
     return convert(value, element, accumulator);
   }
 
@@ -69,150 +91,181 @@ private:
     return scalarBody(simple.getCombiner(), accumulator, {lhs, rhs});
   }
 
-  Expr accumulate(Expr sum, const Index &at, int lanes) {
-    Value input = op->getOperand(0);
-    auto product = input.getDefiningOp<ElementwiseOp>();
-    if (simple.getCombiner() != EltwiseOpType::Add || element != accumulator || !product ||
-        product.getKind() != EltwiseOpType::Multiply || !job.nest.ops.contains(product))
-      return combine(sum, convert(job.elements.get(input, at, lanes), element, accumulator));
-    auto factors = llvm::map_to_vector(product->getOpOperands(), [&](OpOperand &factor) {
-      return job.elements.get(factor.get(), viewOf(factor)->apply(job.elements.indexer, at, lanes),
-                              lanes);
-    });
-    if (product->hasAttr(wordsAttr))
-      return addNarrowProducts(sum, factors[0].regroup(code.getI16Type()),
-                               factors[1].regroup(code.getI16Type()));
-    return multiplyAdd(element, factors[0], factors[1], sum, views.folded.size());
+  /// The multiply whose results a sum adds up, if the two may be one instruction; otherwise null.
+  ElementwiseOp summedProduct() {
+    if (simple.getCombiner() != EltwiseOpType::Add || element != accumulator)
+      return nullptr;
+    auto product = op->getOperand(0).getDefiningOp<ElementwiseOp>();
+    bool isProduct = product && product.getKind() == EltwiseOpType::Multiply;
+    return isProduct && loops.nest.ops.contains(product) ? product : nullptr;
   }
 
-  /// Each lane folds one result, in order.
-  void emitAcross() {
-    // Unrolled windows share their loads and border tests between neighbouring results.
-    constexpr int64_t unrollBudget = 128;
-    int64_t cost = op->getNumRegions() ? op->getRegion(0).front().getOperations().size() : 1;
-    for (Operation *member :
-         job.nest.ops.getArrayRef().take_until([&](Operation *other) { return other == op; }))
-      cost += costOf(member);
-    size_t unrolled = 0;
-    for (int64_t extent : llvm::reverse(spaces[folded]))
-      unrolled += (cost *= extent) <= unrollBudget && extent < 8;
-    bool isWindow = unrolled > 0 && spaces[kept].size() > 1;
-
-    size_t count = op->getNumResults();
-    auto tile = [&](ArrayRef<Piece> pieces) {
-      Exprs values;
-      for (const Piece &piece : pieces) {
-        if (simple)
-          values.push_back(identity(piece.lanes));
-        for (Value init : op->getOperands().drop_front(count))
-          values.push_back(job.elements.get(init, 0, piece.lanes));
-      }
-      values = job.fold(spaces[folded], unrolled, 0, values, [&](const Index &step, Exprs values) {
-        for (auto [index, piece] : llvm::enumerate(pieces))
-          advance(MutableArrayRef(values).slice(index * count, count),
-                  locate(job.elements, piece.at, step, piece.lanes), piece.lanes);
-        return values;
-      });
-      for (auto [index, value] : llvm::enumerate(values)) {
-        const Piece &piece = pieces[index / count];
-        if (simple)
-          job.finish(piece, convert(value, accumulator, element));
-        else
-          job.results[index % count].store(job.elements.indexer, piece.at, piece.lanes, value);
-      }
-    };
-    int64_t vectors = simple && !isWindow ? chains : 1;
-    job.forEachPiece(spaces[kept], isWindow ? chains : 1, vectors * job.lanes, job.first, true,
-                     tile);
-  }
-
-  void advance(MutableArrayRef<Expr> values, const Index &at, int lanes) {
-    if (simple) {
-      values[0] = accumulate(values[0], at, lanes);
-      return;
+  /// Combines the input's elements at `at` into `total`.
+  Expr addElements(Expr total, const Index &at, int lanes) {
+    ElementwiseOp product = summedProduct();
+    if (!product) {
+      Expr value = elements.get(op->getOperand(0), at, lanes);
+      return combine(total, convert(value, element, accumulator));
     }
-    Exprs arguments(values);
-    for (Value input : op->getOperands().take_front(values.size()))
-      arguments.push_back(job.elements.get(input, at, lanes));
-    llvm::copy(job.elements.run(op->getRegion(0), arguments, lanes), values.begin());
+    Expr lhs = elements.getOperand(product->getOpOperand(0), at, lanes);
+    Expr rhs = elements.getOperand(product->getOpOperand(1), at, lanes);
+    if (!product->hasAttr(wordsAttr))
+      return multiplyAdd(element, lhs, rhs, total, views.reduced.size());
+    Type i16 = code.getI16Type();
+    return addNarrowProducts(loops.target, total, lhs.regroup(i16), rhs.regroup(i16));
   }
 
-  /// The lanes share the folding of one result.
-  void emitAlong() {
-    int64_t extent = spaces[folded].back();
-    int lanes = std::min<int64_t>(job.lanes, llvm::PowerOf2Ceil(extent));
-    int64_t vectors = std::min<int64_t>(chains, llvm::divideCeil(extent, lanes)),
-            width = vectors * lanes;
-    job.forEachPiece(spaces[kept], 1, 1, job.first, true, [&](ArrayRef<Piece> result) {
-      auto consume = [&](const Index &start, int64_t count, Exprs sums) {
-        for (auto [piece, sum] : llvm::zip(job.piecesOf(start, count), sums)) {
-          Index at = locate(job.elements, result[0].at, piece.at, piece.lanes);
-          sum = piece.lanes == lanes ? accumulate(sum, at, lanes)
-                                     : accumulateSome(sum, at, piece.lanes);
-        }
-        return sums;
-      };
-      auto row = [&](const Index &outer, Exprs sums) {
-        if (extent >= width)
-          sums = job.fold(extent / width, 0, 0, sums, [&](const Index &round, Exprs sums) {
-            return consume(outer * extent + round * width, width, std::move(sums));
-          });
-        return consume(outer * extent + extent / width * width, extent % width, sums);
-      };
-      Exprs sums = job.fold(ArrayRef(spaces[folded]).drop_back(), 0, 0,
-                            Exprs(vectors, identity(lanes)), row);
-      Expr total = sums[0];
-      for (Expr sum : llvm::drop_begin(sums))
-        total = combine(total, sum);
-      for (int64_t half = lanes / 2; half > 0; half /= 2)
-        total = combine(pick(total, 0, half), pick(total, half, half));
-      job.finish(result[0], convert(total, accumulator, element));
-    });
+  /// The same for any reduction, which has one total for each input.
+  Exprs addElementsOfAll(ArrayRef<Expr> totals, const Index &at, int lanes) {
+    if (simple)
+      return {addElements(totals.front(), at, lanes)};
+    Exprs arguments(totals);
+    for (Value input : inputs())
+      arguments.push_back(elements.get(input, at, lanes));
+    return elements.applyRegion(op->getRegion(0), arguments, lanes);
   }
 
-  /// Leaves all but the first `lanes` of `sum` as they are.
-  Expr accumulateSome(Expr sum, const Index &at, int lanes) {
-    int64_t all = cast<VectorType>(sum.type()).getNumElements(), some = llvm::PowerOf2Ceil(lanes);
-    Expr part = accumulate(pick(sum, 0, some), at, lanes);
-    part = code.shuffle(part, part, all, [&](int64_t lane) { return lane % some; });
-    return code.shuffle(part, sum, all,
+  /// Leaves all but the first `lanes` of `total` as they are.
+  Expr addToFirstLanes(Expr total, const Index &at, int lanes) {
+    int64_t all = total.lanes();
+    int64_t some = llvm::PowerOf2Ceil(lanes);
+    Expr front = addElements(code.sliceLanes(total, 0, some), at, lanes);
+    Expr widened = code.shuffle(front, front, all, [&](int64_t lane) { return lane % some; });
+    return code.shuffle(widened, total, all,
                         [&](int64_t lane) { return lane < lanes ? lane : all + lane; });
   }
 
-  Expr pick(Expr vector, int64_t start, int64_t count) {
-    return code.shuffle(vector, vector, count, [&](int64_t lane) { return start + lane; });
+  //===--- Vertical: each lane folds one result, in order ---===//
+
+  /// How many of the last reduced axes to write out. Unrolled windows share their loads and border
+  /// tests between neighbouring results.
+  size_t unrolledAxes() {
+    // These admit a window of 7 x 7 with two instructions a step, or of 3 x 3 with 14.
+    constexpr int64_t maxInstructions = 128, maxExtent = 7;
+    int64_t instructions = simple ? 1 : op->getRegion(0).front().getOperations().size();
+    for (Operation *member : loops.nest.ops) {
+      if (member == op)
+        break;
+      instructions += instructionsOf(member);
+    }
+    size_t count = 0;
+    for (int64_t extent : llvm::reverse(axes[Reduced])) {
+      instructions *= extent;
+      if (instructions <= maxInstructions && extent <= maxExtent)
+        ++count;
+    }
+    return count;
   }
 
-  Job &job;
+  void emitVertical() {
+    size_t unrolled = unrolledAxes();
+    // The chains of a window are neighbouring pixels. Those of any other lie side by side.
+    bool isWindow = unrolled > 0 && axes[Kept].size() > 1;
+    Tiling tiling{.width = loops.lanes, .start = loops.first};
+    if (isWindow)
+      tiling.rows = chains;
+    else if (simple)
+      tiling.width *= chains;
+    loops.forEachTileOfVectors(axes[Kept], tiling,
+                               [&](ArrayRef<VectorSpan> spans) { emitTile(spans, unrolled); });
+  }
+
+  void emitTile(ArrayRef<VectorSpan> spans, size_t unrolled) {
+    // The totals are those of the first span, one for each result, then those of the second...
+    size_t results = op->getNumResults();
+    Exprs initial;
+    for (const VectorSpan &span : spans) {
+      if (simple)
+        initial.push_back(identity(span.lanes));
+      for (Value init : inits())
+        initial.push_back(elements.get(init, 0, span.lanes));
+    }
+
+    auto addStep = [&](const Index &step, const Exprs &totals) {
+      Exprs next;
+      for (auto [number, span] : llvm::enumerate(spans)) {
+        Index at = inputIndex(loops.indexer, span.at, step, span.lanes);
+        ArrayRef<Expr> own = ArrayRef(totals).slice(number * results, results);
+        next.append(addElementsOfAll(own, at, span.lanes));
+      }
+      return next;
+    };
+    Exprs totals = loops.accumulate(axes[Reduced], initial, addStep, unrolled);
+
+    for (auto [number, total] : llvm::enumerate(totals)) {
+      const VectorSpan &span = spans[number / results];
+      if (simple)
+        loops.storeRoot(span, convert(total, accumulator, element));
+      else
+        loops.results[number % results].store(loops.indexer, span.at, span.lanes, total);
+    }
+  }
+
+  //===--- Horizontal: the lanes share the folding of one result ---===//
+
+  void emitHorizontal() {
+    loops.forEachTileOfVectors(axes[Kept], {.start = loops.first}, [&](ArrayRef<VectorSpan> spans) {
+      const VectorSpan &result = spans.front();
+      Expr total = combineLanes(partialTotals(result.at));
+      loops.storeRoot(result, convert(total, accumulator, element));
+    });
+  }
+
+  /// Vectors whose lanes together have seen every element of `result`. A row is the last reduced
+  /// axis, and the vectors take a strip of it at a time.
+  Exprs partialTotals(const Index &result) {
+    int64_t rowLength = axes[Reduced].back();
+    int lanes = std::min<int64_t>(loops.lanes, llvm::PowerOf2Ceil(rowLength));
+    int64_t vectors = std::min<int64_t>(chains, llvm::divideCeil(rowLength, lanes));
+    int64_t stripLength = vectors * lanes;
+    int64_t wholeStrips = rowLength / stripLength;
+
+    auto addStrip = [&](const Index &start, int64_t count, Exprs totals) {
+      for (auto [span, total] : llvm::zip(loops.spansOf(start, count), totals)) {
+        Index at = inputIndex(loops.indexer, result, span.at, span.lanes);
+        bool isWhole = span.lanes == lanes;
+        total = isWhole ? addElements(total, at, lanes) : addToFirstLanes(total, at, span.lanes);
+      }
+      return totals;
+    };
+    auto addRow = [&](const Index &row, const Exprs &before) {
+      Index rowStart = row * rowLength;
+      Exprs totals = loops.accumulate(wholeStrips, before, [&](const Index &strip, Exprs sofar) {
+        return addStrip(rowStart + strip * stripLength, stripLength, std::move(sofar));
+      });
+      return addStrip(rowStart + wholeStrips * stripLength, rowLength % stripLength, totals);
+    };
+    ArrayRef<int64_t> rows = ArrayRef(axes[Reduced]).drop_back();
+    return loops.accumulate(rows, Exprs(vectors, identity(lanes)), addRow);
+  }
+
+  /// A vector of one lane.
+  Expr combineLanes(ArrayRef<Expr> vectors) {
+    Expr total = vectors.front();
+    for (Expr other : vectors.drop_front())
+      total = combine(total, other);
+    for (int64_t half = total.lanes() / 2; half > 0; half /= 2) {
+      Expr low = code.sliceLanes(total, 0, half);
+      Expr high = code.sliceLanes(total, half, half);
+      total = combine(low, high);
+    }
+    return total;
+  }
+
+  LoopEmitter &loops;
   Code &code;
+  ElementEmitter &elements;
   Operation *op;
-  /// Null for a `ttir.reduce`, whose body may not commute.
+  /// A sum, product, maximum or minimum. Null for a `ttir.reduce`, whose region may not commute.
   ttir::ReductionOp simple;
-  ReductionViews views;
-  SmallVector<Axes, 2> spaces;
   Type element, accumulator;
+  ReductionViews views;
+  /// By `Loops`.
+  std::array<Axes, 2> axes;
 };
 
 } // namespace
 
-void emitMap(Job &job) {
-  Axes axes = {job.size};
-  job.elements.refine(axes, [&](Elements &draft, ArrayRef<Index> at) {
-    draft.get(job.nest.root->getResult(0), job.first + at[0], 1);
-  });
-  // The CPU's own prefetcher stops at each page.
-  auto streams = llvm::filter_to_vector(job.nest.inputs, [&](Value input) {
-    return sizeOf(input) == job.size && bytesOf(input) > 4 * job.code.target.cacheBytes;
-  });
-  job.forEachPiece(axes, 1, job.lanes * job.interleaving(), job.first, true,
-                   [&](ArrayRef<Piece> run) {
-                     for (Value input : streams)
-                       job.elements.prefetch(input, run[0].at, streamingLead);
-                     job.finishRun(run[0].at - Index::lane(run[0].lanes),
-                                   (run.size() - 1) * job.lanes + run.back().lanes);
-                   });
-}
-
-void emitReduction(Job &job) { Reduction(job).emit(); }
+void emitReduction(LoopEmitter &loops) { Reduction(loops).emit(); }
 
 } // namespace tenon::cpu

@@ -1,4 +1,22 @@
-// The block of a matrix product that stays in registers.
+// The block of a matmul's result that stays in registers while K is run through. It is what BLIS
+// calls the micro-kernel's MR x NR.
+//
+// One step along K loads `vectors` vectors of the right side, broadcasts `rows` scalars of the
+// left, and multiplies each with each. So a larger tile does more arithmetic for each load, until
+// the registers run out. The planner tries every size that fits, and takes the one that a small
+// model of the CPU finds quickest for the whole matrix, with the smaller tiles at its edges.
+//
+// For a result of 48 x 96 in f32, on AVX2's 16 registers of 8 lanes, the tallest that fit are:
+//
+//     rows x vectors   registers   cycles a step   tiles   cycles in all, for each step
+//     8 x 1            11          5.5             72      396
+//     6 x 2            16          7.5             48      360, the least
+//     3 x 3            14          5.85            64      374.4
+//     2 x 4            14          5.5             72      396
+//
+// The model is the same for every CPU and element type. It knows nothing of caches, of conversions,
+// or of the registers that an epilogue needs. Lanes run only along N, so a result with fewer
+// columns than lanes wastes the rest.
 #pragma once
 
 #include "compiler/targets/cpu/Target.h"
@@ -6,18 +24,17 @@
 
 namespace tenon::cpu {
 
-struct Tile {
-  /// The quickest for a batched matmul. Weights are packed in panels of its width.
-  Tile(ttir::DotGeneralOp op, const Target &target);
-  /// The quickest of that width, for a part of the rows.
-  Tile(ttir::DotGeneralOp op, const Target &target, int64_t someRows);
-
+struct RegisterTile {
+  int64_t rows;
+  /// In elements, and a multiple of `lanes`.
+  int64_t width;
   int lanes;
-  int64_t rows = 1;
-  int64_t width = 1;
-
-private:
-  void choose(int64_t m, int64_t n, int64_t fewestVectors, int64_t mostVectors, int registers);
 };
+
+/// The width of the quickest tile for all of a batched matmul. Weights are packed in panels of it.
+int64_t panelWidthOf(ttir::DotGeneralOp op, const Target &target);
+
+/// The quickest tile of that width for `rows` rows, which may be only a part of the matmul's.
+RegisterTile chooseRegisterTile(ttir::DotGeneralOp op, const Target &target, int64_t rows);
 
 } // namespace tenon::cpu

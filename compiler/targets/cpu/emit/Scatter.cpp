@@ -1,80 +1,122 @@
 // The emitter of `ttir.scatter_slices`. It updates its results in place and in order, as one task.
+// A slice that lies wholly inside them goes in vectors, and any other one element at a time.
 #include "compiler/codegen/View.h"
 #include "compiler/targets/cpu/emit/LoopEmitter.h"
 
 using namespace mlir;
 
 namespace tenon::cpu {
+namespace {
 
-void emitScatter(Job &job) {
-  Code &code = job.code;
-  Elements &elements = job.elements;
-  auto op = cast<ttir::ScatterSlicesOp>(job.nest.root);
-  Value input = op.getInputs().front(), updates = op.getUpdates().front();
-  ArrayRef<int64_t> shape = shapeOf(input), window = shapeOf(updates).take_back(shape.size());
-  Shape dims = op.getDims(), strides = stridesOf(input);
-  View windowView(window, strides);
-  int64_t slices = sizeOf(updates) / windowView.size();
+class Scatter {
+public:
+  explicit Scatter(LoopEmitter &loops)
+      : loops(loops), code(loops.code), elements(loops.elements), indexer(loops.indexer),
+        op(cast<ttir::ScatterSlicesOp>(loops.nest.root)), dims(op.getDims()),
+        shape(shapeOf(op.getResult(0))), strides(stridesOf(op.getResult(0))),
+        sliceShape(shapeOf(op.getUpdates().front()).take_back(shape.size())),
+        sliceView(sliceShape, strides) {}
 
-  auto combine = [&](const Index &target, const Index &source, int lanes) {
-    Exprs arguments;
-    for (const Buffer &result : job.results)
-      arguments.push_back(result.load(elements.indexer, target, lanes));
-    for (Value update : op.getUpdates())
-      arguments.push_back(elements.get(update, source, lanes));
-    for (auto [result, value] :
-         llvm::zip(job.results, elements.run(op.getBody(), arguments, lanes)))
-      result.store(elements.indexer, target, lanes, value);
+  void emit() {
+    int64_t slices = sizeOf(op.getUpdates().front()) / sliceView.size();
+    loops.forEach(slices, [&](const Index &slice) { emitSlice(slice); });
+  }
+
+private:
+  /// A flat position in the results, which is valid only if it `isInside`.
+  struct Destination {
+    Expr isInside;
+    Index at = 0;
   };
 
-  // Lanes must be adjacent in the result.
-  Axes axes = llvm::map_to_vector(windowView.dims, [](View::Dim dim) { return dim.size; });
-  if (axes.empty() || windowView.dims.back().stride != 1)
-    axes.push_back(1);
+  /// Moves `destination` by `position` along `dim`, where it must lie in [0, limit).
+  void move(Destination &destination, int64_t dim, Expr position, int64_t limit) {
+    destination.isInside = destination.isInside & position.below(limit);
+    destination.at = destination.at + Index(position, limit) * strides[dim];
+  }
 
-  job.forEachTile(slices, 1, {}, [&](const Index &slice, int64_t) {
-    Index first = slice * windowView.size();
+  void emitSlice(const Index &slice) {
     Exprs starts;
     for (Value tensor : op.getStarts())
-      starts.push_back(code.firstLane(elements.getPosition(tensor, slice, 1)));
-    // Whether each position lies below its limit, and the place that they then name.
-    auto locate = [&](function_ref<std::pair<Expr, int64_t>(Expr, int64_t)> positionAndLimit) {
-      std::pair<Expr, Index> found = {code.constant(code.getBoolAttr(true)), 0};
-      for (auto [start, dim] : llvm::zip(starts, dims)) {
-        auto [position, limit] = positionAndLimit(start, dim);
-        found = {found.first & position.below(limit),
-                 found.second + Index(position, limit) * strides[dim]};
-      }
-      return found;
-    };
+      starts.push_back(code.firstLane(elements.getPosition(tensor, slice, /*lanes=*/1)));
+    Destination corner{code.boolean(true)};
+    for (auto [start, dim] : llvm::zip(starts, dims)) {
+      int64_t startsThatFit = std::max<int64_t>(0, shape[dim] - sliceShape[dim] + 1);
+      move(corner, dim, start, startsThatFit);
+    }
+    Index firstUpdate = slice * sliceView.size();
+    code.when(
+        corner.isInside, [&] { updateWholeSlice(corner.at, firstUpdate); },
+        [&] { updateElementsInside(starts, firstUpdate); });
+  }
 
-    auto [fits, corner] = locate([&](Expr start, int64_t dim) {
-      return std::pair(start, std::max<int64_t>(0, shape[dim] - window[dim] + 1));
+  void updateWholeSlice(const Index &corner, const Index &firstUpdate) {
+    // Lanes must be adjacent in the result.
+    Axes axes = llvm::map_to_vector(sliceView.dims, [](View::Dim dim) { return dim.size; });
+    if (axes.empty() || sliceView.dims.back().stride != 1)
+      axes.push_back(1);
+    Tiling tiling{.width = loops.lanes, .isParallel = false};
+    loops.forEachTileOfVectors(axes, tiling, [&](ArrayRef<VectorSpan> spans) {
+      const VectorSpan &span = spans.front();
+      Index offset = sliceView.apply(indexer, span.at, span.lanes);
+      update(corner + offset, firstUpdate + span.at, span.lanes);
     });
-    auto whole = [&] {
-      job.forEachPiece(axes, 1, job.lanes, 0, false, [&](ArrayRef<Piece> pieces) {
-        auto &[at, lanes] = pieces.front();
-        combine(corner + windowView.apply(elements.indexer, at, lanes), first + at, lanes);
-      });
-    };
-    auto partly = [&] {
-      if (llvm::all_of(dims, [&](int64_t dim) { return window[dim] == 1; }))
-        return;
-      job.forEachTile(windowView.size(), 1, {}, [&](const Index &at, int64_t) {
-        Shape unindexed = strides;
-        auto [isInside, place] = locate([&](Expr start, int64_t dim) {
-          Shape along(shape.size(), 0);
-          along[dim] = 1;
-          unindexed[dim] = 0;
-          Index step = View(window, along).apply(elements.indexer, at);
-          return std::pair(start + elements.indexer.scalar(step), shape[dim]);
-        });
-        Index target = place + View(window, unindexed).apply(elements.indexer, at);
-        code.when(isInside, [&] { combine(target, first + at, 1); });
-      });
-    };
-    code.when(fits, whole, partly);
-  });
-}
+  }
+
+  void updateElementsInside(const Exprs &starts, const Index &firstUpdate) {
+    // Such a slice is either inside or outside as a whole.
+    if (llvm::all_of(dims, [&](int64_t dim) { return sliceShape[dim] == 1; }))
+      return;
+    Shape otherStrides = strides;
+    for (int64_t dim : dims)
+      otherStrides[dim] = 0;
+
+    loops.forEach(sliceView.size(), [&](const Index &inSlice) {
+      Destination destination{code.boolean(true)};
+      for (auto [start, dim] : llvm::zip(starts, dims)) {
+        Expr position = start + indexer.scalar(coordinateOf(inSlice, dim));
+        move(destination, dim, position, shape[dim]);
+      }
+      Index alongOthers = View(sliceShape, otherStrides).apply(indexer, inSlice);
+      code.when(destination.isInside,
+                [&] { update(destination.at + alongOthers, firstUpdate + inSlice, /*lanes=*/1); });
+    });
+  }
+
+  Index coordinateOf(const Index &inSlice, int64_t dim) {
+    Shape onlyDim(shape.size(), 0);
+    onlyDim[dim] = 1;
+    return View(sliceShape, onlyDim).apply(indexer, inSlice);
+  }
+
+  /// Combines the updates at `source` into the results at `destination`.
+  void update(const Index &destination, const Index &source, int lanes) {
+    Exprs arguments;
+    for (const Buffer &result : loops.results)
+      arguments.push_back(result.load(indexer, destination, lanes));
+    for (Value updates : op.getUpdates())
+      arguments.push_back(elements.get(updates, source, lanes));
+    Exprs combined = elements.applyRegion(op.getBody(), arguments, lanes);
+    for (auto [result, value] : llvm::zip(loops.results, combined))
+      result.store(indexer, destination, lanes, value);
+  }
+
+  LoopEmitter &loops;
+  Code &code;
+  ElementEmitter &elements;
+  Indexer &indexer;
+  ttir::ScatterSlicesOp op;
+  /// Those that have starts.
+  Shape dims;
+  /// Of the results.
+  Shape shape, strides;
+  Shape sliceShape;
+  /// From a position in a slice to its distance from the slice's corner in the results.
+  View sliceView;
+};
+
+} // namespace
+
+void emitScatter(LoopEmitter &loops) { Scatter(loops).emit(); }
 
 } // namespace tenon::cpu

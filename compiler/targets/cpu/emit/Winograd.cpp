@@ -1,34 +1,38 @@
-// The matrices, and the emitters of the two transforms around the products.
-#include "compiler/targets/cpu/emit/WinogradMatrices.h"
-
+// The emitters of the two transforms around the products of Winograd's convolution. A tile here is
+// a square of the result's pixels, and the lanes run along the channels.
 #include "compiler/targets/cpu/emit/LoopEmitter.h"
-
-#include <cmath>
+#include "compiler/targets/cpu/emit/WinogradMatrices.h"
 
 using namespace mlir;
 
 namespace tenon::cpu {
 namespace {
 
-/// Each of `matrix`'s rows times `values`, without the work that zeros and ones would be.
-Exprs multiply(const Winograd::Matrix &matrix, ArrayRef<Expr> values) {
-  return llvm::map_to_vector(matrix, [&](ArrayRef<double> row) {
-    const double *one = llvm::find(row, 1);
-    Expr sum = one == row.end() ? Expr() : values[one - row.begin()];
-    for (auto [factor, value] : llvm::zip_equal(row, values))
-      if (factor != 0 && &factor != one)
-        sum = sum.value ? value.fma(factor, sum) : value * factor;
-    return sum;
-  });
+using Matrix = WinogradMatrices::Matrix;
+
+/// `factors` times `values`, without the work that zeros would be. The first 1 starts the sum.
+Expr dotProduct(ArrayRef<double> factors, ArrayRef<Expr> values) {
+  size_t firstOne = llvm::find(factors, 1) - factors.begin();
+  Expr sum = firstOne < factors.size() ? values[firstOne] : Expr();
+  for (auto [number, factor, value] : llvm::enumerate(factors, values))
+    if (factor != 0 && number != firstOne)
+      sum = sum.value ? value.fma(factor, sum) : value * factor;
+  return sum;
+}
+
+Exprs multiply(const Matrix &matrix, ArrayRef<Expr> values) {
+  return llvm::map_to_vector(matrix, [&](ArrayRef<double> row) { return dotProduct(row, values); });
 }
 
 /// Calls `put` with each element of `matrix x matrix'`, where `get` gives those of `x`.
-void sandwich(const Winograd::Matrix &matrix, function_ref<Expr(int64_t, int64_t)> get,
-              function_ref<void(int64_t, int64_t, Expr)> put) {
-  auto all = llvm::seq<int64_t>(matrix.front().size());
-  auto columns = llvm::map_to_vector(all, [&](int64_t j) {
-    return multiply(matrix, llvm::map_to_vector(all, [&](int64_t i) { return get(i, j); }));
-  });
+void transformSquare(const Matrix &matrix, function_ref<Expr(int64_t i, int64_t j)> get,
+                     function_ref<void(int64_t i, int64_t j, Expr)> put) {
+  int64_t size = matrix.front().size();
+  SmallVector<Exprs> columns;
+  for (int64_t j = 0; j < size; ++j) {
+    Exprs column = llvm::map_to_vector(llvm::seq(size), [&](int64_t i) { return get(i, j); });
+    columns.push_back(multiply(matrix, column));
+  }
   for (int64_t i : llvm::seq(matrix.size())) {
     Exprs row = llvm::map_to_vector(columns, [&](const Exprs &column) { return column[i]; });
     for (auto [j, value] : llvm::enumerate(multiply(matrix, row)))
@@ -36,155 +40,151 @@ void sandwich(const Winograd::Matrix &matrix, function_ref<Expr(int64_t, int64_t
   }
 }
 
+/// The sizes of an NHWC tensor.
+struct Image {
+  explicit Image(Value tensor)
+      : batches(shapeOf(tensor)[0]), height(shapeOf(tensor)[1]), width(shapeOf(tensor)[2]),
+        channels(shapeOf(tensor)[3]) {}
+
+  Index at(const Index &batch, const Index &y, const Index &x, const Index &channel) const {
+    return ((batch * height + y) * width + x) * channels + channel;
+  }
+
+  int64_t batches, height, width, channels;
+};
+
 /// One vector of channels of one tile of an image.
 struct TileVector {
-  /// Its place in a plane of points, which is [tiles, channels].
-  Piece piece;
+  /// Its place in the plane of one point, which is [tiles, channels].
+  VectorSpan inPlane;
   /// The tile's number, and the position of its corner.
   Index number, batch, y, x, channel;
 };
 
-/// The flat position in an NHWC image.
-Index locate(ArrayRef<int64_t> image, const Index &batch, const Index &y, const Index &x,
-             const Index &channel) {
-  return ((batch * image[1] + y) * image[2] + x) * image[3] + channel;
-}
-
-void forEachTile(Job &job, ArrayRef<int64_t> image, int64_t tile, int64_t overlap,
-                 function_ref<void(const TileVector &)> body) {
-  int64_t rows = llvm::divideCeil(image[1] - overlap, tile);
-  int64_t columns = llvm::divideCeil(image[2] - overlap, tile);
-  job.forEachPiece({image[0], rows, columns, image[3]}, 1, job.lanes, 0, true,
-                   [&](ArrayRef<Piece> pieces) {
-                     Indexer &indexer = job.elements.indexer;
-                     auto [number, channel] = indexer.divide(pieces[0].at, image[3]);
-                     auto [above, column] = indexer.divide(number, columns);
-                     auto [batch, row] = indexer.divide(above, rows);
-                     body({pieces[0], number, batch, row * tile, column * tile, channel});
-                   });
-}
-
-/// Finishes the result in row `i` and column `j` of a tile. The last tiles may hang over the edge.
-void finishPixel(Job &job, const TileVector &at, const Index &i, const Index &j, Expr value) {
-  ArrayRef<int64_t> image = shapeOf(job.nest.anchor->getResult(0));
-  auto ifInside = [&](const Index &position, int64_t size, function_ref<void()> body) {
-    position.isWithin(size) ? body()
-                            : job.code.when(job.elements.indexer.scalar(position).lt(size), body);
-  };
-  ifInside(at.y + i, image[1], [&] {
-    ifInside(at.x + j, image[2], [&] {
-      job.finish({locate(image, at.batch, at.y + i, at.x + j, at.channel), at.piece.lanes}, value);
-    });
+/// Tiles start `tile` pixels apart, and each reaches `overlap` pixels into the next.
+void forEachTileVector(LoopEmitter &loops, const Image &image, int64_t tile, int64_t overlap,
+                       function_ref<void(const TileVector &)> body) {
+  int64_t rows = llvm::divideCeil(image.height - overlap, tile);
+  int64_t columns = llvm::divideCeil(image.width - overlap, tile);
+  Axes axes = {image.batches, rows, columns, image.channels};
+  loops.forEachTileOfVectors(axes, {.width = loops.lanes}, [&](ArrayRef<VectorSpan> spans) {
+    auto [number, channel] = loops.indexer.divide(spans.front().at, image.channels);
+    auto [rowOfAll, column] = loops.indexer.divide(number, columns);
+    auto [batch, row] = loops.indexer.divide(rowOfAll, rows);
+    body({spans.front(), number, batch, row * tile, column * tile, channel});
   });
+}
+
+/// Stores the result in row `i` and column `j` of a tile. The last tiles may hang over the edge.
+void storePixel(LoopEmitter &loops, const TileVector &tile, const Index &i, const Index &j,
+                Expr value) {
+  auto ifBelow = [&](const Index &position, int64_t size, function_ref<void()> body) {
+    if (position.isWithin(size))
+      body();
+    else
+      loops.code.when(loops.indexer.scalar(position).lt(size), body);
+  };
+  Image result(loops.nest.anchor->getResult(0));
+  Index y = tile.y + i;
+  Index x = tile.x + j;
+  VectorSpan span{result.at(tile.batch, y, x, tile.channel), tile.inPlane.lanes};
+  ifBelow(y, result.height,
+          [&] { ifBelow(x, result.width, [&] { loops.storeRoot(span, value); }); });
 }
 
 /// The plain convolution for row `i` of a tile: a sum for each of its columns.
-Exprs convolveRow(Job &job, ttir::WinogradOutputOp op, const TileVector &at, const Index &i) {
-  Elements &elements = job.elements;
-  Indexer &indexer = elements.indexer;
-  ArrayRef<int64_t> image = shapeOf(op.getImage());
-  int64_t kernel = op.getKernel(), channels = image[3], width = shapeOf(op.getWeights()).back();
-  int lanes = at.piece.lanes;
-  auto [panel, inPanel] = indexer.divide(at.channel, width, lanes);
-  Expr zero = job.code.constant(job.code.getZeroAttr(job.code.vectorOf(elementOf(op), lanes)));
-  Exprs zeros(op.getTile(), zero);
+Exprs convolveRow(LoopEmitter &loops, ttir::WinogradOutputOp op, const TileVector &tile,
+                  const Index &i) {
+  ElementEmitter &elements = loops.elements;
+  Indexer &indexer = loops.indexer;
+  Image image(op.getImage());
+  int64_t kernel = op.getKernel();
+  int64_t panelWidth = shapeOf(op.getWeights()).back();
+  int lanes = tile.inPlane.lanes;
+  auto [panel, inPanel] = indexer.divide(tile.channel, panelWidth, lanes);
+  Exprs zeros(op.getTile(), loops.code.zero(loops.code.vectorOf(elementOf(op), lanes)));
 
-  return job.fold({kernel, kernel}, 0, 0, zeros, [&](const Index &tap, Exprs sums) {
+  auto addTap = [&](const Index &tap, Exprs sums) {
     auto [down, across] = indexer.divide(tap, kernel);
-    Index y = at.y + i + down - op.getPadding()[0], firstX = at.x + across - op.getPadding()[1];
+    Index y = tile.y + i + down - op.getPadding()[0];
+    Index firstX = tile.x + across - op.getPadding()[1];
     // A tap that falls on the padding reads the nearest pixel, and its terms are then dropped.
-    auto pixels = llvm::map_to_vector(llvm::seq(sums.size()), [&](int64_t j) {
-      return locate(image, at.batch, indexer.clamp(y, image[1]),
-                    indexer.clamp(firstX + j, image[2]), 0);
-    });
-    Exprs terms = job.fold(channels, 0, 0, zeros, [&](const Index &channel, Exprs terms) {
-      Index step = (panel * (kernel * kernel) + tap) * channels + channel;
-      Expr weight = elements.get(op.getWeights(), step * width + inPanel, lanes);
+    SmallVector<Index> pixels;
+    for (int64_t j : llvm::seq(sums.size())) {
+      Index nearestY = indexer.clamp(y, image.height);
+      Index nearestX = indexer.clamp(firstX + j, image.width);
+      pixels.push_back(image.at(tile.batch, nearestY, nearestX, /*channel=*/0));
+    }
+
+    auto addChannel = [&](const Index &channel, Exprs terms) {
+      Index step = (panel * (kernel * kernel) + tap) * image.channels + channel;
+      Expr weight = elements.get(op.getWeights(), step * panelWidth + inPanel, lanes);
       for (auto [term, pixel] : llvm::zip(terms, pixels))
         term = elements.get(op.getImage(), pixel + channel, lanes).fma(weight, term);
       return terms;
-    });
+    };
+    Exprs terms = loops.accumulate(image.channels, zeros, addChannel);
+
     for (auto [j, sum] : llvm::enumerate(sums)) {
-      Expr isInside =
-          indexer.scalar(y).below(image[1]) & indexer.scalar(firstX + j).below(image[2]);
-      sum = isInside.select(sum + terms[j], sum);
+      Expr isRowInside = indexer.scalar(y).below(image.height);
+      Expr isColumnInside = indexer.scalar(firstX + j).below(image.width);
+      sum = (isRowInside & isColumnInside).select(sum + terms[j], sum);
     }
     return sums;
+  };
+  return loops.accumulate({kernel, kernel}, zeros, addTap);
+}
+
+void convolveTile(LoopEmitter &loops, ttir::WinogradOutputOp op, const TileVector &tile) {
+  Code &code = loops.code;
+  int64_t side = op.getTile();
+  code.loop(code.integer(0), code.integer(side), [&](Expr row) {
+    Index i(row, side);
+    for (auto [j, sum] : llvm::enumerate(convolveRow(loops, op, tile, i)))
+      storePixel(loops, tile, i, j, sum);
   });
+}
+
+/// Where point `(i, j)` of a tile lies in `planes`, which is [points x points, tiles, channels].
+VectorSpan pointOf(Value planes, int64_t points, const TileVector &tile, int64_t i, int64_t j) {
+  int64_t planeSize = sizeOf(planes) / (points * points);
+  return {tile.inPlane.at + (i * points + j) * planeSize, tile.inPlane.lanes};
 }
 
 } // namespace
 
-Winograd::Winograd(int64_t tile, int64_t kernel) {
-  constexpr double numbers[mostPoints - 1] = {0, 1, -1, 2, -0.5};
-  ArrayRef<double> points(numbers, tile + kernel - 2);
-  // The coefficients of the polynomial whose roots are the points other than `spared`.
-  auto vanishing = [&](const double *spared) {
-    SmallVector<double> coefficients(points.size() + 1, 0);
-    coefficients[0] = 1;
-    for (const double &root : points)
-      for (size_t i = coefficients.size(); &root != spared && i-- > 0;)
-        coefficients[i] = (i ? coefficients[i - 1] : 0) - root * coefficients[i];
-    return coefficients;
-  };
-  ofProducts.resize(tile);
-  for (const double &point : points) {
-    ofInput.push_back(vanishing(&point));
-    double scale = 0;
-    for (double coefficient : llvm::reverse(ofInput.back()))
-      scale = scale * point + coefficient;
-    ofKernel.push_back(llvm::map_to_vector(
-        llvm::seq(kernel), [&](int64_t power) { return std::pow(point, power) / scale; }));
-    for (auto [power, row] : llvm::enumerate(ofProducts))
-      row.push_back(std::pow(point, power));
-  }
-  // At infinity a polynomial is its highest coefficient.
-  ofInput.push_back(vanishing(nullptr));
-  ofKernel.emplace_back(kernel, 0).back() = 1;
-  for (auto &row : ofProducts)
-    row.push_back(&row == &ofProducts.back());
-}
-
-void emitWinogradInput(Job &job) {
-  auto op = cast<ttir::WinogradInputOp>(job.nest.anchor);
-  ArrayRef<int64_t> image = shapeOf(op.getInput());
-  int64_t points = op.getTile() + op.getKernel() - 1, plane = sizeOf(op) / shapeOf(op)[0];
-  Winograd winograd(op.getTile(), op.getKernel());
-  forEachTile(job, image, op.getTile(), op.getKernel() - 1, [&](const TileVector &at) {
-    int lanes = at.piece.lanes;
-    auto get = [&](int64_t i, int64_t j) {
-      return job.elements.get(op.getInput(),
-                              locate(image, at.batch, at.y + i, at.x + j, at.channel), lanes);
+void emitWinogradInput(LoopEmitter &loops) {
+  auto op = cast<ttir::WinogradInputOp>(loops.nest.anchor);
+  Image image(op.getInput());
+  int64_t overlap = op.getKernel() - 1;
+  int64_t points = op.getTile() + overlap;
+  WinogradMatrices matrices(op.getTile(), op.getKernel());
+  forEachTileVector(loops, image, op.getTile(), overlap, [&](const TileVector &tile) {
+    auto getPixel = [&](int64_t i, int64_t j) {
+      Index at = image.at(tile.batch, tile.y + i, tile.x + j, tile.channel);
+      return loops.elements.get(op.getInput(), at, tile.inPlane.lanes);
     };
-    sandwich(winograd.ofInput, get, [&](int64_t i, int64_t j, Expr value) {
-      job.finish({at.piece.at + (i * points + j) * plane, lanes}, value);
-    });
+    auto putPoint = [&](int64_t i, int64_t j, Expr value) {
+      loops.storeRoot(pointOf(op, points, tile, i, j), value);
+    };
+    transformSquare(matrices.ofInput, getPixel, putPoint);
   });
 }
 
-void emitWinogradOutput(Job &job) {
-  auto op = cast<ttir::WinogradOutputOp>(job.nest.anchor);
-  int64_t tile = op.getTile(), points = tile + op.getKernel() - 1;
-  int64_t plane = sizeOf(op.getInput()) / (points * points);
-  Winograd winograd(tile, op.getKernel());
-  forEachTile(job, shapeOf(op), tile, 0, [&](const TileVector &at) {
-    auto transform = [&] {
-      auto get = [&](int64_t i, int64_t j) {
-        return job.elements.get(op.getInput(), at.piece.at + (i * points + j) * plane,
-                                at.piece.lanes);
-      };
-      sandwich(winograd.ofProducts, get,
-               [&](int64_t i, int64_t j, Expr value) { finishPixel(job, at, i, j, value); });
+void emitWinogradOutput(LoopEmitter &loops) {
+  auto op = cast<ttir::WinogradOutputOp>(loops.nest.anchor);
+  int64_t points = op.getTile() + op.getKernel() - 1;
+  WinogradMatrices matrices(op.getTile(), op.getKernel());
+  forEachTileVector(loops, Image(op), op.getTile(), /*overlap=*/0, [&](const TileVector &tile) {
+    auto getProduct = [&](int64_t i, int64_t j) {
+      VectorSpan span = pointOf(op.getInput(), points, tile, i, j);
+      return loops.elements.get(op.getInput(), span.at, span.lanes);
     };
-    auto convolve = [&] {
-      job.code.loop(job.code.integer(0), job.code.integer(tile), [&](Expr row) {
-        Index i(row, tile);
-        for (auto [j, sum] : llvm::enumerate(convolveRow(job, op, at, i)))
-          finishPixel(job, at, i, j, sum);
-      });
-    };
-    Expr isDirect = job.code.firstLane(job.elements.get(op.getDirect(), at.number, 1));
-    job.code.when(isDirect, convolve, transform);
+    auto putPixel = [&](int64_t i, int64_t j, Expr value) { storePixel(loops, tile, i, j, value); };
+    Expr isDirect = loops.elements.get(op.getDirect(), tile.number, /*lanes=*/1);
+    loops.code.when(
+        loops.code.firstLane(isDirect), [&] { convolveTile(loops, op, tile); },
+        [&] { transformSquare(matrices.ofProducts, getProduct, putPixel); });
   });
 }
 

@@ -1,19 +1,38 @@
-// Decides which results are stored, and which nests share a kernel.
+// Decides which results are stored, and which loops share a kernel. The words of fuse/ and emit/:
+//
+//   root       An op whose result is stored.
+//   inlined    Said of an op whose elements are computed where they are needed, and never stored.
+//   loop nest  A root and the ops that are inlined into it. One nest of loops computes them all.
+//   anchor     The reduction, matmul or the like that decides a nest's loops.
+//   epilogue   The ops between the anchor and the root, which are applied while the anchor's result
+//              is still in registers.
+//   group      Consecutive nests that share a kernel.
+//   task       What a thread takes from a kernel. Tasks are independent of one another.
+//   part       One of the equal, consecutive ranges into which all results of a group are cut.
+//              Task `t` computes part `t` of each.
+//
+// Take `e = exp(x)` and `e / sum(e)`, with sums along the rows of a matrix. `e` is used at two
+// places, and each sum is used many times, so there are three nests. But a row of each needs only
+// the same row of those before it. So they are one group, whose parts are rows. A row of `e` then
+// lies in a thread's scratch memory, and is read back while it is still in the cache.
+//
+// Inlining.h finds the nests, and `fuse` groups them. It goes through them in the program's order,
+// and adds each to the last group if it can. It reorders nothing, so an unrelated op between two
+// nests may keep them apart. Parts are equal, so a prime number of rows is cut into single rows or
+// not at all.
 #pragma once
 
 #include "compiler/targets/cpu/fuse/LoopNest.h"
 
 namespace tenon::cpu {
 
-/// Consecutive nests in one kernel. Each task computes the same part of every nest, and reads of
-/// the earlier nests only that part, which is still in its cache: a row of a softmax, a head of
-/// attention, or all of a small model.
-struct Group {
-  llvm::SmallVector<Nest, 1> nests;
+struct FusionGroup {
+  llvm::SmallVector<LoopNest, 1> nests;
+  /// Only for several nests. A single one is cut into tasks by its emitter.
   int64_t parts = 1;
 };
 
-/// The kernels for the ops of `block`, in order.
-std::vector<Group> fuse(mlir::Block &block, int64_t cacheBytes);
+/// The kernels for the ops of `block`, in order. `cacheBytes` is the size of a core's own cache.
+std::vector<FusionGroup> fuse(mlir::Block &block, int64_t cacheBytes);
 
 } // namespace tenon::cpu

@@ -1,4 +1,7 @@
+// Outlining, the opposite of inlining a call: each group of Fusion.h becomes a function of TTIR,
+// and a `program.kernel` takes its place.
 #include "compiler/program/ir/Ops.h"
+#include "compiler/targets/cpu/Attributes.h"
 #include "compiler/targets/cpu/Stages.h"
 #include "compiler/targets/cpu/fuse/Fusion.h"
 
@@ -12,40 +15,121 @@ using namespace mlir;
 namespace tenon::cpu {
 namespace {
 
+using Values = SmallVector<Value>;
+
+/// Only a scatter has any, and it is alone in its group.
+OperandRange inPlaceInputsOf(const FusionGroup &group) {
+  return inPlaceOperands(group.nests.front().root);
+}
+
+/// Those that are updated in place come first, and again later if they are also read.
+Values inputsOf(const FusionGroup &group) {
+  SetVector<Value> reads;
+  for (const LoopNest &nest : group.nests)
+    reads.insert_range(nest.inputs);
+  for (const LoopNest &nest : group.nests)
+    reads.remove(nest.result());
+  Values inputs(inPlaceInputsOf(group));
+  llvm::append_range(inputs, reads);
+  return inputs;
+}
+
+/// The results of a block that are needed outside the kernel that computes them. Any other stays in
+/// scratch memory.
+DenseSet<Value> escapingResults(Block &block, ArrayRef<FusionGroup> groups) {
+  DenseSet<Value> escaping;
+  DenseSet<Operation *> fused;
+  for (const FusionGroup &group : groups) {
+    escaping.insert_range(inputsOf(group));
+    for (const LoopNest &nest : group.nests)
+      fused.insert_range(nest.ops);
+  }
+  auto staysBehind = [&](Operation *user) { return !fused.contains(user); };
+  for (Operation &op : llvm::reverse(block))
+    for (Value result : op.getResults()) {
+      if (llvm::any_of(result.getUsers(), staysBehind))
+        escaping.insert(result);
+      // A reshape that the library or a scatter needs stays behind, and needs its operand in turn.
+      if (isa<ttir::ReshapeOp>(op) && escaping.contains(result))
+        escaping.insert(op.getOperand(0));
+    }
+  return escaping;
+}
+
+Values outputsOf(const FusionGroup &group, const DenseSet<Value> &escaping) {
+  Values outputs;
+  for (const LoopNest &nest : group.nests)
+    if (group.nests.size() == 1 || escaping.contains(nest.result()))
+      llvm::append_range(outputs, nest.root->getResults());
+  return outputs;
+}
+
+/// What `tenon profile` and `tenon inspect` say of a kernel.
+void describe(const FusionGroup &group, program::KernelOp kernel) {
+  SetVector<StringRef> names;
+  int64_t operations = 0;
+  for (const LoopNest &nest : group.nests)
+    for (Operation *op : nest.ops) {
+      if (fusionKindOf(op) != FusionKind::View || op == nest.root)
+        names.insert(op->getName().stripDialect());
+      if (auto dot = dyn_cast<ttir::DotGeneralOp>(op))
+        operations += 2 * sizeOf(dot) * shapeOf(dot.getRhs())[1];
+      else if (isa<ElementwiseOp>(op))
+        operations += sizeOf(op->getResult(0));
+      else if (op == nest.anchor)
+        operations += sizeOf(op->getOperand(0));
+    }
+  kernel.setOps(llvm::join(names, " "));
+  kernel.setOperations(operations);
+}
+
+/// A function without a name, which holds copies of the group's ops.
+OwningOpRef<func::FuncOp> buildFunction(const FusionGroup &group, ValueRange inputs,
+                                        ValueRange outputs, Location location) {
+  OpBuilder builder(location.getContext());
+  FunctionType type = builder.getFunctionType(inputs.getTypes(), outputs.getTypes());
+  auto function = func::FuncOp::create(location, "", type);
+  if (group.nests.size() > 1)
+    function->setAttr(partsAttr, builder.getI64IntegerAttr(group.parts));
+  Block *body = function.addEntryBlock();
+  builder.setInsertionPointToStart(body);
+
+  size_t inPlace = inPlaceInputsOf(group).size();
+  IRMapping mapping;
+  mapping.map(inputs.drop_front(inPlace), body->getArguments().drop_front(inPlace));
+  for (const LoopNest &nest : group.nests) {
+    // Nests may share a view.
+    for (Operation *op : nest.ops)
+      if (!mapping.contains(op))
+        builder.clone(*op, mapping);
+    Operation *root = mapping.lookup(nest.root);
+    root->setAttr(rootAttr, builder.getUnitAttr());
+    root->setOperands(0, inPlace, body->getArguments().take_front(inPlace));
+  }
+  Values results =
+      llvm::map_to_vector(outputs, [&](Value output) { return mapping.lookup(output); });
+  func::ReturnOp::create(builder, location, results);
+  return function;
+}
+
 class Outliner {
 public:
   Outliner(ModuleOp kernels, const Target &target) : kernels(kernels), target(target) {}
 
   void outline(Block &block) {
-    std::vector<Group> groups = fuse(block, target.cacheBytes);
-    SmallVector<SmallVector<Value>> inputs = llvm::map_to_vector(groups, inputsOf);
-    DenseSet<Value> shared;
-    DenseSet<Operation *> fused;
-    for (auto [group, own] : llvm::zip(groups, inputs)) {
-      shared.insert_range(own);
-      for (const Nest &nest : group.nests)
-        fused.insert_range(nest.ops);
+    std::vector<FusionGroup> groups = fuse(block, target.cacheBytes);
+    DenseSet<Value> escaping = escapingResults(block, groups);
+    // The groups refer to the old values, so none is replaced until all have been copied.
+    Values oldValues, newValues;
+    for (const FusionGroup &group : groups) {
+      Values outputs = outputsOf(group, escaping);
+      program::KernelOp call = createCall(group, outputs);
+      llvm::append_range(oldValues, outputs);
+      llvm::append_range(newValues, call.getResults());
     }
-    // A reshape that the library or a scatter needs stays behind, and needs its operand in turn.
-    auto isNeeded = [&](Value value) {
-      return shared.contains(value) ||
-             llvm::any_of(value.getUsers(), [&](Operation *user) { return !fused.contains(user); });
-    };
-    for (Operation &op : llvm::reverse(block))
-      if (isa<ttir::ReshapeOp>(op) && isNeeded(op.getResult(0)))
-        shared.insert(op.getOperand(0));
+    for (auto [oldValue, newValue] : llvm::zip_equal(oldValues, newValues))
+      oldValue.replaceAllUsesWith(newValue);
 
-    SmallVector<std::pair<Value, Value>> replacements;
-    for (auto [group, own] : llvm::zip(groups, inputs)) {
-      SmallVector<Value> outputs;
-      for (const Nest &nest : group.nests)
-        if (group.nests.size() == 1 || isNeeded(nest.root->getResult(0)))
-          llvm::append_range(outputs, nest.root->getResults());
-      for (auto [old, fresh] : llvm::zip_equal(outputs, call(group, own, outputs).getResults()))
-        replacements.emplace_back(old, fresh);
-    }
-    for (auto [old, fresh] : replacements)
-      old.replaceAllUsesWith(fresh);
     for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block)))
       if (!isa<program::KernelOp>(op) && isOpTriviallyDead(&op))
         op.erase();
@@ -53,81 +137,33 @@ public:
   }
 
 private:
-  /// A scatter's inputs come first, each to be updated in place, and again if it also reads them.
-  static SmallVector<Value> inputsOf(const Group &group) {
-    SetVector<Value> inputs;
-    for (const Nest &nest : group.nests)
-      inputs.insert_range(nest.inputs);
-    for (const Nest &nest : group.nests)
-      inputs.remove(nest.root->getResult(0));
-    SmallVector<Value> all(updatedBy(group.nests.front().root));
-    llvm::append_range(all, inputs);
-    return all;
+  program::KernelOp createCall(const FusionGroup &group, ValueRange outputs) {
+    const LoopNest &last = group.nests.back();
+    Location location = last.anchor ? last.anchor->getLoc() : last.root->getLoc();
+    Values inputs = inputsOf(group);
+    StringRef symbol = intern(buildFunction(group, inputs, outputs, location));
+
+    OpBuilder builder(last.root);
+    DenseI64ArrayAttr tied;
+    if (int64_t inPlace = inPlaceInputsOf(group).size())
+      tied = builder.getDenseI64ArrayAttr(llvm::to_vector(llvm::seq(inPlace)));
+    // The emitter sets the tasks and the scratch.
+    auto call = program::KernelOp::create(builder, location, outputs.getTypes(), inputs, symbol,
+                                          /*tasks=*/1, /*scratch_bytes=*/0, tied,
+                                          /*pointwise=*/false, /*ops=*/nullptr);
+    describe(group, call);
+    return call;
   }
 
-  program::KernelOp call(const Group &group, ArrayRef<Value> inputs, ArrayRef<Value> outputs) {
-    Operation *last = group.nests.back().root;
-    Location location = (group.nests.back().anchor ? group.nests.back().anchor : last)->getLoc();
-    OpBuilder builder(last);
-    size_t updated = updatedBy(last).size();
-    auto tied = updated ? builder.getDenseI64ArrayAttr(llvm::to_vector(llvm::seq<int64_t>(updated)))
-                        : nullptr;
-    auto kernel = program::KernelOp::create(builder, location, ValueRange(outputs).getTypes(),
-                                            inputs, define(group, inputs, outputs, location), 1, 0,
-                                            tied, false, nullptr);
-    describe(group, kernel);
-    return kernel;
-  }
-
-  /// What `tenon profile` and `tenon inspect` say of a kernel.
-  static void describe(const Group &group, program::KernelOp kernel) {
-    SetVector<StringRef> names;
-    int64_t operations = 0;
-    for (const Nest &nest : group.nests)
-      for (Operation *op : nest.ops) {
-        if (roleOf(op) != Role::View || op == nest.root)
-          names.insert(op->getName().stripDialect());
-        if (auto dot = dyn_cast<ttir::DotGeneralOp>(op))
-          operations += 2 * sizeOf(dot) * shapeOf(dot.getRhs())[1];
-        else if (isa<ElementwiseOp>(op))
-          operations += sizeOf(op->getResult(0));
-        else if (op == nest.anchor)
-          operations += sizeOf(op->getOperand(0));
-      }
-    kernel.setOps(llvm::join(names, " "));
-    kernel.setOperations(operations);
-  }
-
-  /// Gives the name of a function for the group. Layers of one shape share theirs.
-  StringRef define(const Group &group, ValueRange inputs, ValueRange outputs, Location location) {
-    OpBuilder builder(kernels.getContext());
-    OwningOpRef<func::FuncOp> function = func::FuncOp::create(
-        location, "", builder.getFunctionType(inputs.getTypes(), outputs.getTypes()));
-    if (group.nests.size() > 1)
-      (*function)->setAttr(partsAttr, builder.getI64IntegerAttr(group.parts));
-    Block *body = function->addEntryBlock();
-    builder.setInsertionPointToStart(body);
-    size_t updated = updatedBy(group.nests.front().root).size();
-    IRMapping mapping;
-    mapping.map(inputs.drop_front(updated), body->getArguments().drop_front(updated));
-    for (const Nest &nest : group.nests) {
-      Operation *copy = nullptr;
-      for (Operation *op : nest.ops)
-        if (!mapping.contains(op))
-          copy = builder.clone(*op, mapping);
-      copy->setAttr(rootAttr, builder.getUnitAttr());
-      copy->setOperands(0, updated, body->getArguments().take_front(updated));
-    }
-    func::ReturnOp::create(builder, location, llvm::map_to_vector(outputs, [&](Value output) {
-                             return mapping.lookup(output);
-                           }));
-
+  /// Gives the name of a function like this one, and adds it if there is none. So layers of one
+  /// shape share their code.
+  StringRef intern(OwningOpRef<func::FuncOp> function) {
     std::string text;
     llvm::raw_string_ostream stream(text);
     function->print(stream, OpPrintingFlags().assumeVerified().useLocalScope());
-    StringRef &name = names[text];
+    StringRef &name = namesByText[text];
     if (name.empty()) {
-      function->setName(("kernel" + Twine(names.size() - 1)).str());
+      function->setName(("kernel" + Twine(namesByText.size() - 1)).str());
       name = function->getName();
       kernels.push_back(function.release());
     }
@@ -136,7 +172,7 @@ private:
 
   ModuleOp kernels;
   const Target &target;
-  llvm::StringMap<StringRef> names;
+  llvm::StringMap<StringRef> namesByText;
 };
 
 } // namespace
@@ -144,7 +180,8 @@ private:
 LogicalResult outlineKernels(ModuleOp module, const Target &target) {
   SmallVector<Block *> blocks;
   module.walk<WalkOrder::PreOrder>([&](Block *block) {
-    if (roleOf(block->getParentOp()) != Role::Alone && block != module.getBody())
+    bool isScalarRegion = fusionKindOf(block->getParentOp()) == FusionKind::Standalone;
+    if (!isScalarRegion && block != module.getBody())
       blocks.push_back(block);
   });
   auto kernels = ModuleOp::create(module.getLoc(), kernelModuleName);

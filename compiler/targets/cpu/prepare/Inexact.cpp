@@ -1,7 +1,7 @@
 // The rewrites of the cpu target that change rounding. docs/numerics.md lists them.
 #include "compiler/targets/cpu/Stages.h"
 #include "compiler/targets/cpu/emit/WinogradMatrices.h"
-#include "compiler/targets/cpu/fuse/LoopNest.h"
+#include "compiler/targets/cpu/fuse/FusionKind.h"
 #include "compiler/targets/cpu/prepare/WinogradGuard.h"
 #include "compiler/ttir/build/Builder.h"
 #include "compiler/ttir/ir/Shapes.h"
@@ -42,14 +42,14 @@ int64_t bestTile(ttir::Conv2dOp op, const Target &target) {
   // A small gain is not worth the error.
   constexpr double worthwhile = 0.85;
   int64_t best = 1;
-  for (int64_t tile = 2; tile + kernel - 1 <= Winograd::mostPoints; ++tile)
+  for (int64_t tile = 2; tile + kernel - 1 <= WinogradMatrices::mostPoints; ++tile)
     if (cycles(tile) < std::min(cycles(best), worthwhile * cycles(1)))
       best = tile;
   return best;
 }
 
 /// OIHW weights as [points, I, O], transformed in f64 and rounded once.
-Value transformWeights(ttir::Builder &b, Value weights, const Winograd::Matrix &matrix) {
+Value transformWeights(ttir::Builder &b, Value weights, const WinogradMatrices::Matrix &matrix) {
   SmallVector<double> both;
   for (ArrayRef<double> down : matrix)
     for (ArrayRef<double> across : matrix)
@@ -96,7 +96,7 @@ Value convolveInTiles(ttir::Builder &b, ttir::Conv2dOp op, const Target &target)
       b.pad(op.getInput(), low, high), tile, kernel);
   // The library has no such op, should the input be a constant.
   input->setAttr(ttir::keepAttr, b.builder.getUnitAttr());
-  Value weights = transformWeights(b, op.getWeight(), Winograd(tile, kernel).ofKernel);
+  Value weights = transformWeights(b, op.getWeight(), WinogradMatrices(tile, kernel).ofKernel);
   Value products = b.batchMatmul(input, weights, elementOf(op));
   Value plainWeights = inPanels(b, op.getWeight(), target.lanes(32));
   Tensor sums(b, ttir::WinogradOutputOp::create(
@@ -111,7 +111,7 @@ Value normalizeByReciprocal(ttir::Builder &b, ElementwiseOp op) {
     return {};
   Tensor terms(b, op->getOperand(0)), total(b, op->getOperand(1));
   auto exp = terms.getDefiningOp<ElementwiseOp>();
-  auto sum = viewed(total).getDefiningOp<ttir::SumOp>();
+  auto sum = skipViews(total).getDefiningOp<ttir::SumOp>();
   if (!exp || exp.getKind() != Kind::Exp || !sum || sum.getInput() != terms ||
       !elementOf(terms).isF32())
     return {};

@@ -1,9 +1,10 @@
-#include "compiler/codegen/Scalar.h"
+#include "compiler/codegen/Convert.h"
 #include "compiler/codegen/View.h"
 #include "compiler/support/Constants.h"
+#include "compiler/targets/cpu/Attributes.h"
 #include "compiler/targets/cpu/Stages.h"
 #include "compiler/targets/cpu/emit/RegisterTile.h"
-#include "compiler/targets/cpu/fuse/LoopNest.h"
+#include "compiler/targets/cpu/fuse/FusionKind.h"
 #include "compiler/targets/cpu/prepare/NarrowWeights.h"
 #include "compiler/targets/cpu/prepare/Operands.h"
 #include "compiler/ttir/build/Builder.h"
@@ -21,7 +22,7 @@ bool isTransposed(Value tensor) {
   auto permute = tensor.getDefiningOp<ttir::PermuteOp>();
   if (!permute)
     return false;
-  View view = *viewOf(permute->getOpOperand(0));
+  codegen::View view = *codegen::viewOf(permute->getOpOperand(0));
   return !view.dims.empty() && view.dims.back().stride != 1;
 }
 
@@ -45,7 +46,7 @@ void pack(ttir::Builder &b, ttir::DotGeneralOp op, int64_t width, int64_t group)
 /// The bf16 dot-product instruction flushes subnormals. A kernel can tell from its sums whether
 /// that mattered, but only if no weight is subnormal or huge.
 bool suitsFlushingProducts(Value rhs) {
-  auto constant = viewed(rhs).getDefiningOp<ttir::ConstantOp>();
+  auto constant = skipViews(rhs).getDefiningOp<ttir::ConstantOp>();
   if (!constant)
     return false;
   FloatElements weights(constant.getValue());
@@ -58,7 +59,7 @@ bool suitsFlushingProducts(Value rhs) {
 /// How many steps along K the CPU's dot-product instructions take at once for `op`.
 int64_t groupFor(ttir::DotGeneralOp op, const Target &target) {
   Type lhs = elementOf(op.getLhs()), rhs = elementOf(op.getRhs()),
-       sum = accumulatorType(elementOf(op));
+       sum = codegen::accumulatorType(elementOf(op));
   if (target.hasNarrowProducts() && sum.isInteger(32) && lhs.isInteger(8) &&
       rhs.isSignlessInteger(8))
     return 4;
@@ -95,7 +96,7 @@ void reduceAlongRows(ttir::Builder &b, ttir::DotGeneralOp op) {
   auto factor = [&](Value operand, int64_t newDim) {
     Shape shape(shapeOf(operand));
     shape.insert(shape.begin() + newDim, 1);
-    return b.cast(b.cast(b.reshape(operand, shape), element), accumulatorType(element));
+    return b.cast(b.cast(b.reshape(operand, shape), element), codegen::accumulatorType(element));
   };
   Value products =
       b.elementwise(EltwiseOpType::Multiply,
@@ -109,7 +110,7 @@ bool multipliesWords(ElementwiseOp op) {
   if (op.getKind() != EltwiseOpType::Multiply || !elementOf(op->getResult(0)).isSignlessInteger(32))
     return false;
   auto widened = op->getOperand(0).getDefiningOp<ElementwiseOp>();
-  auto weights = viewed(op->getOperand(1)).getDefiningOp<ttir::ConstantOp>();
+  auto weights = skipViews(op->getOperand(1)).getDefiningOp<ttir::ConstantOp>();
   return widened && widened.getKind() == EltwiseOpType::Typecast &&
          elementOf(widened->getOperand(0)).isUnsignedInteger(8) && weights &&
          llvm::all_of(llvm::seq(sizeOf(weights)), [&](int64_t index) {
@@ -122,7 +123,7 @@ void mergeChannels(ttir::PadOp op, const Target &target) {
   Shape shape(shapeOf(op.getInput())), padding = op.getPadding();
   size_t rank = shape.size();
   if (rank < 2 || shapeOf(op).back() != shape.back() || shape.back() >= target.lanes(32) / 2 ||
-      roleOf(op) != Role::Computed)
+      fusionKindOf(op) != FusionKind::Pointwise)
     return;
   int64_t channels = shape.pop_back_val();
   padding.pop_back_n(2);
@@ -148,13 +149,13 @@ LogicalResult layOutOperands(ModuleOp module, const Target &target) {
     module.walk(moveWeightsRight);
   bool hasNarrowWeights = false;
   module.walk([&](ttir::DotGeneralOp op) {
-    if (roleOf(op) != Role::Anchor)
+    if (fusionKindOf(op) != FusionKind::Anchor)
       return;
     OpBuilder builder(op);
     ttir::Builder b(builder, op.getLoc());
     bool canPack = isWeight(op.getRhs());
     int64_t m = shapeOf(op)[1], n = shapeOf(op)[2];
-    if (auto pad = viewed(op.getLhs()).getDefiningOp<ttir::PadOp>())
+    if (auto pad = skipViews(op.getLhs()).getDefiningOp<ttir::PadOp>())
       mergeChannels(pad, target);
     if (n == 1 || (m == 1 && !canPack && isTransposed(op.getRhs())))
       return reduceAlongRows(b, op);
@@ -162,14 +163,14 @@ LogicalResult layOutOperands(ModuleOp module, const Target &target) {
       hasNarrowWeights |= narrowWeights(b, op, target.weightType);
     int64_t group = canPack ? groupFor(op, target) : 1;
     // Each element of the left side is used many times, and should be converted once.
-    if (Type element = elementOf(op), sum = accumulatorType(element);
+    if (Type element = elementOf(op), sum = codegen::accumulatorType(element);
         group == 1 && elementOf(op.getLhs()) != sum)
       op.getLhsMutable().assign(
           underViews(b, op.getLhs(), [&](ttir::Tensor x) { return x.to(element).to(sum); }));
     if (group > 1)
       arrangeGroups(b, op, group);
     if (canPack)
-      pack(b, op, Tile(op, target).width, group);
+      pack(b, op, panelWidthOf(op, target), group);
   });
   if (!target.weightType.empty())
     warnOfWideWeights(module, target.weightType, hasNarrowWeights);

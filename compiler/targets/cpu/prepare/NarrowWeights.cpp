@@ -1,6 +1,6 @@
 #include "compiler/targets/cpu/prepare/NarrowWeights.h"
 
-#include "compiler/targets/cpu/fuse/LoopNest.h"
+#include "compiler/targets/cpu/fuse/FusionKind.h"
 #include "compiler/targets/cpu/prepare/Operands.h"
 
 using namespace mlir;
@@ -24,7 +24,7 @@ void widenResult(ttir::Builder &b, ttir::DotGeneralOp op) {
 
 /// Whether `operand` is one layer of stacked weights, as a scan over layers takes it.
 bool isSliceOfWeights(Value operand) {
-  auto slice = viewed(operand).getDefiningOp<ttir::GatherSlicesOp>();
+  auto slice = skipViews(operand).getDefiningOp<ttir::GatherSlicesOp>();
   return slice && isWeight(slice.getInput()) && llvm::product_of(slice.getSizes()) == sizeOf(slice);
 }
 
@@ -51,7 +51,7 @@ bool narrowWeights(ttir::Builder &b, ttir::DotGeneralOp op, StringRef type) {
 }
 
 void moveWeightsRight(ttir::DotGeneralOp op) {
-  if (roleOf(op) != Role::Anchor || !isWeight(op.getLhs()) || isWeight(op.getRhs()))
+  if (fusionKindOf(op) != FusionKind::Anchor || !isWeight(op.getLhs()) || isWeight(op.getRhs()))
     return;
   OpBuilder builder(op);
   ttir::Builder b(builder, op.getLoc());

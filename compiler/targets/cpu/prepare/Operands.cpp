@@ -1,20 +1,20 @@
 #include "compiler/targets/cpu/prepare/Operands.h"
 
 #include "compiler/support/Constants.h"
-#include "compiler/targets/cpu/fuse/LoopNest.h"
+#include "compiler/targets/cpu/fuse/FusionKind.h"
 
 using namespace mlir;
 
 namespace tenon::cpu {
 
 bool isWeight(Value operand) {
-  auto constant = viewed(operand).getDefiningOp<ttir::ConstantOp>();
+  auto constant = skipViews(operand).getDefiningOp<ttir::ConstantOp>();
   // A broadcast would multiply the weights' size.
   return constant && !isSplat(constant.getValue()) && sizeOf(operand) <= sizeOf(constant);
 }
 
 Value underViews(ttir::Builder &b, Value tensor, function_ref<Value(ttir::Tensor)> convert) {
-  if (viewed(tensor) == tensor)
+  if (skipViews(tensor) == tensor)
     return convert({b, tensor});
   Value input = underViews(b, tensor.getDefiningOp()->getOperand(0), convert);
   Operation *view = b.builder.clone(*tensor.getDefiningOp());

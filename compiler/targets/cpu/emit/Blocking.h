@@ -1,0 +1,73 @@
+// How a matmul is cut up for the cache and for threads. This is Goto's algorithm, as in BLIS,
+// except that the left side is never packed: it is read where it lies, so that it may be a view of
+// windows.
+//
+//   tile    The rows and columns of the result that are in registers: see RegisterTile.h.
+//   panel   The columns of the right side under one tile, for all of K.
+//   block   A range of K in a panel, small enough to stay in the core's cache.
+//   chunk   Consecutive tiles down the rows.
+//
+// A task has one panel and one chunk:
+//
+//   for each block of the panel
+//     copy the block to scratch, unless the weights were packed at compile time
+//     for each tile of the chunk
+//       load the tile's sums, or start from zero
+//       for each step of the block: multiply and add
+//       store the sums for the next block, or apply the epilogue after the last
+//
+// Take 1024 x 4096 times 4096 x 1024 in f32, on AVX2 with 256 KB of cache. Tiles are 6 x 16, so
+// there are 64 panels, and 171 tiles down the rows. A panel has 256 KB, and is cut into 4 blocks of
+// 1024 steps. The work is worth 256 tasks, which would be 4 chunks for each panel. Packed weights
+// get those, of 43 tiles each. Otherwise each chunk would copy the panel again, so there is only
+// one, and there are 64 tasks.
+//
+// It does badly where:
+// - the left side outgrows the caches, since each panel reads all of it again;
+// - the result is small and K is long, since K is never shared among tasks;
+// - the left side is transposed, since each step then reads another cache line of it.
+#pragma once
+
+#include "compiler/targets/cpu/emit/DryRun.h"
+#include "compiler/targets/cpu/emit/RegisterTile.h"
+
+namespace tenon::cpu {
+
+/// What the planner knows of a matmul, or of one part of it.
+struct Matmul {
+  int64_t batches, m, n;
+  /// The loops over the steps along K. A convolution has several: its taps and its channels.
+  Axes kAxes;
+  /// Of an accumulator.
+  int64_t elementBytes;
+  /// Whether the right side lies in panels, in the type that is multiplied.
+  bool isRhsReady;
+
+  int64_t k() const { return llvm::product_of(kAxes); }
+};
+
+struct Blocking {
+  Blocking(const Matmul &matmul, const RegisterTile &tile, int64_t cacheBytes, int64_t wantedTasks);
+
+  /// In each batch.
+  int64_t panels, rowTiles;
+
+  int64_t blocks = 1;
+  /// A block is this many iterations of the first loop over K, which are this many steps.
+  int64_t blockIterations = 1, blockSteps = 1;
+
+  int64_t chunks = 1;
+  int64_t chunkTiles = 1;
+
+  /// Whether each block is copied to scratch before it is used.
+  bool copiesBlocks;
+  /// Whether the right side outgrows the cache. Consecutive tasks, which one thread tends to get,
+  /// then share a panel. Otherwise they share a chunk of the left side.
+  bool isRhsLarge;
+
+private:
+  void cutIntoBlocks(const Matmul &matmul, const RegisterTile &tile, int64_t cacheBytes);
+  void cutIntoChunks(int64_t allPanels, int64_t wantedTasks);
+};
+
+} // namespace tenon::cpu

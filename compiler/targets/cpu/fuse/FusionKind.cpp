@@ -1,0 +1,67 @@
+#include "compiler/targets/cpu/fuse/FusionKind.h"
+
+#include "compiler/codegen/Scalar.h"
+#include "compiler/codegen/View.h"
+#include "compiler/support/Constants.h"
+#include "compiler/ttir/transforms/Passes.h"
+
+using namespace mlir;
+
+namespace tenon::cpu {
+namespace {
+
+/// A kernel tests the operands of a concat one by one; the library just copies them.
+constexpr unsigned maxConcatOperands = 8;
+
+/// Whether `op` is TTIR with one result that has elements, and no complex numbers.
+bool isPlain(Operation *op) {
+  if (!isa_and_nonnull<ttir::TTIRDialect>(op->getDialect()) || op->getNumResults() != 1)
+    return false;
+  auto isComplex = [](Value tensor) { return isa<ComplexType>(getElementTypeOrSelf(tensor)); };
+  Value result = op->getResult(0);
+  return llvm::none_of(op->getOperands(), isComplex) && !isComplex(result) && sizeOf(result) > 0;
+}
+
+} // namespace
+
+FusionKind fusionKindOf(Operation *op) {
+  using enum FusionKind;
+  if (isa<ttir::ReduceOp, ttir::ScatterSlicesOp, ttir::SortOp>(op))
+    return Standalone;
+  if (!isPlain(op))
+    return Opaque;
+  if (auto constant = dyn_cast<ttir::ConstantOp>(op))
+    return isSplat(constant.getValue()) ? View : Opaque;
+  if (auto dot = dyn_cast<ttir::DotGeneralOp>(op))
+    return ttir::isBatchMatmul(dot) ? Anchor : Opaque;
+  if (isa<ttir::ReductionOp>(op) || isWinograd(op))
+    return Anchor;
+  if (isa<ttir::ConcatOp>(op))
+    return op->getNumOperands() <= maxConcatOperands ? Pointwise : Opaque;
+  if (auto elementwise = dyn_cast<ElementwiseOp>(op))
+    return codegen::hasScalarBody(elementwise) ? Pointwise : Opaque;
+  if (isa<ttir::PadOp, ttir::GatherSlicesOp>(op))
+    return Pointwise;
+  if (isa<ttir::ArangeOp>(op))
+    return View;
+  bool isStrided = op->getNumOperands() == 1 && codegen::viewOf(op->getOpOperand(0));
+  return isStrided ? View : Opaque;
+}
+
+bool decidesLoops(Operation *op) {
+  FusionKind kind = fusionKindOf(op);
+  return kind == FusionKind::Anchor || kind == FusionKind::Standalone;
+}
+
+Value skipViews(Value tensor) {
+  Operation *op = tensor.getDefiningOp();
+  bool isView = op && op->getNumOperands() == 1 && fusionKindOf(op) == FusionKind::View;
+  return isView ? skipViews(op->getOperand(0)) : tensor;
+}
+
+OperandRange inPlaceOperands(Operation *op) {
+  size_t count = isa<ttir::ScatterSlicesOp>(op) ? op->getNumResults() : 0;
+  return op->getOperands().take_front(count);
+}
+
+} // namespace tenon::cpu
