@@ -1,10 +1,12 @@
+// Gives each matmul the operands that its kernel reads best. What is done to weights is written as
+// TTIR, which the constant folder then evaluates.
 #include "compiler/codegen/Convert.h"
 #include "compiler/codegen/View.h"
-#include "compiler/support/Constants.h"
 #include "compiler/targets/cpu/Attributes.h"
 #include "compiler/targets/cpu/Stages.h"
 #include "compiler/targets/cpu/emit/RegisterTile.h"
 #include "compiler/targets/cpu/fuse/FusionKind.h"
+#include "compiler/targets/cpu/prepare/NarrowProducts.h"
 #include "compiler/targets/cpu/prepare/NarrowWeights.h"
 #include "compiler/targets/cpu/prepare/Operands.h"
 #include "compiler/ttir/build/Builder.h"
@@ -34,60 +36,22 @@ void pack(ttir::Builder &b, ttir::DotGeneralOp op, int64_t width, int64_t group)
   width = std::min(width, n);
   int64_t panels = llvm::divideCeil(n, width);
   Value padded = b.pad(op.getRhs(), {0, 0, 0}, {0, 0, panels * width - n});
-  Value packed =
-      b.permute(b.reshape(padded, {batches, k / group, group, panels, width}), {0, 3, 1, 4, 2});
+  Value split = b.reshape(padded, {batches, k / group, group, panels, width});
+  Value packed = b.permute(split, {0, 3, 1, 4, 2});
+
+  // The folder stops here, so the way back stays a view.
   Value unpacked = b.permute(packed, {0, 2, 4, 1, 3});
   unpacked.getDefiningOp()->setAttr(ttir::keepAttr, b.builder.getUnitAttr());
-  op.getRhsMutable().assign(
-      b.slice(b.reshape(unpacked, shapeOf(padded)), {0, 0, 0}, shape, {1, 1, 1}));
+  Value joined = b.reshape(unpacked, shapeOf(padded));
+  op.getRhsMutable().assign(b.slice(joined, {0, 0, 0}, shape, {1, 1, 1}));
   op->setAttr(packedAttr, b.builder.getUnitAttr());
 }
 
-/// The bf16 dot-product instruction flushes subnormals. A kernel can tell from its sums whether
-/// that mattered, but only if no weight is subnormal or huge.
-bool suitsFlushingProducts(Value rhs) {
-  auto constant = skipViews(rhs).getDefiningOp<ttir::ConstantOp>();
-  if (!constant)
-    return false;
-  FloatElements weights(constant.getValue());
-  return llvm::all_of(llvm::seq(sizeOf(constant)), [&](int64_t index) {
-    double magnitude = std::abs(weights[index]);
-    return magnitude == 0 || (magnitude >= 0x1p-126 && magnitude <= 0x1p20);
-  });
-}
-
-/// How many steps along K the CPU's dot-product instructions take at once for `op`.
-int64_t groupFor(ttir::DotGeneralOp op, const Target &target) {
-  Type lhs = elementOf(op.getLhs()), rhs = elementOf(op.getRhs()),
-       sum = codegen::accumulatorType(elementOf(op));
-  if (target.hasNarrowProducts() && sum.isInteger(32) && lhs.isInteger(8) &&
-      rhs.isSignlessInteger(8))
-    return 4;
-  bool keepsFactors = elementOf(op).isBF16() || elementOf(op).isF32();
-  bool takesPairs = target.has("avx512bf16") && !target.isExact && keepsFactors && lhs.isBF16() &&
-                    rhs.isBF16() && suitsFlushingProducts(op.getRhs());
-  return takesPairs ? 2 : 1;
-}
-
-/// Makes the left side whole groups of adjacent elements, and its bytes unsigned.
-void arrangeGroups(ttir::Builder &b, ttir::DotGeneralOp op, int64_t group) {
-  Value lhs = op.getLhs(), rhs = op.getRhs();
-  int64_t batches = shapeOf(op)[0], m = shapeOf(op)[1], n = shapeOf(op)[2], k = shapeOf(rhs)[1];
-  // A convolution's channels are adjacent, and its taps are not.
-  auto patches = lhs.getDefiningOp<ttir::ReshapeOp>();
-  int64_t channels = patches && rankOf(patches.getInput()) ? shapeOf(patches.getInput()).back() : k;
-  int64_t run = channels >= group && k % channels == 0 ? channels : k, extra = -run & (group - 1);
-
-  if (info(elementOf(lhs)).isSigned()) {
-    lhs = underViews(b, lhs, [&](ttir::Tensor x) { return x.to(b.unsignedType(8)) ^ 128; });
-    ttir::Tensor totals = b.reduce(EltwiseOpType::Add, b.cast(rhs, elementOf(op)), {1});
-    adjustResult(b, op, EltwiseOpType::Subtract, totals * 128);
-  }
-  int64_t runs = k / run, depth = runs * (run + extra);
-  lhs = b.pad(b.reshape(lhs, {batches, m, runs, run}), {0, 0, 0, 0}, {0, 0, 0, extra});
-  rhs = b.pad(b.reshape(rhs, {batches, runs, run, n}), {0, 0, 0, 0}, {0, 0, extra, 0});
-  op->setOperands({b.reshape(lhs, {batches, m, depth}), b.reshape(rhs, {batches, depth, n})});
-  op->setAttr(groupedAttr, b.builder.getUnitAttr());
+/// Whether the lanes would be idle or gathered along N: there is one column, or one row and a
+/// transposed right side that cannot be packed.
+bool suitsLanesAlongK(ttir::DotGeneralOp op) {
+  int64_t m = shapeOf(op)[1], n = shapeOf(op)[2];
+  return n == 1 || (m == 1 && !isWeight(op.getRhs()) && isTransposed(op.getRhs()));
 }
 
 /// Makes each result a sum of products, which puts the lanes along K.
@@ -96,46 +60,78 @@ void reduceAlongRows(ttir::Builder &b, ttir::DotGeneralOp op) {
   auto factor = [&](Value operand, int64_t newDim) {
     Shape shape(shapeOf(operand));
     shape.insert(shape.begin() + newDim, 1);
-    return b.cast(b.cast(b.reshape(operand, shape), element), codegen::accumulatorType(element));
+    return b.reshape(operand, shape).to(element).to(codegen::accumulatorType(element));
   };
-  Value products =
-      b.elementwise(EltwiseOpType::Multiply,
-                    {factor(op.getLhs(), 2), factor(b.permute(op.getRhs(), {0, 2, 1}), 1)});
-  op.replaceAllUsesWith(b.cast(b.reduce(EltwiseOpType::Add, products, {3}), element));
+  // They broadcast to [B, M, N, K].
+  ttir::Tensor rows = factor(op.getLhs(), 2);
+  ttir::Tensor columns = factor(b.permute(op.getRhs(), {0, 2, 1}), 1);
+  Value sums = b.reduce(EltwiseOpType::Add, rows * columns, {3});
+  op.replaceAllUsesWith(b.cast(sums, element));
   op.erase();
-}
-
-/// Whether `op` multiplies widened unsigned bytes by small constants, as a depthwise layer does.
-bool multipliesWords(ElementwiseOp op) {
-  if (op.getKind() != EltwiseOpType::Multiply || !elementOf(op->getResult(0)).isSignlessInteger(32))
-    return false;
-  auto widened = op->getOperand(0).getDefiningOp<ElementwiseOp>();
-  auto weights = skipViews(op->getOperand(1)).getDefiningOp<ttir::ConstantOp>();
-  return widened && widened.getKind() == EltwiseOpType::Typecast &&
-         elementOf(widened->getOperand(0)).isUnsignedInteger(8) && weights &&
-         llvm::all_of(llvm::seq(sizeOf(weights)), [&](int64_t index) {
-           return elementBits(weights.getValue(), index).isSignedIntN(16);
-         });
 }
 
 /// Pads whole rows of an image with few channels, so that the copy has full vectors.
 void mergeChannels(ttir::PadOp op, const Target &target) {
-  Shape shape(shapeOf(op.getInput())), padding = op.getPadding();
-  size_t rank = shape.size();
-  if (rank < 2 || shapeOf(op).back() != shape.back() || shape.back() >= target.lanes(32) / 2 ||
-      fusionKindOf(op) != FusionKind::Pointwise)
+  Shape shape(shapeOf(op.getInput()));
+  if (shape.size() < 2 || fusionKindOf(op) != FusionKind::Pointwise)
     return;
-  int64_t channels = shape.pop_back_val();
+  int64_t channels = shape.back();
+  bool padsChannels = shapeOf(op).back() != channels;
+  if (padsChannels || channels >= target.lanes(32) / 2)
+    return;
+
+  // The last two dimensions become one, whose size and padding count channels.
+  Shape padding = op.getPadding();
+  shape.pop_back();
   padding.pop_back_n(2);
-  for (int64_t *size : {&shape.back(), &padding.end()[-2], &padding.back()})
-    *size *= channels;
+  shape.back() *= channels;
+  for (int64_t &count : MutableArrayRef(padding).take_back(2))
+    count *= channels;
   OpBuilder builder(op);
   ttir::Builder b(builder, op.getLoc());
-  Value rows = ttir::PadOp::create(
-      builder, op.getLoc(), typeOf(op).clone(ttir::padShape(shape, padding)),
-      b.reshape(op.getInput(), shape), builder.getDenseI64ArrayAttr(padding), op.getValue());
+  Value merged = b.reshape(op.getInput(), shape);
+  Type type = typeOf(op).clone(ttir::padShape(shape, padding));
+  Value rows = ttir::PadOp::create(builder, op.getLoc(), type, merged,
+                                   builder.getDenseI64ArrayAttr(padding), op.getValue());
   op.replaceAllUsesWith(b.reshape(rows, shapeOf(op)));
   op.erase();
+}
+
+/// Each element of the left side is used many times, and should be converted once.
+void convertLhs(ttir::Builder &b, ttir::DotGeneralOp op) {
+  Type element = elementOf(op);
+  Type accumulator = codegen::accumulatorType(element);
+  if (elementOf(op.getLhs()) == accumulator)
+    return;
+  auto convert = [&](ttir::Tensor x) { return x.to(element).to(accumulator); };
+  op.getLhsMutable().assign(underViews(b, op.getLhs(), convert));
+}
+
+/// Gives whether the weights now have the target's narrow type.
+bool layOut(ttir::DotGeneralOp op, const Target &target) {
+  OpBuilder builder(op);
+  ttir::Builder b(builder, op.getLoc());
+  if (auto pad = skipViews(op.getLhs()).getDefiningOp<ttir::PadOp>())
+    mergeChannels(pad, target);
+  if (suitsLanesAlongK(op)) {
+    reduceAlongRows(b, op);
+    return false;
+  }
+  if (!isWeight(op.getRhs())) {
+    convertLhs(b, op);
+    return false;
+  }
+
+  bool isNarrow = false;
+  if (!target.weightType.empty())
+    isNarrow = narrowWeights(b, op, target.weightType);
+  int64_t group = chooseGroupSize(op, target);
+  if (group == 1)
+    convertLhs(b, op);
+  else
+    arrangeGroups(b, op, group);
+  pack(b, op, panelWidthOf(op, target), group);
+  return isNarrow;
 }
 
 } // namespace
@@ -145,35 +141,16 @@ LogicalResult layOutOperands(ModuleOp module, const Target &target) {
     if (target.hasNarrowProducts() && multipliesWords(op))
       op->setAttr(wordsAttr, UnitAttr::get(op.getContext()));
   });
-  if (!target.weightType.empty())
+  bool narrowsWeights = !target.weightType.empty();
+  if (narrowsWeights)
     module.walk(moveWeightsRight);
-  bool hasNarrowWeights = false;
+  bool isAnyNarrow = false;
   module.walk([&](ttir::DotGeneralOp op) {
-    if (fusionKindOf(op) != FusionKind::Anchor)
-      return;
-    OpBuilder builder(op);
-    ttir::Builder b(builder, op.getLoc());
-    bool canPack = isWeight(op.getRhs());
-    int64_t m = shapeOf(op)[1], n = shapeOf(op)[2];
-    if (auto pad = skipViews(op.getLhs()).getDefiningOp<ttir::PadOp>())
-      mergeChannels(pad, target);
-    if (n == 1 || (m == 1 && !canPack && isTransposed(op.getRhs())))
-      return reduceAlongRows(b, op);
-    if (canPack && !target.weightType.empty())
-      hasNarrowWeights |= narrowWeights(b, op, target.weightType);
-    int64_t group = canPack ? groupFor(op, target) : 1;
-    // Each element of the left side is used many times, and should be converted once.
-    if (Type element = elementOf(op), sum = codegen::accumulatorType(element);
-        group == 1 && elementOf(op.getLhs()) != sum)
-      op.getLhsMutable().assign(
-          underViews(b, op.getLhs(), [&](ttir::Tensor x) { return x.to(element).to(sum); }));
-    if (group > 1)
-      arrangeGroups(b, op, group);
-    if (canPack)
-      pack(b, op, panelWidthOf(op, target), group);
+    if (fusionKindOf(op) == FusionKind::Anchor)
+      isAnyNarrow |= layOut(op, target);
   });
-  if (!target.weightType.empty())
-    warnOfWideWeights(module, target.weightType, hasNarrowWeights);
+  if (narrowsWeights)
+    warnOfWideWeights(module, target.weightType, isAnyNarrow);
   return success();
 }
 

@@ -51,67 +51,102 @@ Value levelsOf(ttir::Builder &b, Value image, ArrayRef<float> channelWeights, in
   return b.reduce(Kind::Add, abs(inGroups(image)) * inGroups(weights), {3});
 }
 
-} // namespace
+/// The magnitudes of a convolution's constant weights.
+struct Magnitudes {
+  explicit Magnitudes(Value weights)
+      : values(weights.getDefiningOp<ttir::ConstantOp>().getValue()), filters(shapeOf(weights)[0]),
+        channels(shapeOf(weights)[1]), taps(shapeOf(weights)[2] * shapeOf(weights)[3]) {}
 
-std::optional<Tolerance> toleranceOf(ttir::Conv2dOp op) {
-  ArrayRef<int64_t> shape = shapeOf(op.getWeight());
-  int64_t filters = shape[0], channels = shape[1], taps = shape[2] * shape[3];
-  FloatElements weights(op.getWeight().getDefiningOp<ttir::ConstantOp>().getValue());
-  auto magnitude = [&](int64_t filter, int64_t channel, int64_t tap) {
-    return std::abs(weights[(filter * channels + channel) * taps + tap]);
-  };
+  double at(int64_t filter, int64_t channel, int64_t tap) const {
+    return std::abs(values[(filter * channels + channel) * taps + tap]);
+  }
 
-  // The scale of a whole filter or of a whole channel does not matter, so both are divided out.
-  SmallVector<double> filterMeans(filters), channelMeans(channels);
-  for (auto [filter, mean] : llvm::enumerate(filterMeans)) {
-    SmallVector<double> sums(channels);
-    for (int64_t channel : llvm::seq(channels))
-      for (int64_t tap : llvm::seq(taps))
-        sums[channel] += magnitude(filter, channel, tap);
-    mean = llvm::sum_of(sums) / double(channels * taps);
+  FloatElements values;
+  int64_t filters, channels, taps;
+};
+
+/// The scale of a whole filter or of a whole channel does not matter, so both are divided out. What
+/// is left of a weight's magnitude is its strength.
+struct Scales {
+  SmallVector<double> ofFilters, ofChannels;
+};
+
+/// Mean magnitudes; empty if a filter's is out of range.
+std::optional<Scales> scalesOf(const Magnitudes &weights) {
+  Scales scales{SmallVector<double>(weights.filters), SmallVector<double>(weights.channels)};
+  for (int64_t filter : llvm::seq(weights.filters)) {
+    SmallVector<double> sums(weights.channels);
+    for (int64_t channel : llvm::seq(weights.channels))
+      for (int64_t tap : llvm::seq(weights.taps))
+        sums[channel] += weights.at(filter, channel, tap);
+    double mean = llvm::sum_of(sums) / double(weights.channels * weights.taps);
     if (mean == 0)
       continue;
     if (std::isnan(mean) || mean < leastFilter || mean > mostFilter)
       return std::nullopt;
-    for (int64_t channel : llvm::seq(channels))
-      channelMeans[channel] += sums[channel] / (mean * double(filters * taps));
+    scales.ofFilters[filter] = mean;
+    for (int64_t channel : llvm::seq(weights.channels))
+      scales.ofChannels[channel] += sums[channel] / (mean * double(weights.filters * weights.taps));
   }
+  return scales;
+}
 
-  auto used = llvm::filter_to_vector(llvm::seq(channels),
-                                     [&](int64_t channel) { return channelMeans[channel] > 0; });
-  if (std::ssize(used) < witnesses)
+/// Each tap of each filter must read most channels in earnest, none far above the rest, and some of
+/// any witnesses. In a trained ResNet-50 the strengths reach 38, and but for one layer at most 9%
+/// of a tap's are faint.
+bool isEven(MutableArrayRef<double> strengths) {
+  constexpr double faint = 1.0 / 32, mostFaintShare = 1.0 / 3, outstanding = 64, ignored = 1e-5;
+  double faintCount = llvm::count_if(strengths, [&](double strength) { return strength < faint; });
+  return faintCount <= mostFaintShare * double(strengths.size()) &&
+         *llvm::max_element(strengths) <= outstanding && meanOfWeakest(strengths) >= ignored;
+}
+
+/// The least that any filter makes of the witnesses over all its taps, and at most 1. Empty if a
+/// tap is uneven, or too few channels are read.
+std::optional<double> weakestWitnesses(const Magnitudes &weights, const Scales &scales) {
+  auto isRead = [&](int64_t channel) { return scales.ofChannels[channel] > 0; };
+  auto channels = llvm::filter_to_vector(llvm::seq(weights.channels), isRead);
+  if (std::ssize(channels) < witnesses)
     return std::nullopt;
 
-  // A weight's strength is its magnitude with those scales divided out. Each tap of each filter
-  // must read most channels in earnest, none far above the rest, and some of any witnesses. In a
-  // trained ResNet-50 the strengths reach 38, and but for one layer at most 9% of a tap's are
-  // faint.
-  constexpr double faint = 1.0 / 32, mostFaintShare = 1.0 / 3, outstanding = 64, ignored = 1e-5;
-  double weakestOverTaps = 1;
-  for (auto [filter, mean] : llvm::enumerate(filterMeans)) {
-    if (mean == 0)
+  double weakest = 1;
+  for (auto [filter, filterScale] : llvm::enumerate(scales.ofFilters)) {
+    if (filterScale == 0)
       continue;
-    SmallVector<double> ofTap(used.size()), overTaps(used.size());
-    for (int64_t tap : llvm::seq(taps)) {
-      for (auto [index, channel] : llvm::enumerate(used)) {
-        ofTap[index] = magnitude(filter, channel, tap) / (mean * channelMeans[channel]);
-        overTaps[index] += ofTap[index] / double(taps);
+    SmallVector<double> ofTap(channels.size()), overTaps(channels.size());
+    for (int64_t tap : llvm::seq(weights.taps)) {
+      for (auto [index, channel] : llvm::enumerate(channels)) {
+        double scale = filterScale * scales.ofChannels[channel];
+        ofTap[index] = weights.at(filter, channel, tap) / scale;
+        overTaps[index] += ofTap[index] / double(weights.taps);
       }
-      double faintCount = llvm::count_if(ofTap, [&](double strength) { return strength < faint; });
-      if (faintCount > mostFaintShare * double(used.size()) ||
-          *llvm::max_element(ofTap) > outstanding || meanOfWeakest(ofTap) < ignored)
+      if (!isEven(ofTap))
         return std::nullopt;
     }
-    weakestOverTaps = std::min(weakestOverTaps, meanOfWeakest(overTaps));
+    weakest = std::min(weakest, meanOfWeakest(overTaps));
   }
+  return weakest;
+}
+
+} // namespace
+
+std::optional<Tolerance> toleranceOf(ttir::Conv2dOp op) {
+  Magnitudes weights(op.getWeight());
+  std::optional<Scales> scales = scalesOf(weights);
+  if (!scales)
+    return std::nullopt;
+  std::optional<double> weakest = weakestWitnesses(weights, *scales);
+  if (!weakest)
+    return std::nullopt;
 
   // On trained and on random layers, a result's error is at most 1.2e-5 of its own terms times the
   // contrast. Weak witnesses add less to those terms, and so must be louder.
-  double mostContrast = std::min(4.0, 12 * weakestOverTaps);
+  constexpr double contrastLimit = 4, contrastPerStrength = 12;
+  double mostContrast = std::min(contrastLimit, contrastPerStrength * *weakest);
   if (mostContrast < 1)
     return std::nullopt;
   auto channelWeights = llvm::map_to_vector(
-      channelMeans, [](double mean) { return float(std::max(mean, leastChannelWeight)); });
+      scales->ofChannels, [](double mean) { return float(std::max(mean, leastChannelWeight)); });
   return Tolerance{channelWeights, mostContrast};
 }
 
