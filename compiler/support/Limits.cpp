@@ -12,13 +12,13 @@ namespace {
 constexpr int64_t maxInlinedOps = 1'000'000;
 constexpr int64_t maxRank = 64, maxAttributeParts = 1 << 22, maxResults = 1 << 20;
 
-/// Of a tree whose shared parts count each time that they occur.
-struct Extent {
-  int64_t depth = 0, size = 1;
+/// The depth and the number of nodes of a tree, whose shared parts count each time that they occur.
+struct TreeSize {
+  int64_t depth = 0, count = 1;
 
-  void include(Extent part) {
+  void include(TreeSize part) {
     depth = std::max(depth, part.depth + 1);
-    size = std::min(size + part.size, int64_t{1} << 60);
+    count = std::min(count + part.count, int64_t{1} << 60);
   }
 };
 
@@ -32,12 +32,14 @@ public:
           functions[name] = &op;
   }
 
-  Extent measure(Operation *op, int64_t level) {
-    Extent extent;
+  TreeSize measure(Operation *op, int64_t level) {
+    TreeSize tree;
     if (!require(level <= maxDepth, "regions and calls nest more than ", maxDepth, " deep"))
-      return extent;
+      return tree;
     measure(Attribute(op->getLoc()), 0);
-    place = hasFailed ? place : op->getLoc();
+    // A location that is past a limit could not be printed.
+    if (!hasFailed)
+      place = op->getLoc();
     for (Type type : op->getResultTypes())
       measure(type, 0);
     if (Attribute properties = op->getPropertiesAsAttribute())
@@ -50,16 +52,15 @@ public:
           measure(Attribute(argument.getLoc()), 0);
         }
         for (Operation &inner : block)
-          extent.include(measure(&inner, level + 1));
+          tree.include(measure(&inner, level + 1));
       }
     for (StringRef name : {"callee", "decomposition"})
       if (auto callee = op->getAttrOfType<FlatSymbolRefAttr>(name))
-        extent.include(measureCallee(functions.lookup(callee.getAttr()), level));
-    require(level + extent.depth <= maxDepth, "regions and calls nest more than ", maxDepth,
-            " deep");
-    require(extent.size <= maxInlinedOps, "with its calls inlined, the model has more than ",
+        tree.include(measureCallee(functions.lookup(callee.getAttr()), level));
+    require(level + tree.depth <= maxDepth, "regions and calls nest more than ", maxDepth, " deep");
+    require(tree.count <= maxInlinedOps, "with its calls inlined, the model has more than ",
             maxInlinedOps, " ops for the compiler to hold in memory");
-    return extent;
+    return tree;
   }
 
   bool hasFailed = false;
@@ -67,16 +68,19 @@ public:
 private:
   template <class... Parts>
   bool require(bool holds, const Parts &...message) {
-    if (!holds && !std::exchange(hasFailed, true))
+    if (!holds && !hasFailed) {
       (emitError(place) << ... << message) << ", which is the limit";
+      hasFailed = true;
+    }
     return !hasFailed;
   }
 
   /// A function that is absent or recursive is refused later, by name.
-  Extent measureCallee(Operation *function, int64_t level) {
-    if (function && known.try_emplace(function).second) {
-      Extent extent = measure(function, level);
-      known[function] = {extent.depth - 1, extent.size};
+  TreeSize measureCallee(Operation *function, int64_t level) {
+    if (function && !known.contains(function)) {
+      known[function] = {}; // What a recursive call finds.
+      TreeSize tree = measure(function, level);
+      known[function] = {tree.depth - 1, tree.count};
     }
     return known.lookup(function);
   }
@@ -92,31 +96,46 @@ private:
   }
 
   template <class TypeOrAttribute>
-  Extent measure(TypeOrAttribute value, int64_t level) {
-    auto isShallow = [&](int64_t depth) {
+  TreeSize measure(TypeOrAttribute value, int64_t level) {
+    auto requireShallow = [&](int64_t depth) {
       return require(depth <= maxAttributeDepth, "a type, attribute or location nests more than ",
                      maxAttributeDepth, " deep");
     };
-    if (auto found = known.find(value.getAsOpaquePointer()); found != known.end())
-      return isShallow(level + found->second.depth), found->second;
-    Extent extent;
-    if (!isShallow(level))
-      return extent;
-    auto visit = [&](auto part) { extent.include(measure(part, level + 1)); };
+    if (auto found = known.find(value.getAsOpaquePointer()); found != known.end()) {
+      requireShallow(level + found->second.depth);
+      return found->second;
+    }
+    TreeSize tree;
+    if (!requireShallow(level))
+      return tree;
+    auto visit = [&](auto part) { tree.include(measure(part, level + 1)); };
     value.walkImmediateSubElements(visit, visit);
     if constexpr (std::same_as<TypeOrAttribute, Type>)
       verifyShape(value);
     else if (isa<LocationAttr>(value))
-      extent.size = 1; // Nothing expands these.
-    require(extent.size <= maxAttributeParts, "a type or attribute has more than ",
+      tree.count = 1; // Nothing expands these.
+    require(tree.count <= maxAttributeParts, "a type or attribute has more than ",
             maxAttributeParts, " parts");
-    return known[value.getAsOpaquePointer()] = extent;
+    known[value.getAsOpaquePointer()] = tree;
+    return tree;
   }
 
   Location place;
   DenseMap<StringAttr, Operation *> functions;
-  DenseMap<const void *, Extent> known;
+  DenseMap<const void *, TreeSize> known;
 };
+
+/// Where the string ends that begins at `opening`, or `npos`.
+size_t closingQuote(StringRef text, size_t opening) {
+  auto isEscaped = [&](size_t at) {
+    size_t backslashes = at - text.take_front(at).rtrim('\\').size();
+    return backslashes % 2 == 1;
+  };
+  size_t at = text.find('"', opening + 1);
+  while (at != StringRef::npos && isEscaped(at))
+    at = text.find('"', at + 1);
+  return at;
+}
 
 } // namespace
 
@@ -143,9 +162,7 @@ LogicalResult verifyTextLimits(StringRef text, StringAttr file) {
     };
     char c = text[at];
     if (c == '"') {
-      do
-        at = text.find('"', at + 1);
-      while (at != StringRef::npos && (text.take_front(at).rtrim('\\').size() + at) % 2 == 1);
+      at = closingQuote(text, at);
     } else if (c == '/') {
       at = text.find('\n', at);
     } else if (c == '#') {
@@ -155,8 +172,11 @@ LogicalResult verifyTextLimits(StringRef text, StringAttr file) {
         return error() << "an op has more than " << maxResults << " results, which is the limit";
     } else if (c == ')' || c == ']' || c == '}' || (c == '>' && at > 0 && text[at - 1] != '-')) {
       depth = std::max<int64_t>(depth - 1, 0);
-    } else if ((c == '(' || c == '[' || c == '{' || c == '<') && ++depth > maxDepth) {
-      return error() << "brackets are nested more than " << maxDepth << " deep, which is the limit";
+    } else if (c == '(' || c == '[' || c == '{' || c == '<') {
+      ++depth;
+      if (depth > maxDepth)
+        return error() << "brackets are nested more than " << maxDepth
+                       << " deep, which is the limit";
     }
     if (at == StringRef::npos)
       break;

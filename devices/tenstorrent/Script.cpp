@@ -49,14 +49,13 @@ public:
     for (uint32_t i = 0; i < loaded.results().size(); ++i) {
       const Result &result = loaded.results()[i];
       signature += entry(result.name.empty() ? join("result", i) : result.name, result.type);
-      returned +=
-          (i ? ", " : "") + valueAt(result.inInput < 0 ? Place{fb::Space::Result, i, 0}
-                                                       : Place{fb::Space::Input, result.inInput, 0},
-                                    result.type);
+      Place place = result.inInput < 0 ? Place{fb::Space::Result, i, 0}
+                                       : Place{fb::Space::Input, result.inInput, 0};
+      returned += (i ? ", " : "") + valueAt(place, result.type);
     }
     std::string forward;
-    for (const auto &[line, number] : lines) {
-      forward += line;
+    for (size_t number = 0; number < lines.size(); ++number) {
+      forward += lines[number];
       for (const auto &[name, last] : lastReads)
         if (last == number && name.starts_with('t'))
           forward += "    del " + name + "\n";
@@ -118,9 +117,8 @@ private:
     }
     Call call(command, program, disabled, operands);
     std::string name = join('t', lines.size());
-    lines.emplace_back(join("    # ", call.output.str(), " from ", pythonString(location), "\n    ",
-                            name, " = ", call.expression(), "\n"),
-                       lines.size());
+    lines.push_back(join("    # ", call.output.str(), " from ", pythonString(location), "\n    ",
+                         name, " = ", call.expression(), "\n"));
     values[placeOf(*program.tensors()->Get(command.outputs()->Get(0)))] = {name, call.output.shape};
   }
 
@@ -128,7 +126,7 @@ private:
   const fb::Program &program;
   std::map<Place, Value> values;
   std::map<std::string, size_t> lastReads;
-  std::vector<std::pair<std::string, size_t>> lines;
+  std::vector<std::string> lines;
   std::map<std::pair<uint64_t, std::string>, size_t> weightNumbers;
   std::string weights;
 };

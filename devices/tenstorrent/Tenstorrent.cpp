@@ -67,6 +67,8 @@ private:
     std::vector<size_t> lastReads = {};
   };
 
+  /// A tensor on the device. `isOnHost` if the host's copy is up to date, and `isCallers` if that
+  /// copy is a result or an input.
   struct Held {
     int64_t id;
     TensorType type;
@@ -77,12 +79,13 @@ private:
 
   /// Backwards, so that `live` holds the tensors of the arena that are yet to be read.
   void plan(const fb::Block &block, const Disabled &disabled, Offsets &live, bool mayRepeat) {
-    for (size_t left = block.commands()->size(); left > 0;) {
-      const fb::Command &command = *block.commands()->Get(--left);
+    for (size_t left = block.commands()->size(); left > 0; --left) {
+      const fb::Command &command = *block.commands()->Get(left - 1);
       Call call(command, program, disabled);
-      Step &step = steps[&command] = {call.function.empty() ? fb::EnumNameOp(command.op_type())
-                                                            : call.function,
-                                      call.hostBecause.empty() ? call.expression() : ""};
+      Step &step = steps[&command];
+      step.name = call.function.empty() ? fb::EnumNameOp(command.op_type()) : call.function;
+      if (call.hostBecause.empty())
+        step.expression = call.expression();
       Offsets written;
       for (uint32_t number : *command.outputs())
         if (tensor(number).space() == fb::Space::Arena && !mayRepeat) {
@@ -97,8 +100,11 @@ private:
           plan(*inner, disabled, live, true);
       for (size_t i = 0; i < command.inputs()->size(); ++i) {
         const fb::Tensor &input = tensor(command.inputs()->Get(i));
-        if (input.space() == fb::Space::Arena && live.insert(input.offset()).second && !mayRepeat &&
-            !written.contains(input.offset()))
+        if (input.space() != fb::Space::Arena)
+          continue;
+        bool isReadLater = live.contains(input.offset());
+        live.insert(input.offset());
+        if (!isReadLater && !mayRepeat && !written.contains(input.offset()))
           step.lastReads.push_back(i);
       }
     }
@@ -136,9 +142,11 @@ private:
   }
 
   void download(std::byte *address, Held &tensor) {
-    if (!std::exchange(tensor.isOnHost, true))
-      ask({{"do", "download"}, {"id", tensor.id}, {"type", describe(tensor.type)}}, {},
-          {address, tensor.type.bytes()});
+    if (tensor.isOnHost)
+      return;
+    tensor.isOnHost = true;
+    ask({{"do", "download"}, {"id", tensor.id}, {"type", describe(tensor.type)}}, {},
+        {address, tensor.type.bytes()});
   }
 
   /// Drops what lies in these bytes, which are dead or about to be written.
@@ -157,7 +165,9 @@ private:
     TensorType type = readType(input);
     if (input.space() == fb::Space::Weights) {
       std::pair key(address, type.str());
-      return weights.contains(key) ? weights[key] : weights[key] = upload(address, type);
+      if (!weights.contains(key))
+        weights[key] = upload(address, type);
+      return weights[key];
     }
     // The caller may give two inputs that start at one address.
     if (auto found = held.find(address);
@@ -171,9 +181,11 @@ private:
 
   void compute(const Step &step, const fb::Command &command, void *const *buffers) {
     json operands = json::array();
-    for (uint32_t number : *command.inputs())
-      operands.push_back({onDevice(tensor(number), static_cast<std::byte *>(*buffers++)),
-                          readType(tensor(number)).shape});
+    for (uint32_t number : *command.inputs()) {
+      auto *address = static_cast<std::byte *>(*buffers++);
+      int64_t id = onDevice(tensor(number), address);
+      operands.push_back({id, readType(tensor(number)).shape});
+    }
     const fb::Tensor &output = tensor(command.outputs()->Get(0));
     Held result{worker->newId(), readType(output), false, output.space() != fb::Space::Arena};
     ask({{"do", "compute"},
@@ -185,10 +197,12 @@ private:
   }
 
   void leaveToHost(const fb::Command &command, void *const *buffers) {
-    for (uint32_t number : *command.inputs())
-      if (auto found = held.find(static_cast<std::byte *>(*buffers++));
-          found != held.end() && readType(tensor(number)).size())
-        download(found->first, found->second);
+    for (uint32_t number : *command.inputs()) {
+      auto *address = static_cast<std::byte *>(*buffers++);
+      auto found = held.find(address);
+      if (found != held.end() && readType(tensor(number)).size() > 0)
+        download(address, found->second);
+    }
     for (uint32_t number : *command.outputs())
       forget(*buffers++, readType(tensor(number)).bytes());
   }

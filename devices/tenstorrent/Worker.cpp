@@ -36,8 +36,10 @@ std::shared_ptr<Worker> Worker::get() {
   static std::weak_ptr<Worker> shared;
   std::lock_guard lock(starting);
   std::shared_ptr<Worker> worker = shared.lock();
-  if (!worker || !worker->isAlive())
-    shared = worker = std::make_shared<Worker>();
+  if (!worker || !worker->isAlive()) {
+    worker = std::make_shared<Worker>();
+    shared = worker;
+  }
   return worker;
 }
 
@@ -109,7 +111,8 @@ std::string Worker::lastWords() const {
 }
 
 void Worker::await(short event) {
-  for (pollfd watched{*socket, event, 0}; poll(&watched, 1, /*ms=*/100) <= 0;) {
+  pollfd watched{*socket, event, 0};
+  while (poll(&watched, 1, /*ms=*/100) <= 0) {
     require(!isInterrupted(), interruptedMessage);
     if (std::chrono::steady_clock::now() - asked > timeout)
       fail("TT-NN did not answer in ", timeout.count(), " s (TENON_DEVICE_TIMEOUT)", lastWords());
@@ -136,6 +139,17 @@ void Worker::receive(std::span<std::byte> bytes) {
   }
 }
 
+std::string Worker::receiveLine() {
+  std::string line;
+  while (true) {
+    char next = 0;
+    receive(std::as_writable_bytes(std::span(&next, 1)));
+    if (next == '\n')
+      return line;
+    line += next;
+  }
+}
+
 void Worker::ask(const json &request, std::span<const std::byte> sent,
                  std::span<std::byte> received) {
   std::lock_guard lock(mutex);
@@ -146,8 +160,7 @@ void Worker::ask(const json &request, std::span<const std::byte> sent,
     send(std::as_bytes(std::span(line)));
     send(sent);
     // The reply is a line, which is empty unless it is an error, and then the bytes.
-    for (char c = 0; receive(std::as_writable_bytes(std::span(&c, 1))), c != '\n';)
-      problem += c;
+    problem = receiveLine();
     if (problem.empty())
       return receive(received);
   } catch (const Error &) {

@@ -34,6 +34,7 @@ private:
   void await(short event);
   void send(std::span<const std::byte> bytes);
   void receive(std::span<std::byte> bytes);
+  std::string receiveLine();
   void end();
   std::string lastWords() const;
 

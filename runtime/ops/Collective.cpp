@@ -22,7 +22,8 @@ std::vector<Ranks> readGroups(const fb::CollectiveOp &op, int ranks, size_t colu
   for (size_t i = 0; i < listed.size(); ++i) {
     if (listed[i] == Transport::nobody && columns == 1)
       continue;
-    if (listed[i] < 0 || listed[i] >= ranks || !seen.insert({listed[i], i % columns}).second)
+    bool isNew = seen.insert({listed[i], i % columns}).second;
+    if (listed[i] < 0 || listed[i] >= ranks || !isNew)
       fail("rank ", listed[i], " is listed twice, or is not among the program's ", ranks);
     groups[i / size].push_back(listed[i]);
   }
@@ -37,8 +38,10 @@ Routine preparePermute(const fb::CollectiveOp &op, int ranks, int self, size_t b
     source = pair[1] == self ? pair[0] : source;
   }
   return [=](void *const *buffers) {
-    if (source == self)
-      return void(std::memcpy(buffers[1], buffers[0], bytes));
+    if (source == self) {
+      std::memcpy(buffers[1], buffers[0], bytes);
+      return;
+    }
     if (source == Transport::nobody)
       std::memset(buffers[1], 0, bytes);
     if (source != target || source != Transport::nobody)
@@ -48,8 +51,10 @@ Routine preparePermute(const fb::CollectiveOp &op, int ranks, int self, size_t b
 
 Routine prepareBroadcast(const Ranks &group, int self, size_t bytes) {
   return [=](void *const *buffers) {
-    if (group.empty())
-      return void(std::memset(buffers[2], 0, bytes));
+    if (group.empty()) {
+      std::memset(buffers[2], 0, bytes);
+      return;
+    }
     auto root = load<int64_t>(ElementType::I32, buffers[1]);
     if (root < 0 || root >= std::ssize(group))
       fail("the root of a broadcast is ", root, ", but its group has ", group.size(), " ranks");

@@ -6,6 +6,9 @@
 namespace tenon::runtime {
 namespace {
 
+/// Fails if one of `dims` is repeated or out of range.
+void requireDistinctDims(int64_t rank, const Dims &dims) { otherDims(rank, dims); }
+
 /// `output[i...] = input[first + i * strides ...]`
 Routine prepareView(const Signature &signature, int64_t first, const Dims &strides) {
   const auto &[type, shape] = signature.output();
@@ -30,7 +33,7 @@ Routine prepareView(const fb::DataMovementOp &op, const Signature &signature) {
 
   if (const auto *permute = op.params_as_PermuteOpParams()) {
     Dims permutation = readDims(permute->permutation(), rank);
-    otherDims(rank, permutation);
+    requireDistinctDims(rank, permutation);
     for (int64_t dim : permutation)
       strides.push_back(dense[dim]);
   } else if (op.params_as_BroadcastOpParams()) {
@@ -44,7 +47,7 @@ Routine prepareView(const fb::DataMovementOp &op, const Signature &signature) {
     addSteps(slice->steps());
   } else if (const auto *reverse = op.params_as_ReverseOpParams()) {
     Dims dims = readDims(reverse->dims());
-    otherDims(rank, dims);
+    requireDistinctDims(rank, dims);
     strides = dense;
     for (int64_t dim : dims) {
       first += (input.shape[dim] - 1) * dense[dim];
@@ -69,7 +72,7 @@ Routine prepareCopy(const Signature &signature) {
 Routine prepareConcat(int64_t dim, const Signature &signature) {
   signature.expectOneElementType();
   const TensorType &output = signature.output();
-  otherDims(output.rank(), {dim});
+  requireDistinctDims(output.rank(), {dim});
   Dims strides = denseStrides(output.shape);
   std::vector<std::pair<StridedCopy, int64_t>> parts;
   int64_t filled = 0;
@@ -77,7 +80,9 @@ Routine prepareConcat(int64_t dim, const Signature &signature) {
     require(part.rank() == output.rank(), "the ranks differ");
     parts.emplace_back(StridedCopy(part.element, part.shape, denseStrides(part.shape), strides),
                        filled * strides[dim]);
-    filled += std::exchange(part.shape[dim], output.shape[dim]);
+    filled += part.shape[dim];
+    // Apart from `dim`, a part has the output's type.
+    part.shape[dim] = output.shape[dim];
     require(part == output && filled <= output.shape[dim], "the inputs do not fit the output");
   }
   require(filled == output.shape[dim], "the inputs do not fill the output");
@@ -90,7 +95,7 @@ Routine prepareConcat(int64_t dim, const Signature &signature) {
 Routine prepareGather(const Dims &dims, const Signature &signature) {
   signature.expect(1 + dims.size());
   const TensorType &source = signature.inputs[0], &output = signature.output();
-  otherDims(source.rank(), dims);
+  requireDistinctDims(source.rank(), dims);
   require(output.element == source.element && output.rank() >= source.rank(),
           "the output has the wrong type");
   Dims sizes(output.shape.end() - source.rank(), output.shape.end());
@@ -139,7 +144,7 @@ Routine prepareEmbedding(const Signature &signature) {
 Routine prepareArange(const fb::ArangeOpParams &params, const Signature &signature) {
   signature.expect(0);
   const TensorType &output = signature.output();
-  otherDims(output.rank(), {params.dim()});
+  requireDistinctDims(output.rank(), {params.dim()});
   uint64_t start = params.start(), step = params.step();
   int64_t stride = denseStrides(output.shape)[params.dim()], size = output.shape[params.dim()];
   return [=, type = output.element, total = output.size()](void *const *buffers) {

@@ -18,8 +18,10 @@ void forEachBlock(const Loops &loops, Body body) {
   size_t count = 0;
   forEach(loops, [&](Offsets at) {
     block[count++] = at;
-    if (count == block.size())
-      body(Positions(block.data(), std::exchange(count, 0)));
+    if (count == block.size()) {
+      body(Positions(block));
+      count = 0;
+    }
   });
   if (count)
     body(Positions(block.data(), count));
@@ -135,13 +137,14 @@ Routine prepare(const fb::MatmulOp &op, const Signature &signature) {
   for (size_t i = 0; i < lhsPaired.size(); ++i) {
     int64_t left = lhsPaired[i], right = rhsPaired[i];
     require(lhs.shape[left] == rhs.shape[right], "paired dimensions differ in size");
-    (i < batchRank ? loops.batch : loops.depth)
-        .push_back({lhs.shape[left], {lhsStrides[left], rhsStrides[right]}});
+    Loops &group = i < batchRank ? loops.batch : loops.depth;
+    group.push_back({lhs.shape[left], {lhsStrides[left], rhsStrides[right]}});
   }
   int64_t stride = 1;
   for (Loops *group : {&loops.columns, &loops.rows, &loops.batch})
     std::for_each(group->rbegin(), group->rend(), [&](Loop &loop) {
-      loop.strides[2] = std::exchange(stride, product(std::array{stride, loop.size}));
+      loop.strides[2] = stride;
+      stride = product(std::array{stride, loop.size});
     });
   require(stride == signature.output().size(), "the output has the wrong size");
   return prepareContraction(loops, lhs.element, rhs.element, signature.output().element);
