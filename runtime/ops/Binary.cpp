@@ -35,6 +35,6 @@ constexpr EltwiseDefinition definitions[] = {
 
 } // namespace
 
-const EltwiseDefinitions binaryOps = definitions;
+const EltwiseDefinitions binaryOps = wholeFamily<EltwiseFamily::Binary, definitions>();
 
 } // namespace tenon::runtime

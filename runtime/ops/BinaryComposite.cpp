@@ -51,6 +51,7 @@ constexpr EltwiseDefinition definitions[] = {
 
 } // namespace
 
-const EltwiseDefinitions binaryCompositeOps = definitions;
+const EltwiseDefinitions binaryCompositeOps =
+    wholeFamily<EltwiseFamily::BinaryComposite, definitions>();
 
 } // namespace tenon::runtime

@@ -5,6 +5,8 @@
 #include "runtime/ops/Arithmetic.h"
 #include "runtime/ops/Ops.h"
 
+#include <algorithm>
+
 namespace tenon::runtime {
 
 /// Enough range and digits for the squares and differences in complex formulas.
@@ -68,6 +70,29 @@ constexpr EltwiseDefinition define(Function) {
 using EltwiseDefinitions = std::span<const EltwiseDefinition>;
 extern const EltwiseDefinitions unaryOps, unaryCompositeOps, binaryOps, binaryCompositeOps,
     ternaryOps;
+
+/// These need no function of numbers, and Eltwise.cpp runs them.
+constexpr bool onlyMovesBits(EltwiseOpType kind) {
+  return kind == EltwiseOpType::Where || kind == EltwiseOpType::BitcastConvert;
+}
+
+/// A template, so that the compiler's message shows `kind`.
+template <EltwiseOpType kind, EltwiseFamily family, const auto &definitions>
+constexpr void requireDefinition() {
+  constexpr auto defined = std::ranges::count(definitions, kind, &EltwiseDefinition::kind);
+  constexpr bool belongs = info(kind).family == family && !onlyMovesBits(kind);
+  static_assert(defined == (belongs ? 1 : 0),
+                "each op of format/elementwise.toml needs one `define`, in its family's file");
+}
+
+/// Gives `definitions`. The build fails unless they are exactly the rows of `family`.
+template <EltwiseFamily family, const auto &definitions>
+constexpr EltwiseDefinitions wholeFamily() {
+  []<size_t... row>(std::index_sequence<row...>) {
+    (requireDefinition<eltwiseOps[row].kind, family, definitions>(), ...);
+  }(std::make_index_sequence<eltwiseOps.size()>());
+  return definitions;
+}
 
 /// `parameters` are elements of the operands' type.
 Routine prepareEltwise(EltwiseOpType kind, const Signature &signature,

@@ -20,6 +20,6 @@ constexpr EltwiseDefinition definitions[] = {
 
 } // namespace
 
-const EltwiseDefinitions ternaryOps = definitions;
+const EltwiseDefinitions ternaryOps = wholeFamily<EltwiseFamily::Ternary, definitions>();
 
 } // namespace tenon::runtime

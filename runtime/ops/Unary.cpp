@@ -74,6 +74,6 @@ constexpr EltwiseDefinition definitions[] = {
 
 } // namespace
 
-const EltwiseDefinitions unaryOps = definitions;
+const EltwiseDefinitions unaryOps = wholeFamily<EltwiseFamily::Unary, definitions>();
 
 } // namespace tenon::runtime

@@ -45,6 +45,7 @@ constexpr EltwiseDefinition definitions[] = {
 
 } // namespace
 
-const EltwiseDefinitions unaryCompositeOps = definitions;
+const EltwiseDefinitions unaryCompositeOps =
+    wholeFamily<EltwiseFamily::UnaryComposite, definitions>();
 
 } // namespace tenon::runtime
