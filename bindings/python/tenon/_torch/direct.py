@@ -11,7 +11,10 @@ ELEMENTWISE = {
     "torch.prims.div": "stablehlo.divide",
 }
 # torch-mlir lacks these functions, or expands them into formulas that are slower and less exact.
-MATH = re.compile(r"torch\.aten\.(erf|erfc|erfinv|lgamma|digamma|tan|(cos|sin)h|a(cos|sin|tan)h?)")
+# Each has the same name in CHLO.
+MATH = "erf erfc lgamma digamma tan cosh sinh acos asin atan acosh asinh atanh"
+CUSTOM_CALLS = {f"torch.aten.{name}": f"mhlo.{name}" for name in MATH.split()}
+CUSTOM_CALLS["torch.aten.erfinv"] = "mhlo.erf_inv"
 TENSOR = re.compile(r"!torch\.vtensor<\[(?P<sizes>[\d,]*)\],(?P<element>.+)>")
 
 
@@ -30,8 +33,8 @@ def write_directly(op: Any) -> None:
         _replace(op, "stablehlo.custom_call", tensors, attributes)
     elif name in ELEMENTWISE:
         _replace(op, ELEMENTWISE[name], op.operands, {})
-    elif (math := MATH.fullmatch(name)) and re.search(r",b?f\d+>", str(op.operands[0].type)):
-        target = ir.StringAttr.get("mhlo." + math[1].replace("inv", "_inv"))
+    elif name in CUSTOM_CALLS and re.search(r",b?f\d+>", str(op.operands[0].type)):
+        target = ir.StringAttr.get(CUSTOM_CALLS[name])
         _replace(op, "stablehlo.custom_call", op.operands, {"call_target_name": target})
 
 
