@@ -2,8 +2,9 @@ find_program(FLATC flatc REQUIRED)
 set(folder ${PROJECT_BINARY_DIR}/generated/format)
 file(MAKE_DIRECTORY ${folder})
 
-set(rows elementwise.fbs Elementwise.inc StableHLOElementwise.td CHLOElementwise.td
-         TTIRElementwise.td TTNNElementwise.td)
+set(rows elementwise.fbs Elementwise.inc TTIRElementwise.td TTNNElementwise.td
+         StableHLOElementwise.td CHLOElementwise.td BroadcastingElementwise.td
+         VHLOElementwise.inc TosaElementwise.inc DeviceElementwise.inc)
 list(TRANSFORM rows PREPEND ${folder}/)
 add_custom_command(
   OUTPUT ${rows}

@@ -1,7 +1,7 @@
 #include "devices/tenstorrent/Call.h"
 
 #include "base/Elements.h"
-#include "format/Elementwise.h"
+#include "devices/tenstorrent/Functions.h"
 #include "runtime/ops/Ops.h"
 
 #include <iomanip>
@@ -14,34 +14,7 @@ using enum ElementType;
 
 namespace {
 
-bool isAmong(std::string_view word, std::string_view words) {
-  return join(' ', words, ' ').find(join(' ', word, ' ')) != std::string::npos;
-}
-
-struct Row {
-  /// Tenon's names of the ops, and the element types that TT-NN has them for.
-  std::string_view names, types;
-  /// TT-NN's name, if it differs.
-  std::string_view function = "";
-};
-
-constexpr Row elementwiseRows[] = {
-    {"abs neg sign ceil floor round square sqrt rsqrt exp expm1 log tanh sin cos tan erf erfc "
-     "isfinite cbrt log1p acos asin atan cosh sinh acosh asinh atanh lgamma digamma multiply "
-     "divide fmod "
-     "maximum minimum atan2 eq ne lt le gt ge where",
-     "f32 bf16"},
-    {"add subtract clamp", "f32 bf16 i32"},
-    {"bitwise_and bitwise_or bitwise_xor bitwise_not", "i32"},
-    {"typecast", "f32 bf16 i32 i1"},
-    {"sigmoid", "f32 bf16", "sigmoid_accurate"},
-    {"pow_tensor", "f32 bf16", "pow"},
-    {"bitwise_and multiply minimum", "i1", "logical_and"},
-    {"bitwise_or add maximum", "i1", "logical_or"},
-    {"bitwise_xor ne", "i1", "logical_xor"},
-    {"bitwise_not", "i1", "logical_not"},
-};
-
+// The element types that TT-NN computes on, and those that it can rearrange.
 constexpr std::string_view floats = "f32 bf16", movable = "f32 bf16 i1";
 
 std::string number(ElementType type, const void *bits) {
@@ -56,6 +29,19 @@ std::string list(const flatbuffers::Vector<int64_t> *values) {
   return pythonList(readDims(values));
 }
 
+/// Why the device cannot hold a tensor; empty if it can.
+std::string whyNotOnDevice(const TensorType &type) {
+  constexpr int64_t mostDimensions = 4;
+  if (deviceType(type.element).empty())
+    return join("TT-NN has no type ", info(type.element).name);
+  if (type.size() == 0)
+    return "a tensor is empty";
+  if (type.rank() > mostDimensions)
+    return join("TT-NN's ops take up to ", mostDimensions, " dimensions");
+  return "";
+}
+
+/// Fills in a call's function and parameters, or says why the host must run it.
 class Translator {
 public:
   explicit Translator(Call &call) : call(call), type(call.output.element) {}
@@ -71,9 +57,8 @@ public:
       translate(*op);
     else if (const auto *op = command.op_as_ConvolutionOp())
       use("conv2d", floats, window(*op, join("groups=", op->groups())));
-    else if (const auto *op = command.op_as_PoolingOp();
-             op && op->combiner() == EltwiseOpType::Maximum)
-      use("max_pool2d", "bf16", window(*op, "kernel_size=" + list(op->kernel())));
+    else if (const auto *op = command.op_as_PoolingOp())
+      translate(*op);
   }
 
 private:
@@ -87,24 +72,34 @@ private:
 
   template <class Op>
   std::vector<std::string> window(const Op &op, const std::string &other) const {
-    const auto &p = *op.padding();
-    return {"padding=" + pythonList({p[0], p[2], p[1], p[3]}), "stride=" + list(op.stride()),
+    Dims padding = readDims(op.padding());
+    int64_t top = padding[0], left = padding[1], bottom = padding[2], right = padding[3];
+    return {"padding=" + pythonList({top, bottom, left, right}), "stride=" + list(op.stride()),
             "dilation=" + list(op.dilation()), other, "shape=" + pythonList(call.output.shape)};
   }
 
+  void translate(const fb::PoolingOp &op) {
+    if (op.combiner() == EltwiseOpType::Maximum)
+      use("max_pool2d", "bf16", window(op, "kernel_size=" + list(op.kernel())));
+  }
+
   void translate(const fb::EltwiseOp &op) {
-    std::string_view name = info(op.type()).ttnnName;
     type = call.inputs.back().element;
-    for (const Row &row : elementwiseRows)
-      if (isAmong(name, row.names) && isAmong(info(type).name, row.types))
-        use(join("ttnn.", row.function.empty() ? name : row.function), row.types);
+    for (const ElementwiseFunction &function : elementwiseFunctions)
+      if (function.kind == op.type() && isAmong(info(type).name, function.types)) {
+        use(join("ttnn.", function.name), function.types);
+        call.listedWorkarounds = function.workarounds;
+      }
     if (call.function.empty())
-      call.hostBecause = join("TT-NN has no ", name, " of ", info(type).name);
+      call.hostBecause = join("TT-NN has no ", info(op.type()).ttnnName, " of ", info(type).name);
     call.gives = type;
     if (const auto *bounds = op.params_as_ClampOpParams())
       call.parameters = {number(type, bounds->min()), number(type, bounds->max())};
-    if (op.type() != EltwiseOpType::Typecast)
-      return;
+    if (op.type() == EltwiseOpType::Typecast)
+      completeTypecast();
+  }
+
+  void completeTypecast() {
     if (call.output.element == Bool && type != I32) {
       call.function = "ttnn.nez";
     } else if (isAmong(info(call.output.element).name, "f32 bf16 i32")) {
@@ -132,12 +127,14 @@ private:
 
   void translate(const fb::ReductionOp &op) {
     using enum EltwiseOpType;
-    if (op.combiner() != Multiply)
-      use(op.combiner() == Add       ? "ttnn.sum"
-          : op.combiner() == Maximum ? "ttnn.max"
-                                     : "ttnn.min",
-          op.combiner() == Add ? floats : movable,
-          {list(op.dims()), "keepdim=True", "compute_kernel_config=PRECISE"});
+    std::vector<std::string> parameters = {list(op.dims()), "keepdim=True",
+                                           "compute_kernel_config=PRECISE"};
+    if (op.combiner() == Add)
+      use("ttnn.sum", floats, parameters);
+    else if (op.combiner() == Maximum)
+      use("ttnn.max", movable, parameters);
+    else if (op.combiner() == Minimum)
+      use("ttnn.min", movable, parameters);
     else if (op.dims()->size() == 1)
       use("ttnn.prod", "bf16", {join(op.dims()->Get(0)), "keepdim=True"});
     call.before = "ttnn.reshape(";
@@ -199,31 +196,23 @@ Call::Call(const fb::Command &command, const fb::Program &program, const Disable
     return;
   output = typeOf(command.outputs()->Get(0));
   gives = output.element;
-  constexpr int64_t mostDimensions = 4;
-  for (size_t i = 0; i <= inputs.size(); ++i) {
-    const TensorType &type = i ? inputs[i - 1] : output;
-    std::string lack = deviceType(type.element).empty()
-                           ? join("TT-NN has no type ", info(type.element).name)
-                       : type.size() == 0             ? "a tensor is empty"
-                       : type.rank() > mostDimensions ? "TT-NN's ops take up to 4 dimensions"
-                                                      : "";
-    if (!lack.empty()) {
-      hostBecause = lack;
+  std::vector<TensorType> tensors = {output};
+  tensors.insert(tensors.end(), inputs.begin(), inputs.end());
+  for (const TensorType &tensor : tensors)
+    if (std::string reason = whyNotOnDevice(tensor); !reason.empty()) {
+      hostBecause = reason;
       return;
     }
-  }
   Translator(*this).translate(command);
-  for (const Workaround &each : device::workarounds())
-    if (hostBecause.empty() && std::ranges::find(disabled, each.name) == disabled.end() &&
-        each.apply(*this)) {
-      workarounds.emplace_back(each.name);
-      if (!hostBecause.empty())
-        hostBecause = each.reason;
-    }
+  applyWorkarounds(*this, disabled);
 }
 
 bool Call::is(std::string_view names) const {
-  return isAmong(std::string_view(function).substr(function.starts_with("ttnn.") ? 5 : 0), names);
+  constexpr std::string_view package = "ttnn.";
+  std::string_view name = function;
+  if (name.starts_with(package))
+    name.remove_prefix(package.size());
+  return isAmong(name, names);
 }
 
 std::string Call::expression() const {
@@ -233,11 +222,12 @@ std::string Call::expression() const {
     return text;
   };
   std::string tensors = append("", operands);
-  std::string text = before + function + '(' +
-                     append(is("concat") ? '[' + tensors + ']' : tensors, parameters) + ')' + after;
-  return deviceType(gives) == deviceType(output.element)
-             ? text
-             : "ttnn.typecast(" + text + ", " + deviceType(output.element) + ')';
+  if (is("concat"))
+    tensors = '[' + tensors + ']';
+  std::string text = before + function + '(' + append(tensors, parameters) + ')' + after;
+  if (deviceType(gives) == deviceType(output.element))
+    return text;
+  return "ttnn.typecast(" + text + ", " + deviceType(output.element) + ')';
 }
 
 std::string Call::precision() const {

@@ -15,6 +15,7 @@ struct Call {
   std::string expression() const;
   /// Says so if the device keeps fewer bits than the type has; otherwise empty.
   std::string precision() const;
+  /// Whether the function is one of `names`, which spaces separate.
   bool is(std::string_view names) const;
 
   const fb::Command &command;
@@ -29,6 +30,8 @@ struct Call {
 
   /// Why the host runs the command; empty if the device does.
   std::string hostBecause;
+  /// The workarounds that format/elementwise.toml lists for the function.
+  std::string_view listedWorkarounds;
   /// The workarounds that have changed it.
   std::vector<std::string> workarounds;
 };

@@ -1,6 +1,7 @@
 #include "devices/tenstorrent/Workarounds.h"
 
 #include "devices/tenstorrent/Call.h"
+#include "devices/tenstorrent/Functions.h"
 #include "runtime/ops/Ops.h"
 
 #include <algorithm>
@@ -12,23 +13,6 @@ using enum ElementType;
 
 namespace {
 
-constexpr std::string_view binaryOps = "add subtract multiply divide eq ne lt le gt ge logical_and "
-                                       "logical_or logical_xor maximum minimum pow bitwise_and "
-                                       "bitwise_or bitwise_xor";
-
-bool toHost(Call &call, bool isAffected) {
-  if (isAffected)
-    call.hostBecause = "a workaround";
-  return isAffected;
-}
-
-/// Gives the call f32 where it has bf16, whose values that holds exactly.
-void widen(Call &call) {
-  for (std::string &operand : call.operands)
-    operand = "ttnn.typecast(" + operand + ", ttnn.float32)";
-  call.gives = F32;
-}
-
 bool broadcastsOperands(const Call &call) {
   return call.command.op_as_EltwiseOp() &&
          std::ranges::any_of(call.inputs, [&](const TensorType &input) {
@@ -36,41 +20,87 @@ bool broadcastsOperands(const Call &call) {
          });
 }
 
+bool broadcastFirst(Call &call) {
+  if (call.gives == I32)
+    return false;
+  for (size_t i = 0; i < call.inputs.size(); ++i)
+    if (call.inputs[i].shape != call.output.shape)
+      call.operands[i] =
+          "broadcast(" + call.operands[i] + ", " + pythonList(call.output.shape) + ')';
+  return true;
+}
+
 bool hasOddRows(const TensorType &type) {
   return deviceType(type.element) == deviceType(BF16) &&
          (type.rank() == 0 || type.shape.back() % 2 == 1);
 }
 
-bool avoidOddRows(Call &call) {
-  if (call.is("embedding"))
-    return toHost(call, hasOddRows(call.output));
-  bool isOdd = std::ranges::any_of(call.inputs, hasOddRows);
-  if (call.is("slice")) {
-    const auto &slice = *call.command.op_as_DataMovementOp()->params_as_SliceOpParams();
-    isOdd |= hasOddRows(call.output);
-    // Only bf16 can be sliced in steps.
-    if (std::any_of(slice.steps()->begin(), slice.steps()->end(),
-                    [](int64_t step) { return step > 1; }))
-      return toHost(call, isOdd);
-    isOdd |=
-        call.gives != F32 && call.output.rank() > 0 && readDims(slice.begins()).back() % 2 == 1;
-  } else if (!call.is("broadcast") && !broadcastsOperands(call)) {
-    return false;
-  }
-  if (isOdd)
-    widen(call);
-  return isOdd;
+const fb::SliceOpParams &sliceOf(const Call &call) {
+  return *call.command.op_as_DataMovementOp()->params_as_SliceOpParams();
 }
 
-bool padWindows(Call &call) {
-  const auto *conv = call.command.op_as_ConvolutionOp();
-  if (!call.is("conv2d max_pool2d"))
+bool slicesInSteps(const Call &call) {
+  return call.is("slice") && std::ranges::any_of(readDims(sliceOf(call).steps()),
+                                                 [](int64_t step) { return step > 1; });
+}
+
+bool movesOddRows(const Call &call) {
+  bool readsOddRows = std::ranges::any_of(call.inputs, hasOddRows);
+  if (call.is("embedding"))
+    return hasOddRows(call.output);
+  if (call.is("slice")) {
+    bool beginsOdd = !slicesInSteps(call) && call.gives != F32 && call.output.rank() > 0 &&
+                     readDims(sliceOf(call).begins()).back() % 2 == 1;
+    return readsOddRows || hasOddRows(call.output) || beginsOdd;
+  }
+  return readsOddRows && (call.is("broadcast") || broadcastsOperands(call));
+}
+
+/// Gives the call f32 where it has bf16, whose values that holds exactly.
+bool widen(Call &call) {
+  // TT-NN has these only for bf16.
+  if (call.is("embedding") || slicesInSteps(call))
     return false;
-  const auto &p = conv ? *conv->padding() : *call.command.op_as_PoolingOp()->padding();
-  if (std::all_of(p.begin(), p.end(), std::logical_not()))
+  for (std::string &operand : call.operands)
+    operand = "ttnn.typecast(" + operand + ", ttnn.float32)";
+  call.gives = F32;
+  return true;
+}
+
+bool useLegacyKernel(Call &call) {
+  call.parameters.emplace_back("use_legacy=True");
+  return true;
+}
+
+/// `1 / (exp(-x) + 1)`
+bool spellOutSigmoid(Call &call) {
+  if (!call.is("sigmoid_accurate"))
     return false;
-  call.operands[0] = join("pad(", call.operands[0], ", [[0, 0], ", pythonList({p[0], p[2]}), ", ",
-                          pythonList({p[1], p[3]}), ", [0, 0]], ", conv ? "0.0" : "-math.inf", ')');
+  call.before = "ttnn.reciprocal(ttnn.add(ttnn.exp(";
+  call.function = "ttnn.neg";
+  call.after = "), 1.0, use_legacy=True))";
+  return true;
+}
+
+bool clampsIntegers(const Call &call) { return call.is("clamp") && call.gives == I32; }
+bool clampsFloats(const Call &call) { return call.is("clamp") && call.gives != I32; }
+
+Dims windowPadding(const Call &call) {
+  if (const auto *convolution = call.command.op_as_ConvolutionOp())
+    return readDims(convolution->padding());
+  return readDims(call.command.op_as_PoolingOp()->padding());
+}
+
+bool padsWindows(const Call &call) {
+  return call.is("conv2d max_pool2d") && windowPadding(call) != Dims(4, 0);
+}
+
+bool padFirst(Call &call) {
+  Dims padding = windowPadding(call);
+  int64_t top = padding[0], left = padding[1], bottom = padding[2], right = padding[3];
+  std::string_view fill = call.is("conv2d") ? "0.0" : "-math.inf";
+  call.operands[0] = join("pad(", call.operands[0], ", [[0, 0], ", pythonList({top, bottom}), ", ",
+                          pythonList({left, right}), ", [0, 0]], ", fill, ')');
   call.parameters[0] = "padding=[0, 0, 0, 0]";
   return true;
 }
@@ -78,50 +108,38 @@ bool padWindows(Call &call) {
 constexpr Workaround registry[] = {
     {"odd-bf16-rows",
      "Repeating, slicing or looking up bf16 rows of odd width misaligns addresses.", "", "0.59",
-     avoidOddRows},
+     movesOddRows, widen},
     {"broadcast", "Most elementwise ops refuse operands that broadcast.", "", "0.59",
-     [](Call &call) {
-       if (!broadcastsOperands(call) || toHost(call, call.gives == I32))
-         return !call.hostBecause.empty();
-       for (size_t i = 0; i < call.inputs.size(); ++i)
-         if (call.inputs[i].shape != call.output.shape)
-           call.operands[i] =
-               "broadcast(" + call.operands[i] + ", " + pythonList(call.output.shape) + ')';
-       return true;
-     }},
+     broadcastsOperands, broadcastFirst},
     {"legacy-binary", "The default kernels of binary ops do not build in conda-forge's package.",
-     "", "0.59",
-     [](Call &call) {
-       if (call.is(binaryOps))
-         call.parameters.emplace_back("use_legacy=True");
-       return call.is(binaryOps);
-     }},
+     "", "0.59", nullptr, useLegacyKernel},
     {"composite-binary",
      "Some ops always use the binary kernels that do not build in conda-forge's package.", "",
-     "0.59",
-     [](Call &call) {
-       return toHost(call, call.is("where cbrt fmod atan2 cosh sinh acosh asinh atanh lgamma "
-                                   "digamma bitwise_or bitwise_xor"));
-     }},
-    {"coarse-functions", "tanh errs by 0.14, and expm1 by 5%.", "", "0.59",
-     [](Call &call) { return toHost(call, call.is("tanh expm1")); }},
+     "0.59"},
+    {"coarse-functions", "tanh errs by 0.14, and expm1 by 5%.", "", "0.59"},
     {"stalled-functions", "sigmoid_accurate and bitwise_not never end on the simulator.", "",
-     "0.59",
-     [](Call &call) {
-       if (!call.is("sigmoid_accurate"))
-         return toHost(call, call.is("bitwise_not"));
-       call.before = "ttnn.reciprocal(ttnn.add(ttnn.exp(";
-       call.function = "ttnn.neg";
-       call.after = "), 1.0, use_legacy=True))";
-       return true;
-     }},
+     "0.59", nullptr, spellOutSigmoid},
     {"integer-clamp", "A clamp of integers returns floats, and loses their low bits.", "", "0.59",
-     [](Call &call) { return toHost(call, call.is("clamp") && call.gives == I32); }},
-    {"clamp-nan", "A clamp turns NaN into one of its bounds.", "", "0.59",
-     [](Call &call) { return toHost(call, call.is("clamp") && call.gives != I32); }},
+     clampsIntegers},
+    {"clamp-nan", "A clamp turns NaN into one of its bounds.", "", "0.59", clampsFloats},
     {"window-padding", "Convolution and pooling read other values where they should pad.", "",
-     "0.59", padWindows},
+     "0.59", padsWindows, padFirst},
 };
+
+constexpr bool listsOnlyKnownWorkarounds(const ElementwiseFunction &function) {
+  return !anyWord(function.workarounds, [](std::string_view name) {
+    const Workaround *found = std::ranges::find(registry, name, &Workaround::name);
+    return found == std::end(registry) || found->isNeededBy;
+  });
+}
+static_assert(std::ranges::all_of(elementwiseFunctions, listsOnlyKnownWorkarounds),
+              "format/elementwise.toml lists a workaround that is unknown or finds its own calls");
+
+bool needs(const Call &call, const Workaround &workaround) {
+  if (workaround.isNeededBy)
+    return workaround.isNeededBy(call);
+  return isAmong(workaround.name, call.listedWorkarounds);
+}
 
 } // namespace
 
@@ -131,6 +149,20 @@ void requireKnown(const Disabled &disabled) {
   for (const std::string &name : disabled)
     if (std::ranges::find(registry, name, &Workaround::name) == std::end(registry))
       fail("there is no workaround `", name, "`; `tenon workarounds` lists them");
+}
+
+void applyWorkarounds(Call &call, const Disabled &disabled) {
+  for (const Workaround &workaround : registry) {
+    if (!call.hostBecause.empty())
+      return;
+    bool isDisabled = std::ranges::find(disabled, workaround.name) != disabled.end();
+    if (isDisabled || !needs(call, workaround))
+      continue;
+    call.workarounds.emplace_back(workaround.name);
+    bool staysOnDevice = workaround.rewrite && workaround.rewrite(call);
+    if (!staysOnDevice)
+      call.hostBecause = workaround.reason;
+  }
 }
 
 } // namespace tenon::device

@@ -17,12 +17,9 @@ class CHLO_BroadcastingOp<string mnemonic, string plain, int arity = 2>
   }];
 }
 
-foreach name = ["add", "and", "atan2", "compare", "complex", "divide", "maximum", "minimum",
-                "multiply", "or", "power", "remainder", "shift_left", "shift_right_arithmetic",
-                "shift_right_logical", "subtract", "xor"] in
-  def CHLO_Broadcast_#name : CHLO_BroadcastingOp<name, "stablehlo." # name>;
+// One for each binary op of format/elementwise.toml.
+include "format/BroadcastingElementwise.td"
 
-foreach name = ["next_after", "polygamma", "zeta"] in
-  def CHLO_Broadcast_#name : CHLO_BroadcastingOp<name, "chlo." # name>;
-
+def CHLO_Broadcast_compare : CHLO_BroadcastingOp<"compare", "stablehlo.compare">;
+def CHLO_Broadcast_next_after : CHLO_BroadcastingOp<"next_after", "chlo.next_after">;
 def CHLO_Broadcast_select : CHLO_BroadcastingOp<"select", "stablehlo.select", 3>;

@@ -5,9 +5,6 @@ include "compiler/support/Elementwise.td"
 // but in ElementwiseOps.cpp.
 class Row<string kind, int arity> {
   dag tensors = !dag(ins, !listsplat(StableHLO_Tensor, arity), ?);
-  // Any accuracy may be asked of these; Tenon always gives its best.
-  bit hasAccuracy = !ne(!find(" Cbrt Cos Exp Expm1 Log Log1P Rsqrt Sigmoid Sin Sqrt Tan Tanh ",
-                              " " # kind # " "), -1);
   code methods = [{
     bool $cppClass::check(stablehlo::Checker &c) {
       return stablehlo::checkRow(c, *this, getKind());
@@ -18,7 +15,8 @@ class Row<string kind, int arity> {
   }];
 }
 
-class StableHLO_ElementwiseOp<string mnemonic, string kind, int arity>
+// Any accuracy may be asked of an op that has one; Tenon always gives its best.
+class StableHLO_ElementwiseOp<string mnemonic, string kind, int arity, bit hasAccuracy>
     : Row<kind, arity>, StableHLO_PlainOp<mnemonic, (ins), [Tenon_ElementwiseOp]> {
   let arguments = !if(hasAccuracy, !con(tensors, (ins OptionalAttr<AnyAttr>:$result_accuracy)),
                       tensors);

@@ -67,6 +67,8 @@ constexpr StringLiteral customCall = "call_target_name has_side_effect backend_c
                                      "called_computations operand_layouts result_layouts";
 
 constexpr Row rows[] = {
+// The elementwise ops that have a `result_accuracy`.
+#include "format/VHLOElementwise.inc"
     {"all_gather_v1 all_gather_v2",
      "all_gather_dim replica_groups channel_id use_global_device_ids"},
     {"all_reduce_v1 all_reduce_v2", "replica_groups channel_id use_global_device_ids"},
@@ -76,9 +78,6 @@ constexpr Row rows[] = {
     {"broadcast_in_dim_v1", "broadcast_dimensions"},
     {"broadcast_v1", "broadcast_sizes"},
     {"call_v1", "callee"},
-    {"cbrt_v2 cosine_v2 exponential_minus_one_v2 exponential_v2 log_plus_one_v2 log_v2 logistic_v2 "
-     "rsqrt_v2 sine_v2 sqrt_v2 tan_v2 tanh_v2",
-     "", "result_accuracy"},
     {"cholesky_v1", "lower"},
     {"collective_broadcast_v1", "replica_groups channel_id"},
     {"collective_broadcast_v2", "replica_groups channel_id has_dynamic_root"},
@@ -228,8 +227,29 @@ Attribute gatherFields(const Row &row, NamedAttrList &attributes, MLIRContext *c
                         context);
 }
 
+LogicalResult convertAttributes(const Row &row, NamedAttrList &attributes, MLIRContext *context) {
+  for (StringRef list : {row.kept, row.fields})
+    for (StringRef name : words(list)) {
+      Attribute value = attributes.erase(name);
+      if (Attribute converted = value ? convertAttribute(name, value) : nullptr)
+        attributes.set(name, converted);
+    }
+  for (StringRef name : words(row.dropped))
+    attributes.erase(name);
+  Attribute channelId = attributes.erase("channel_id");
+  if (auto channel = dyn_cast_if_present<IntegerAttr>(channelId))
+    attributes.set("channel_handle",
+                   ChannelAttr::get(context, channel.getValue().getSExtValue(), 0));
+  if (row.fields.empty())
+    return success();
+  Attribute group = gatherFields(row, attributes, context);
+  if (!group)
+    return failure();
+  attributes.set(row.group, group);
+  return success();
+}
+
 LogicalResult toStableHLO(Operation *op, RewriterBase &rewriter) {
-  MLIRContext *context = op->getContext();
   StringRef stem = op->getName().stripDialect().rsplit("_v").first;
   Operation *parent = op->getParentOp();
   bool isFunc = stem == "func" || stem == "call" ||
@@ -241,24 +261,8 @@ LogicalResult toStableHLO(Operation *op, RewriterBase &rewriter) {
     return emitError(op->getLoc(), "'") << state.name << "' op is not supported";
 
   state.attributes = op->getAttrDictionary();
-  if (row) {
-    for (StringRef list : {row->kept, row->fields})
-      for (StringRef name : words(list))
-        if (Attribute value = state.attributes.erase(name))
-          if (Attribute converted = convertAttribute(name, value))
-            state.attributes.set(name, converted);
-    for (StringRef name : words(row->dropped))
-      state.attributes.erase(name);
-    if (auto channel = dyn_cast_if_present<IntegerAttr>(state.attributes.erase("channel_id")))
-      state.attributes.set("channel_handle",
-                           ChannelAttr::get(context, channel.getValue().getSExtValue(), 0));
-    if (!row->fields.empty()) {
-      Attribute group = gatherFields(*row, state.attributes, context);
-      if (!group)
-        return failure();
-      state.attributes.set(row->group, group);
-    }
-  }
+  if (row && failed(convertAttributes(*row, state.attributes, op->getContext())))
+    return failure();
   for (Region &region : op->getRegions())
     state.addRegion()->takeBody(region);
   rewriter.setInsertionPoint(op);
