@@ -35,9 +35,8 @@ def operands_of(name: str) -> list[np.ndarray]:
     count = ARITY[row["family"][:3]]
     if "f" not in row["types"]:
         return list(rng.integers(1, 30, (count, SIZE), np.int32))
-    values = list(rng.uniform(0.1, 0.9, (count, SIZE)).astype(np.float32))
-    if name in ("acosh", "zeta", "polygamma"):
-        values[0] = np.full(SIZE, 2, np.float32)
+    low, high = row.get("domain", (0.1, 0.9))
+    values = list(rng.uniform(low, high, (count, SIZE)).astype(np.float32))
     return [values[0] > 0.5, *values[1:]] if name == "where" else values
 
 

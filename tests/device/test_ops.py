@@ -1,29 +1,24 @@
 """Each library op in each of the device's types, against the host library."""
 
 import timeit
-import tomllib
 
 import numpy as np
 import pytest
 
-from elements import CLASS, NAMES, ROOT
+from elements import CLASS, NAMES
 from programs import BF16, F32, I32, assert_matches, on_host, one_op, values
+from references import TABLE, arity
 
 BOOL = np.dtype(bool)
-ROWS = tomllib.loads((ROOT / "format/elementwise.toml").read_text())
-UNIT = {"low": 0.1, "high": 0.9}
-DOMAINS = dict.fromkeys(("sqrt", "rsqrt", "log", "log1p", "div", "pow", "fmod"), UNIT)
-DOMAINS |= dict.fromkeys(("acos", "asin", "atanh", "tan"), {"low": -0.9, "high": 0.9})  # noqa: RUF024
-DOMAINS |= dict.fromkeys(("acosh", "lgamma", "digamma"), {"low": 1.5, "high": 4})  # noqa: RUF024
 
 
 def elementwise_cases():
-    for name, row in ROWS.items():
+    for name, row in TABLE.items():
         for dtype in F32, BF16, I32, BOOL:
-            if CLASS[dtype] not in row["types"] or not row.get("device", True):
+            if CLASS[dtype] not in row["types"] or "device" not in row:
                 continue
-            count = {"una": 1, "bin": 2, "ter": 3}[row["family"][:3]]
-            operands = list(values(dtype, count, 3, 34, **DOMAINS.get(name, {})))
+            low, high = row.get("domain", (-2, 2))
+            operands = list(values(dtype, arity(name), 3, 34, low=low, high=high))
             if row.get("result") == "bool":
                 operands[-1][0] = operands[0][0]
             if name == "where":

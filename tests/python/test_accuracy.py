@@ -4,22 +4,11 @@ import os
 
 import numpy as np
 import pytest
-from scipy import special
 
 import tenon
+from references import TRANSCENDENTAL, arity
 
-FUNCTIONS = {
-    "exp": np.exp,
-    "log": np.log,
-    "expm1": np.expm1,
-    "log1p": np.log1p,
-    "tanh": np.tanh,
-    "sigmoid": special.expit,
-    "erf": special.erf,
-    "erfc": special.erfc,
-    **{name: getattr(np, name) for name in ("sin", "cos", "tan", "sinh", "cosh", "cbrt")},
-    **{name: getattr(np, name) for name in ("asin", "acos", "atan", "asinh", "acosh", "atanh")},
-}
+FUNCTIONS = {name: function for name, function in TRANSCENDENTAL.items() if arity(name) == 1}
 STEP = int(os.environ.get("TENON_FLOAT_STEP", "2039"))
 
 

@@ -2,9 +2,6 @@
 
 import functools
 import itertools
-import math
-import operator
-import tomllib
 from dataclasses import replace
 
 import numpy as np
@@ -14,7 +11,6 @@ from elements import (
     BITS,
     CLASS,
     NAMES,
-    ROOT,
     TYPES,
     from_integers,
     integer_range,
@@ -26,132 +22,19 @@ from elements import (
     widen,
 )
 from harness import MODES, Case, Suite
+from references import (
+    EXACT,
+    INTEGER,
+    PREDICATES,
+    ROUNDED_IF_COMPLEX,
+    SPECIAL_FUNCTIONS,
+    TABLE,
+    TRANSCENDENTAL,
+    arity,
+)
 
-TABLE = tomllib.loads((ROOT / "format/elementwise.toml").read_text())
 COUNT = 1543  # A prime, so every vector width leaves a tail.
 COMMON = ["i1", "i8", "ui8", "i32", "i64", "ui64", "f8E4M3FN", "bf16", "f16", "f32", "f64"]
-
-
-def quotient(a, b):
-    return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
-
-
-def power(a, b, width):
-    if b >= 0:
-        return pow(a, b, 2**width)
-    return a ** (b % 2) if abs(a) == 1 else 0
-
-
-def signed(a, width):
-    return (a + 2 ** (width - 1)) % 2**width - 2 ** (width - 1)
-
-
-def apply_scale(a, b, shift, double_round):
-    shift %= 64
-    product = signed(a * b, 64)
-    nudge = double_round * (shift > 31) * (2**30 if product >= 0 else -(2**30))
-    return signed(product + 2**shift // 2 + nudge, 64) >> shift
-
-
-# On Python's integers, given the width last. The harness wraps the result.
-INTEGER = {
-    "abs": lambda a, _: abs(a),
-    "neg": lambda a, _: -a,
-    "sign": lambda a, _: (a > 0) - (a < 0),
-    "square": lambda a, _: a * a,
-    "bitwise_not": lambda a, width: ~a % 2**width,
-    "popcount": lambda a, width: (a % 2**width).bit_count(),
-    "leading_zeros": lambda a, width: width - (a % 2**width).bit_length(),
-    "add": lambda a, b, _: a + b,
-    "subtract": lambda a, b, _: a - b,
-    "multiply": lambda a, b, _: a * b,
-    "div": lambda a, b, _: quotient(a, b) if b else -1,
-    "fmod": lambda a, b, _: a - b * quotient(a, b) if b else a,
-    "pow": power,
-    "maximum": lambda a, b, _: max(a, b),
-    "minimum": lambda a, b, _: min(a, b),
-    "bitwise_and": lambda a, b, _: a & b,
-    "bitwise_or": lambda a, b, _: a | b,
-    "bitwise_xor": lambda a, b, _: a ^ b,
-    "logical_left_shift": lambda a, b, width: a << min(b % 2**width, width),
-    "logical_right_shift": lambda a, b, width: a % 2**width >> min(b % 2**width, width),
-    "apply_scale": lambda a, b, shift, _: apply_scale(a, b, shift, False),
-    "apply_scale_double_round": lambda a, b, shift, _: apply_scale(a, b, shift, True),
-    "arithmetic_right_shift": lambda a, b, width: signed(a, width) >> min(b % 2**width, width),
-}
-
-
-def maximum(a, b):
-    if np.iscomplexobj(a):
-        return np.where(a > b, a, b)
-    return np.where(a == b, np.where(np.signbit(a), b, a), np.maximum(a, b))
-
-
-def minimum(a, b):
-    return -maximum(-a, -b)
-
-
-# IEEE 754 defines each of these results, in f32 for the narrower types.
-EXACT = {
-    "abs": np.abs,
-    "neg": np.negative,
-    "sign": lambda a: np.where(a == 0, a, np.sign(a)),
-    "ceil": np.ceil,
-    "floor": np.floor,
-    "round": np.rint,
-    "round_away": lambda a: np.copysign(abs(np.trunc(a)) + (abs(a - np.trunc(a)) >= 0.5), a),
-    "square": np.square,
-    "sqrt": np.sqrt,
-    "real": np.real,
-    "imag": np.imag,
-    "add": np.add,
-    "subtract": np.subtract,
-    "multiply": np.multiply,
-    "div": np.divide,
-    "fmod": np.fmod,
-    "maximum": maximum,
-    "minimum": minimum,
-}
-ROUNDED_IF_COMPLEX = {"abs", "sign", "square", "sqrt", "multiply", "div"}
-
-
-def atan2(a, b):
-    if np.iscomplexobj(a):
-        return -1j * np.log((b + 1j * a) / np.sqrt(a * a + b * b))
-    return np.arctan2(a, b)
-
-
-# Computed in extended precision, where the library has it.
-TRANSCENDENTAL = {
-    "rsqrt": lambda a: 1 / np.sqrt(a),
-    "exp": np.exp,
-    "expm1": np.expm1,
-    "log": np.log,
-    "log1p": np.log1p,
-    "sigmoid": lambda a: 1 / (1 + np.exp(-a)),
-    "tanh": np.tanh,
-    "sin": np.sin,
-    "cos": np.cos,
-    "tan": np.tan,
-    "erf": lambda a: np.vectorize(math.erf)(a.astype(np.float64)),
-    "erfc": lambda a: np.vectorize(math.erfc)(a.astype(np.float64)),
-    "cbrt": lambda a: a ** (1 / np.longdouble(3)) if np.iscomplexobj(a) else np.cbrt(a),
-    "acos": np.arccos,
-    "asin": np.arcsin,
-    "atan": np.arctan,
-    "cosh": np.cosh,
-    "sinh": np.sinh,
-    "acosh": np.arccosh,
-    "asinh": np.arcsinh,
-    "atanh": np.arctanh,
-    # glibc's powl(-inf, -2**63) is wrong.
-    "pow": lambda a, b: a**b if np.iscomplexobj(a) else np.float64(a) ** np.float64(b),
-    "atan2": atan2,
-}
-# No library has these to 3 ULP on their whole domains; test_chlo.py has their bounds.
-SPECIAL_FUNCTIONS = {"lgamma", "digamma", "bessel_i1e", "zeta", "polygamma"}
-PREDICATES = {name: getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")}
-PREDICATES["isfinite"] = np.isfinite
 
 
 @functools.cache
@@ -192,6 +75,8 @@ def cast(x, dtype):
 def arithmetic(name, values):
     """The keywords of the case that applies a row to its operands."""
     dtype = values[0].dtype
+    known = PREDICATES | (INTEGER if CLASS[dtype] in "bsu" else EXACT | TRANSCENDENTAL)
+    assert name in known, f"references.py lacks {name} of {NAMES[dtype]}"
     if name in PREDICATES:
         return {"expected": PREDICATES[name](*map(widen, values))}
     if CLASS[dtype] in "bsu":
@@ -211,7 +96,7 @@ def arithmetic(name, values):
 
 
 def row_cases(name, dtype):
-    """The cases of one row, as TTIR, for one type. A row without a reference fails here."""
+    """The cases of one row, as TTIR, for one type."""
     a, b = operands(dtype)
     op = f"ttir.{name}"
     if name == "typecast":
@@ -241,9 +126,7 @@ def row_cases(name, dtype):
             **arithmetic("minimum", [raised, np.full_like(a, high)]),
         )
     else:
-        values = {"una": [a], "bin": [a, b], "ter": [a, b, np.roll(a, 7)]}[
-            TABLE[name]["family"][:3]
-        ]
+        values = [a, b, np.roll(a, 7)][: arity(name)]
         yield Case(name, op, values, **arithmetic(name, values))
 
 

@@ -14,6 +14,7 @@ import stored
 import tenon
 from elements import ROOT
 from ranks import call, needs_mpi
+from references import TABLE
 from tenon._runtime import checksum
 
 FOLDER = ROOT / "tests/format"
@@ -115,11 +116,28 @@ def test_native_code_is_refused_on_request(cli):
     assert tenon.load(FOLDER / "v1/variable.tenon", native=False)(np.ones((4, 4), "f4"))[0, 0] == 3
 
 
-def follow(image, table, field):
-    """Where the object lies that a field of a table refers to, by the field's number."""
+def field_at(image, table, field):
+    """Where a field of a table lies, by the field's number."""
     vtable = table - struct.unpack_from("<i", image, table)[0]
-    at = table + struct.unpack_from("<H", image, vtable + 4 + 2 * field)[0]
+    return table + struct.unpack_from("<H", image, vtable + 4 + 2 * field)[0]
+
+
+def follow(image, table, field):
+    """Where the object lies that a field refers to."""
+    at = field_at(image, table, field)
     return at + struct.unpack_from("<I", image, at)[0]
+
+
+def commands_of(image):
+    declaration = re.search(r"table Program {.*?\n}", stored.schema(), re.DOTALL)[0]
+    fields = re.findall(r"^  (\w+):", declaration, re.MULTILINE)
+    body = follow(image, struct.unpack_from("<I", image)[0], fields.index("body"))
+    return follow(image, body, 0)
+
+
+def seal(image):
+    """Renews the checksum of a file without weights."""
+    image[-8:] = struct.pack("<Q", checksum(np.frombuffer(image[:-8], "u1")))
 
 
 @pytest.mark.parametrize("skipped", [0, 1], ids=["arena", "result"])
@@ -130,19 +148,33 @@ def test_a_forged_program_shows_no_memory_that_it_did_not_write(skipped, cli, tm
       return %1 : tensor<64xf64> }"""
     tenon.compile(model, target="ttnn").save(path := tmp_path / "m.tenon")
     image = bytearray(path.read_bytes())
-    declaration = re.search(r"table Program {.*?\n}", stored.schema(), re.DOTALL)[0]
-    fields = re.findall(r"^  (\w+):", declaration, re.MULTILINE)
-    body = follow(image, struct.unpack_from("<I", image)[0], fields.index("body"))
-    commands = follow(image, body, 0)
+    commands = commands_of(image)
     count, first, second = struct.unpack_from("<3I", image, commands)
     assert count == 2
     # Only the other command remains. An offset counts from its own place.
     struct.pack_into("<2I", image, commands, 1, first if skipped else second + 4)
-    image[-8:] = struct.pack("<Q", checksum(np.frombuffer(image[:-8], "u1")))
+    seal(image)
     path.write_bytes(image)
     dirty_heap = os.environ | {"MALLOC_PERTURB_": "1"}
     cli("run", path, "--no-native", "--random", "-o", tmp_path / "y.npy", env=dirty_heap)
     assert np.load(tmp_path / "y.npy").tolist() == [0] * 64
+
+
+def test_an_elementwise_op_of_a_later_release_is_refused(tmp_path):
+    model = """func.func @main(%x: tensor<4xi32>) -> tensor<4xi32> {
+      %0 = stablehlo.not %x : tensor<4xi32>
+      return %0 : tensor<4xi32> }"""
+    tenon.compile(model, target="ttnn").save(tmp_path / "m.tenon")
+    image = bytearray((tmp_path / "m.tenon").read_bytes())
+    commands = commands_of(image)
+    command = commands + 4 + struct.unpack_from("<I", image, commands + 4)[0]
+    # A union is two fields, its type and then its table.
+    number = field_at(image, follow(image, command, 1), 0)
+    assert struct.unpack_from("<H", image, number)[0] == list(TABLE).index("bitwise_not")
+    struct.pack_into("<H", image, number, len(TABLE))
+    seal(image)
+    with pytest.raises(tenon.Error, match=f"elementwise op {len(TABLE)} is unknown to this Tenon"):
+        load(image, tmp_path)
 
 
 @pytest.mark.parametrize("function", [stored.contractions, stored.control_flow, stored.kernels])

@@ -1,18 +1,21 @@
 """Random StableHLO whose results the numerics contract fixes to the bit."""
 
-import tomllib
 from math import prod
 
 import numpy as np
 
-from elements import ROOT, TYPES, literal
+from elements import TYPES, literal
 from graph import Generator, Node, array, kind, type_text
+from references import SPECIAL_FUNCTIONS, TABLE, TRANSCENDENTAL
 
-ROWS = tomllib.loads((ROOT / "format/elementwise.toml").read_text())
-TRANSCENDENTAL = "rsqrt exp expm1 log log1p sigmoid tanh sin cos tan erf cbrt atan asinh pow atan2"
-EXACT = """abs neg sign ceil floor round round_away square sqrt isfinite bitwise_not popcount
-leading_zeros add subtract multiply div logical_right_shift arithmetic_right_shift maximum minimum
-fmod bitwise_and bitwise_or bitwise_xor logical_left_shift"""
+# The rows whose result has their operands' type, or is a bool.
+ROWS = {
+    name: row
+    for name, row in TABLE.items()
+    if "source" in row and (row.get("result", "bool") == "bool" or name == "abs")
+}
+INEXACT_OPS = [name for name in ROWS if name in TRANSCENDENTAL]
+EXACT_OPS = [name for name in ROWS if name not in {*TRANSCENDENTAL, *SPECIAL_FUNCTIONS}]
 WIDE_FLOATS = ("f32", "f64", "f16", "bf16")
 
 
@@ -61,8 +64,8 @@ class StableHLO(Generator):
         return self.like("floor", self.op("clamp", [bounds[0], x, bounds[1]], x.shape, x.element))
 
     def elementwise(self, x, family, *others):
-        name = self.pick(EXACT.split() * 4 + TRANSCENDENTAL.split())
-        row, ulps = ROWS[name], 6 * (name not in EXACT.split())
+        name = self.pick(EXACT_OPS * 6 + INEXACT_OPS)
+        row, ulps = ROWS[name], 6 * (name in INEXACT_OPS)
         if not row["family"].startswith(family) or kind(x.element) not in row["types"]:
             return None
         if (ulps and x.element not in WIDE_FLOATS) or (name, kind(x.element)) in UNDEFINED:
