@@ -11,6 +11,28 @@ from typing import Any
 ROOT = Path(__file__).resolve().parents[1]
 LLVM = Path("/usr/lib/llvm-22")
 CLASSES = {"b": "bool", "s": "signed", "u": "unsigned", "f": "float", "c": "complex"}
+ELEMENTWISE = (
+    "Operands broadcast as in NumPy. The result has their type, or the one in the table. An op has "
+    "a TTNN name if Tenstorrent's TT-NN has it. The last column gives the types that Tenon calls "
+    "it for, unless a [workaround](tenstorrent.md#workarounds) leaves it to the host."
+)
+# The folder of the compiler, the prefix of its ops, and its section.
+DIALECTS = [
+    ("ttir", "ttir.", "Other TTIR ops", "Every front end converts to these."),
+    (
+        "targets/ttnn",
+        "ttnn.",
+        "Other TTNN ops",
+        "The dialect `ttnn` has only ops that TT-NN has. Each is written to the file as the "
+        "program's command of the same name.",
+    ),
+    (
+        "program",
+        "program.",
+        "A program's commands",
+        "The dialect `program` is what every target ends in, and what a `.tenon` file holds.",
+    ),
+]
 
 Op = dict[str, Any]
 
@@ -39,14 +61,20 @@ def table(header: list[str], rows: Iterable[list[str]]) -> str:
     )
 
 
+def device_types(row: dict[str, Any]) -> str:
+    return ", ".join(name for call in row.get("device", []) for name in call["types"].split())
+
+
 def elementwise_row(name: str, row: dict[str, Any]) -> list[str]:
+    sources = [row["source"]] if "source" in row else []
+    sources += [f"tosa.{operator}" for operator in row.get("tosa", [])]
     return [
         code([name]),
-        code([row["source"]]) if "source" in row else "",
-        code([row.get("ttnn", name)]),
+        code(sources),
         "all" if len(row["types"]) == len(CLASSES) else ", ".join(CLASSES[c] for c in row["types"]),
         row.get("result", ""),
-        "yes" if row.get("device", True) else "no",
+        code([row.get("ttnn", name)]) if "device" in row else "",
+        device_types(row),
     ]
 
 
@@ -60,23 +88,26 @@ def sections() -> Iterator[str]:
     yield "# Ops"
     yield "`make docs` generates this page from `format/elementwise.toml` and the `.td` files."
 
-    front = definitions("stablehlo")
+    front = definitions("frontends/stablehlo")
     for dialect, title in ("stablehlo", "StableHLO"), ("chlo", "CHLO"):
         names = [name.split(".", 1)[1] for name in front if name.startswith(f"{dialect}.")]
         yield f"## {title}"
         yield textwrap.fill(f"{len(names)} ops: {code(names)}.", 100)
 
-    yield "## Elementwise ops of TTIR and TTNN"
-    yield "Operands broadcast as in NumPy. The result has their type, or the one in the table."
-    header = ["TTIR", "From", "TTNN", "Operand types", "Result", "In Tenstorrent's TT-NN"]
+    yield "## Elementwise ops"
+    yield textwrap.fill(ELEMENTWISE, 100)
+    header = ["TTIR", "From", "Operand types", "Result", "TTNN", "Types in TT-NN"]
     yield table(header, (elementwise_row(name, row) for name, row in rows.items()))
 
-    for stage in "ttir", "ttnn":
-        listed = {f"{stage}.{row.get(stage, name)}" for name, row in rows.items()}
-        ops = definitions(stage).items()
-        yield f"## Other {stage.upper()} ops"
+    listed = {f"ttir.{name}" for name in rows}
+    listed |= {f"ttnn.{row.get('ttnn', name)}" for name, row in rows.items()}
+    for folder, dialect, title, introduction in DIALECTS:
+        # A folder's files may include those of another dialect.
+        ops = {name: op for name, op in definitions(folder).items() if name.startswith(dialect)}
+        yield f"## {title}"
+        yield textwrap.fill(introduction, 100)
         header = ["Op", "Operands and attributes", "Notes"]
-        yield table(header, (op_row(name, op) for name, op in ops if name not in listed))
+        yield table(header, (op_row(name, op) for name, op in ops.items() if name not in listed))
 
 
 if __name__ == "__main__":
