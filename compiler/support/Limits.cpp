@@ -8,8 +8,6 @@ using namespace mlir;
 namespace tenon {
 namespace {
 
-/// Each takes the compiler about 35 microseconds and under 1 KB, apart from its kernel.
-constexpr int64_t maxInlinedOps = 1'000'000;
 constexpr int64_t maxRank = 64, maxAttributeParts = 1 << 22, maxResults = 1 << 20;
 
 /// The depth and the number of nodes of a tree, whose shared parts count each time that they occur.
@@ -144,13 +142,6 @@ bool hasCountableSize(ArrayRef<int64_t> shape) {
   for (int64_t size : shape)
     count = llvm::SaturatingMultiply<uint64_t>(count, std::max<int64_t>(size, 1));
   return count >> maxElementsLog2 == 0;
-}
-
-LogicalResult OpCounter::add(Operation *op) {
-  if (++count <= maxInlinedOps)
-    return success();
-  return emitError(op->getLoc(), "with its nested regions expanded, the model has more than ")
-         << maxInlinedOps << " ops, which is the limit";
 }
 
 LogicalResult verifyTextLimits(StringRef text, StringAttr file) {

@@ -13,16 +13,8 @@ inline constexpr int64_t maxDepth = 200, maxAttributeDepth = 4000;
 inline constexpr int maxElementsLog2 = 56;
 bool hasCountableSize(llvm::ArrayRef<int64_t> shape);
 
-/// Counts the ops that a front end converts. It converts some regions twice, so nested ones can
-/// outgrow what `verifyLimits` has measured.
-class OpCounter {
-public:
-  /// Fails, with an error, once there have been too many.
-  mlir::LogicalResult add(mlir::Operation *op);
-
-private:
-  int64_t count = 0;
-};
+/// Each takes the compiler about 35 microseconds and under 1 KB, apart from its kernel.
+inline constexpr int64_t maxInlinedOps = 1'000'000;
 
 /// What MLIR's parser would not survive.
 mlir::LogicalResult verifyTextLimits(llvm::StringRef text, mlir::StringAttr file);

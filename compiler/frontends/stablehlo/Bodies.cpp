@@ -65,7 +65,7 @@ Values Lowering::repeat(int64_t count, ValueRange values,
 /// Erases the op that gives `results` if its body is more than TTIR allows there.
 bool Lowering::keepIfScalar(ValueRange results) {
   Operation *op = results.front().getDefiningOp();
-  if (stopped || isScalarBody(op->getRegion(0).front()))
+  if (hasStopped() || isScalarBody(op->getRegion(0).front()))
     return true;
   op->erase();
   return false;
@@ -81,7 +81,7 @@ Values Lowering::mapWith(ValueRange inputs, Type element, Function function) {
     builder.setInsertionPointToEnd(&body);
     ttir::YieldOp::create(builder, location, orStop(function(body.getArguments())));
   }
-  if (stopped || sizeOf(inputs.front()) == 0)
+  if (hasStopped() || sizeOf(inputs.front()) == 0)
     return {zeros(shape, element)};
 
   if (isScalarBody(body)) {
@@ -98,7 +98,7 @@ Values Lowering::mapWith(ValueRange inputs, Type element, Function function) {
   int64_t size = sizeOf(inputs.front());
   Values results = repeat(size, zeros(size, element), [&](Value i, ValueRange result) {
     Values mapped = orStop(function(load(*this, vectors, i)));
-    return stopped ? Values(result) : store(*this, result, i, mapped);
+    return hasStopped() ? Values(result) : store(*this, result, i, mapped);
   });
   return reshapeAll(*this, results, shape);
 }
@@ -124,7 +124,7 @@ Values Lowering::reduceWith(ValueRange inputs, ValueRange inits, Ints dims, Func
     Value row = Tensor(*this, i) / index(length);
     Values sofar = load(*this, totals, row);
     Values folded = orStop(function(concatenated(sofar, load(*this, vectors, i))));
-    return stopped ? Values(totals) : store(*this, totals, row, folded);
+    return hasStopped() ? Values(totals) : store(*this, totals, row, folded);
   });
   return reshapeAll(*this, results, shape);
 }
@@ -157,7 +157,7 @@ Values Lowering::scatterWith(ValueRange inputs, ValueRange starts, ValueRange up
     Value target = load(*this, targets, i).front();
     Values old = load(*this, totals, target);
     Values combined = orStop(function(concatenated(old, load(*this, vectors, i))));
-    return stopped ? Values(totals) : store(*this, totals, target, combined);
+    return hasStopped() ? Values(totals) : store(*this, totals, target, combined);
   });
   return reshapeAll(*this, results, shape);
 }
@@ -178,7 +178,7 @@ Values Lowering::sortWith(ValueRange inputs, int64_t dim, Function goesFirst) {
     for (auto [a, b] : llvm::zip(left, right))
       pairs.append({b, a});
     Values verdict = orStop(goesFirst(pairs));
-    if (stopped)
+    if (hasStopped())
       return Values(vectors);
     Tensor sameRow = equal(i / index(length), next / index(length));
     Tensor swaps = Tensor(*this, verdict.front()) & sameRow;

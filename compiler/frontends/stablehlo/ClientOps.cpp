@@ -200,7 +200,7 @@ Lowered ScanOp::lower(Lowering &b) {
       arguments.push_back(b.reshape(b.gatherSlices(input, at, dim, with(slice, dim, 1)), slice));
     }
     llvm::append_range(arguments, old.drop_front(outputs));
-    Values next = b.orStop(b.run(getBody(), arguments));
+    Values next = b.orStop(b.inlineRegion(getBody(), arguments));
     for (auto [slice, output] : llvm::zip(next, old.take_front(outputs)))
       slice = b.scatterSlices(output, at, b.reshape(slice, with(shapeOf(slice), dim, 1)), dim,
                               [](ValueRange both) { return Values{both[1]}; })

@@ -64,7 +64,7 @@ Lowered lowerEach(Lowering &b, Operation *op,
 
 auto combinerOf(Lowering &b, Region &computation) {
   return [&](Value lhs, Value rhs) {
-    auto apply = [&](ValueRange both) { return b.run(computation, both); };
+    auto apply = [&](ValueRange both) { return b.inlineRegion(computation, both); };
     return b.mapWith({lhs, rhs}, elementOf(lhs), apply).front();
   };
 }
@@ -181,7 +181,7 @@ Lowered RunParallelOp::lower(Lowering &b) {
     argument = where(isMine, Tensor(b, given[i]), Tensor(b, argument));
   }
   auto callee = cast<FlatSymbolRefAttr>(cast<ArrayAttr>(getPrograms()[0])[0]);
-  Lowered own = b.call(callee.getValue(), arguments);
+  Lowered own = b.inlineCall(callee.getValue(), arguments);
   if (!own)
     return std::nullopt;
   ttir::Collectives all(b, {otherDims(ranks, {})});

@@ -46,8 +46,8 @@ bool checkBranches(Checker &c, Operation *op, StringRef noArguments, StringRef a
 }
 
 /// Once each `?` is known, what a region gives must have exactly the types that others expect.
-Lowered runGiving(Lowering &b, Region &region, ValueRange arguments, TypeRange expected) {
-  Lowered results = b.run(region, arguments);
+Lowered inlineGiving(Lowering &b, Region &region, ValueRange arguments, TypeRange expected) {
+  Lowered results = b.inlineRegion(region, arguments);
   if (results && TypeRange(*results) != expected)
     return b.error() << "needs shapes that are known before it runs, but has both (" << expected
                      << ") and (" << TypeRange(*results) << ")";
@@ -55,14 +55,14 @@ Lowered runGiving(Lowering &b, Region &region, ValueRange arguments, TypeRange e
 }
 
 Lowered lowerBranches(Lowering &b, Value index, ArrayRef<Region *> branches) {
-  Lowered previous = Values();
-  Values results = b.caseOf(index, branches.size(), [&](unsigned which) {
-    if (previous)
-      previous = which == 0 ? b.run(*branches[which], {})
-                            : runGiving(b, *branches[which], {}, TypeRange(*previous));
-    return b.orStop(previous);
+  SmallVector<Type> types;
+  return b.caseOf(index, branches.size(), [&](unsigned which) {
+    if (which > 0)
+      return b.orStop(inlineGiving(b, *branches[which], {}, types));
+    Values first = b.orStop(b.inlineRegion(*branches[which], {}));
+    llvm::append_range(types, TypeRange(first));
+    return first;
   });
-  return results;
 }
 
 bool checkTokens(Checker &c, Operation *op) {
@@ -110,13 +110,11 @@ bool WhileOp::check(Checker &c) {
 }
 
 Lowered WhileOp::lower(Lowering &b) {
-  Lowered goesOn = Values();
-  return b.whileLoop(
-      leaves(getInits()),
-      [&](ValueRange state) { return b.orStop(goesOn = b.run(getCond(), state)); },
-      [&](ValueRange state) {
-        return goesOn ? b.orStop(runGiving(b, getBody(), state, state.getTypes())) : Values();
-      });
+  auto condition = [&](ValueRange state) { return b.orStop(b.inlineRegion(getCond(), state)); };
+  auto body = [&](ValueRange state) {
+    return b.orStop(inlineGiving(b, getBody(), state, state.getTypes()));
+  };
+  return b.whileLoop(leaves(getInits()), condition, body);
 }
 
 bool IfOp::check(Checker &c) {
@@ -154,7 +152,7 @@ Lowered CompositeOp::lower(Lowering &b) {
   // `jax.export` wraps these. The op itself is faster and more accurate than its decomposition.
   static const llvm::Regex wrapped("^chlo\\.(top_k|erf|tan|acosh?|asinh?|atanh|cosh|sinh)$");
   if (!wrapped.match(getName()))
-    return b.call(getDecomposition(), leaves(getInputs()));
+    return b.inlineCall(getDecomposition(), leaves(getInputs()));
   auto attributes = (*this)->getAttrOfType<DictionaryAttr>("composite_attributes");
   return b.lowerAs(getName(), getInputs(), getResultTypes(),
                    attributes ? attributes.getValue() : ArrayRef<NamedAttribute>());

@@ -53,7 +53,7 @@ Lowered lowerApproxTopK(Lowering &b, CustomCallOp op) {
       !c.within("", "the number of elements to keep", kept[along], shape[along]))
     return std::nullopt;
   Values sorted = b.sortWith(inputs, along, [&](ValueRange pairs) -> Lowered {
-    Lowered first = b.call(cast<FlatSymbolRefAttr>(comparators[0]).getValue(), pairs);
+    Lowered first = b.inlineCall(cast<FlatSymbolRefAttr>(comparators[0]).getValue(), pairs);
     if (first && !c.types("", "the comparator's result", TypeRange(*first),
                           tensorType({}, b.builder.getI1Type())))
       return std::nullopt;

@@ -192,7 +192,7 @@ Lowered ScatterOp::lower(Lowering &b) {
     updates.push_back(slices.reshape(join({at.batchShape(), window})));
   }
   Values results = b.scatterWith(inputs, starts, updates, dims, [&](ValueRange both) {
-    return b.run(getUpdateComputation(), both);
+    return b.inlineRegion(getUpdateComputation(), both);
   });
   return llvm::map_to_vector(results,
                              [&](Value result) -> Value { return b.reshape(result, shape); });

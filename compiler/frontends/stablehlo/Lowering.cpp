@@ -1,18 +1,13 @@
 #include "compiler/frontends/stablehlo/Family.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
-#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 
 namespace tenon::stablehlo {
 namespace {
-
-/// Each call is a few frames of the compiler's own stack.
-constexpr size_t maxCallDepth = 200;
 
 StringRef reasonForRefusal(StringRef name) {
   if (!name.consume_front("stablehlo."))
@@ -24,103 +19,28 @@ StringRef reasonForRefusal(StringRef name) {
 
 } // namespace
 
-// While a function is converted, a tuple or token is a cast of its tensors that nothing outlives.
-Values leaves(ValueRange values) {
-  Values tensors;
-  for (Value value : values) {
-    if (isa<TupleType, TokenType>(value.getType()))
-      llvm::append_range(tensors, value.getDefiningOp()->getOperands());
-    else
-      tensors.push_back(value);
-  }
-  return tensors;
+/// A model may mix TTIR with its StableHLO.
+bool Lowering::isKept(Operation *op) const {
+  return isa_and_present<ttir::TTIRDialect>(op->getDialect());
 }
 
-Values Lowering::regroup(TypeRange types, ValueRange tensors) {
-  Values values;
-  for (Type type : types) {
-    ValueRange own = tensors.take_front(leafTypes(type).size());
-    tensors = tensors.drop_front(own.size());
-    values.push_back(
-        isa<TupleType, TokenType>(type)
-            ? UnrealizedConversionCastOp::create(builder, location, type, own).getResult(0)
-            : own.front());
-  }
-  return values;
-}
-
-Lowered Lowering::run(Region &region, ValueRange arguments) {
-  IRMapping mapping;
-  mapping.map(region.getArguments(), regroup(region.getArgumentTypes(), arguments));
-  for (Operation &op : region.front().without_terminator()) {
-    Lowered results = lower(builder.clone(op, mapping));
-    if (!results)
-      return std::nullopt;
-    mapping.map(op.getResults(), regroup(op.getResultTypes(), *results));
-  }
-  Values returned;
-  for (Value value : region.front().back().getOperands())
-    returned.push_back(mapping.lookupOrDefault(value));
-  return leaves(returned);
-}
-
-Lowered Lowering::call(StringRef callee, ValueRange arguments) {
-  auto function = symbols.lookup<func::FuncOp>(callee);
-  auto fail = [&] { return current ? error() : function.emitOpError(); };
-  if (!function || function.isExternal())
-    return fail() << "needs the body of @" << callee << ", which the model does not hold";
-  // JAX ends the comparator of an ApproxTopK with `stablehlo.return`.
-  if (!function.getBody().hasOneBlock() ||
-      function.front().back().getName().stripDialect() != "return")
-    return function.emitOpError("must be one block that ends with a return");
-  if (llvm::is_contained(callStack, callee))
-    return fail() << "is recursive, which is not supported: @" << llvm::join(callStack, " -> @")
-                  << " -> @" << callee;
-  if (callStack.size() == maxCallDepth)
-    return fail() << "nests calls more than " << maxCallDepth << " deep";
-  SmallVector<Type> parameters = leafTypes(function.getArgumentTypes());
-  if (!llvm::equal(parameters, arguments.getTypes(), compatible))
-    return fail() << "passes (" << arguments.getTypes() << ") to @" << callee << ", which takes ("
-                  << parameters << ")";
-  callStack.push_back(callee);
-  Lowered results = run(function.getBody(), arguments);
-  callStack.pop_back();
-  return results;
+bool Lowering::isDeclaration(Operation *op) const {
+  return op->getName().getStringRef() == "sdy.mesh";
 }
 
 Lowered Lowering::lowerAs(StringRef name, ValueRange operands, TypeRange results,
                           ArrayRef<NamedAttribute> attributes, Region *body) {
   OperationState state(location, name, operands, results, attributes);
-  if (IRMapping mapping; body)
+  IRMapping mapping;
+  if (body)
     body->cloneInto(state.addRegion(), mapping);
   Operation *op = builder.create(state);
   if (failed(op->getName().verifyInvariants(op)))
     return std::nullopt;
-  return lower(op);
+  return convert(op);
 }
 
-/// Takes `op`, a copy whose operands are TTIR values, and erases it.
 Lowered Lowering::lower(Operation *op) {
-  if (isa_and_present<ttir::TTIRDialect>(op->getDialect()))
-    return ValueRange(op->getResults());
-  if (failed(counter.add(op)))
-    return std::nullopt;
-  llvm::SaveAndRestore atOp(current, op);
-  llvm::SaveAndRestore atLocation(location, op->getLoc());
-  Lowered results = ttir::tryBuild(op, [&] { return dispatch(op); });
-  if (!results || stopped)
-    return std::nullopt;
-  TypeRange given(*results);
-  SmallVector<Type> declared = leafTypes(op->getResultTypes());
-  if (!llvm::equal(given, declared, compatible))
-    return error() << "gives (" << given << "), but is declared to give (" << declared << ")";
-  op->erase();
-  return results;
-}
-
-Lowered Lowering::dispatch(Operation *op) {
-  if (auto callOp = dyn_cast<func::CallOp>(op))
-    return call(callOp.getCallee(), leaves(op->getOperands()));
   // torch-mlir leaves these among StableHLO.
   if (isa<arith::ConstantOp>(op))
     return lowerAs("stablehlo.constant", {}, op->getResultTypes(), op->getAttrs());
@@ -133,26 +53,23 @@ Lowered Lowering::dispatch(Operation *op) {
   return source.lower(*this);
 }
 
-Values Lowering::orStop(const Lowered &lowered) {
-  stopped |= !lowered;
-  return lowered.value_or(Values());
-}
-
 std::optional<Shape> Lowering::evaluate(Value tensor) {
   // No list that an op needs is longer, but a splat may claim to be.
   constexpr int64_t maxLength = 1 << 16;
   if (sizeOf(tensor) > maxLength)
     return std::nullopt;
+  if (sizeOf(tensor) == 0)
+    return Shape();
   ElementsAttr value;
   bool splat = false;
-  if (sizeOf(tensor) > 0 && !matchPattern(tensor, m_Constant(&value))) {
+  if (!matchPattern(tensor, m_Constant(&value))) {
     value = ttir::splatValue(tensor);
     splat = static_cast<bool>(value);
-    if (!value && evaluator)
-      value = evaluator(tensor);
-    if (!value)
-      return std::nullopt;
   }
+  if (!value && evaluator)
+    value = evaluator(tensor);
+  if (!value)
+    return std::nullopt;
   Shape ints;
   for (int64_t i = 0; i < sizeOf(tensor); ++i) {
     APInt bits = elementBits(value, splat ? 0 : i);

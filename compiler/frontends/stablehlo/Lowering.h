@@ -1,14 +1,10 @@
-// Converts by interpreting: each op is visited with its operands already in TTIR, and each call
-// visits its callee afresh. So inlining and the specialising of `?` need no passes of their own.
+// What each op's `lower` builds its TTIR with. A tuple's leaves are its tensors, and a token has none.
 #pragma once
 
+#include "compiler/frontends/Inliner.h"
 #include "compiler/frontends/stablehlo/Grid.h"
 #include "compiler/frontends/stablehlo/Passes.h"
 #include "compiler/frontends/stablehlo/Types.h"
-#include "compiler/support/Limits.h"
-#include "compiler/ttir/build/Builder.h"
-
-#include "mlir/IR/SymbolTable.h"
 
 namespace tenon::stablehlo {
 
@@ -17,33 +13,23 @@ using Values = ttir::Builder::Values;
 /// Tuples are flattened, and tokens left out.
 using Lowered = ttir::Lowered;
 
-/// The tensors among `values` and inside their tuples, in order.
-Values leaves(mlir::ValueRange values);
-
-class Lowering : public ttir::Builder {
+class Lowering : public Inliner {
 public:
   /// A region's meaning: builds its results from its arguments.
   using Function = llvm::function_ref<Lowered(mlir::ValueRange)>;
 
   Lowering(mlir::OpBuilder &builder, mlir::ModuleOp module, Evaluator evaluate)
-      : Builder(builder, module.getLoc()), symbols(module), evaluator(std::move(evaluate)) {}
+      : Inliner(builder, module), evaluator(std::move(evaluate)) {}
 
-  /// Builds what a region or function computes from `arguments`, which are leaves.
-  Lowered run(mlir::Region &region, mlir::ValueRange arguments);
-  Lowered call(llvm::StringRef callee, mlir::ValueRange arguments);
   /// Checks and converts a StableHLO op that the model does not hold, for ops defined by others.
   Lowered lowerAs(llvm::StringRef name, mlir::ValueRange operands, mlir::TypeRange results,
                   llvm::ArrayRef<mlir::NamedAttribute> attributes = {},
                   mlir::Region *body = nullptr);
-  /// For the body of a TTIR op, which cannot fail: an error ends the conversion after this op.
-  Values orStop(const Lowered &lowered);
 
   /// The elements of an integer tensor, if they are known before the program runs.
   std::optional<Shape> evaluate(Value tensor);
   /// The same, or an error that names the operand.
   std::optional<Shape> constantInts(llvm::StringRef what, Value tensor);
-  /// Begins an error about the op that is being converted.
-  mlir::InFlightDiagnostic error() { return current->emitOpError(); }
 
   /// An i64 of rank 0.
   Tensor index(int64_t value) { return scalar(builder.getI64Type(), llvm::APInt(64, value, true)); }
@@ -66,17 +52,14 @@ public:
   Grid grid;
 
 private:
-  Lowered lower(mlir::Operation *op);
-  Lowered dispatch(mlir::Operation *op);
-  Values regroup(mlir::TypeRange types, mlir::ValueRange tensors);
+  Lowered lower(mlir::Operation *op) override;
+  Types leafTypesOf(mlir::Type type) const override { return leafTypes(type); }
+  bool isKept(mlir::Operation *op) const override;
+  bool isDeclaration(mlir::Operation *op) const override;
+
   bool keepIfScalar(mlir::ValueRange results);
 
-  mlir::SymbolTable symbols;
   Evaluator evaluator;
-  llvm::SmallVector<llvm::StringRef> callStack;
-  mlir::Operation *current = nullptr;
-  OpCounter counter;
-  bool stopped = false;
 };
 
 } // namespace tenon::stablehlo

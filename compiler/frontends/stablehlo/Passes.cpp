@@ -12,63 +12,30 @@ using namespace mlir;
 namespace tenon::stablehlo {
 namespace {
 
-/// The attributes (names, donation) of each tensor among `types`. Those in tuples have none.
-SmallVector<DictionaryAttr> leafAttributes(TypeRange types, ArrayAttr attributes) {
-  SmallVector<DictionaryAttr> result;
-  for (auto [index, type] : llvm::enumerate(types)) {
-    NamedAttrList kept;
-    if (attributes && isa<TensorType>(type))
-      kept = cast<DictionaryAttr>(attributes[index]);
-    kept.erase("sdy.sharding");
-    result.append(leafTypes(type).size(), kept.getDictionary(type.getContext()));
-  }
-  return result;
-}
-
-/// Builds a function of the same name at the end of the module.
-LogicalResult convertFunction(Lowering &b, func::FuncOp source) {
-  OpBuilder::InsertionGuard guard(b.builder);
-  auto target = func::FuncOp::create(b.builder, source.getLoc(), source.getName(),
-                                     b.builder.getFunctionType({}, {}));
-  Block *body = b.builder.createBlock(&target.getBody());
-  for (BlockArgument argument : source.getArguments())
-    for (Type type : leafTypes(argument.getType())) {
-      if (!ttir::isStorableTensor(type))
-        return source.emitOpError("needs tensors of static shape and a supported element type")
-               << ", but argument " << argument.getArgNumber() << " is " << type;
-      body->addArgument(type, argument.getLoc());
-    }
-
-  Lowered results = b.call(source.getName(), body->getArguments());
-  if (!results)
-    return failure();
-  func::ReturnOp::create(b.builder, source.front().back().getLoc(), *results);
-  ttir::eraseDeadOps(*body);
-  target.setType(b.builder.getFunctionType(body->getArgumentTypes(), TypeRange(*results)));
-  target.setAllArgAttrs(leafAttributes(source.getArgumentTypes(), source.getArgAttrsAttr()));
-  target.setAllResultAttrs(leafAttributes(source.getResultTypes(), source.getResAttrsAttr()));
-  return success();
+/// The conversion has acted on these.
+void dropShardings(func::FuncOp function) {
+  auto name = StringAttr::get(function.getContext(), "sdy.sharding");
+  for (unsigned index : llvm::seq(function.getNumArguments()))
+    if (function.getArgAttr(index, name))
+      function.removeArgAttr(index, name);
+  for (unsigned index : llvm::seq(function.getNumResults()))
+    if (function.getResultAttr(index, name))
+      function.removeResultAttr(index, name);
 }
 
 LogicalResult convertModule(ModuleOp module, const Evaluator &evaluate) {
   std::optional<Grid> grid = Grid::of(module);
   if (!grid || failed(expandQuantizedTypes(module)))
     return failure();
-  SmallVector<Operation *> sources(llvm::make_pointer_range(*module.getBody()));
-  auto builder = OpBuilder::atBlockEnd(module.getBody());
+  OpBuilder builder(module.getContext());
   Lowering lowering(builder, module, evaluate);
   lowering.grid = *grid;
   if (grid->ranks() > 1)
     module->setAttr(ranksAttr, builder.getI64IntegerAttr(grid->ranks()));
-  for (Operation *op : sources) {
-    auto function = dyn_cast<func::FuncOp>(op);
-    if (!function && op->getName().getStringRef() != "sdy.mesh")
-      return op->emitOpError("is not supported outside a function");
-    if (function && function.isPublic() && failed(convertFunction(lowering, function)))
-      return failure();
-  }
-  for (Operation *op : sources)
-    op->erase();
+  if (failed(lowering.convertModule()))
+    return failure();
+  for (auto function : module.getOps<func::FuncOp>())
+    dropShardings(function);
   return success();
 }
 

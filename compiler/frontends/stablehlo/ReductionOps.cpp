@@ -63,7 +63,7 @@ Values promote(Lowering &b, ValueRange tensors, Region &body) {
 Lowered lowerReduction(Lowering &b, ValueRange inputs, ValueRange inits, Ints dims, Region &body) {
   std::optional<Kind> combiner = combinerOf(body, inits);
   if (!combiner || sizeOf(inputs.front()) == 0)
-    return b.reduceWith(inputs, inits, dims, [&](ValueRange both) { return b.run(body, both); });
+    return b.reduceWith(inputs, inits, dims, [&](ValueRange both) { return b.inlineRegion(body, both); });
   Value total = b.reduce(*combiner, inputs.front(), dims);
   if (isIdentity(*combiner, inits.front()))
     return total;
@@ -127,7 +127,7 @@ Value asScan(Lowering &b, Region &body, Value input, Value identity, const Windo
   if (length < shortestScan || window.sizes[dim] != length || window.strides[dim] != 1 ||
       window.dilations[dim] != 1 || std::min(low, high) != 0 || std::max(low, high) != length - 1)
     return {};
-  auto runBody = [&](ValueRange both) { return b.run(body, both); };
+  auto runBody = [&](ValueRange both) { return b.inlineRegion(body, both); };
   auto combine = [&](Value earlier, Value later) {
     return b.mapWith({earlier, later}, elementOf(later), runBody).front();
   };
@@ -319,7 +319,7 @@ Lowered SelectAndScatterOp::lower(Lowering &b) {
                     window.slide(b, b.reshape(b.iota(size, 0, integer), shape), nowhere)};
   auto choose = [&](ValueRange both) -> Lowered {
     Tensor best(b, both[0]), bestAt(b, both[1]), next(b, both[2]), nextAt(b, both[3]);
-    Lowered prefersBest = b.run(getSelect(), {best, next});
+    Lowered prefersBest = b.inlineRegion(getSelect(), {best, next});
     if (!prefersBest)
       return std::nullopt;
     Tensor stays = ((bestAt >= 0) & Tensor(b, prefersBest->front())) | (nextAt < 0);
@@ -330,7 +330,7 @@ Lowered SelectAndScatterOp::lower(Lowering &b) {
 
   Value updates = b.reshape(b.cast(getSource(), elementOf(init)), join({shapeOf(selected), 1}));
   Values results = b.scatterWith(b.broadcast(init, size), selected, updates, {0},
-                                 [&](ValueRange both) { return b.run(getScatter(), both); });
+                                 [&](ValueRange both) { return b.inlineRegion(getScatter(), both); });
   return b.reshape(results.front(), shape);
 }
 
@@ -351,7 +351,7 @@ bool SortOp::check(Checker &c) {
 
 Lowered SortOp::lower(Lowering &b) {
   return b.sortWith(getInputs(), llvm::mod(getDimension(), rankOf(getInputs().front())),
-                    [&](ValueRange pairs) { return b.run(getBody(), pairs); });
+                    [&](ValueRange pairs) { return b.inlineRegion(getBody(), pairs); });
 }
 
 bool MapOp::check(Checker &c) {
@@ -368,7 +368,7 @@ bool MapOp::check(Checker &c) {
 
 Lowered MapOp::lower(Lowering &b) {
   return b.mapWith(getInputs(), elementOf(getResult()),
-                   [&](ValueRange elements) { return b.run(getComputation(), elements); });
+                   [&](ValueRange elements) { return b.inlineRegion(getComputation(), elements); });
 }
 
 } // namespace tenon::stablehlo

@@ -97,7 +97,7 @@ Lowered ManualComputationOp::lower(Lowering &b) {
   if (!Checker(*this).types("", "the body's arguments", getBody().getArgumentTypes(),
                             TypeRange(shards)))
     return std::nullopt;
-  Lowered own = b.run(getBody(), shards);
+  Lowered own = b.inlineRegion(getBody(), shards);
   if (!own)
     return std::nullopt;
   for (auto [shard, sharding] : llvm::zip(*own, getOutShardings())) {

@@ -1,8 +1,6 @@
-// Constants, calls, control flow and variables. Every region takes and yields all variables too;
+// Constants, control flow and variables. Every region takes and yields all variables too;
 // canonicalization drops those that a loop leaves alone.
 #include "compiler/frontends/tosa/Converter.h"
-
-#include "mlir/Dialect/Func/IR/FuncOps.h"
 
 using namespace mlir;
 
@@ -23,79 +21,73 @@ Values takeVariables(Converter &b, ValueRange values) {
   return values.drop_back(b.variables.size());
 }
 
-/// Runs regions from inside the body of a TTIR op, which cannot fail.
-struct Regions {
-  Values run(Region &region, ValueRange arguments) {
-    Values own = takeVariables(b, arguments);
-    // A branch may use the values from above instead.
-    Lowered results =
-        failed ? std::nullopt : b.run(region.front(), region.getNumArguments() ? own : Values());
-    failed |= !results;
-    return withVariables(b, results.value_or(Values()));
-  }
-
-  Converter &b;
-  bool failed = false;
-};
+/// `arguments`, and what this gives, end with the variables.
+Lowered inlineGraph(Converter &b, Region &graph, ValueRange arguments) {
+  Values own = takeVariables(b, arguments);
+  // A branch may use the values from above instead.
+  if (graph.getNumArguments() == 0)
+    own.clear();
+  if (!b.fits(graph.getArgumentTypes(), own))
+    return b.error() << "passes (" << TypeRange(own) << ") where (" << graph.getArgumentTypes()
+                     << ") is declared";
+  Lowered results = b.inlineRegion(graph, own);
+  if (!results)
+    return std::nullopt;
+  return withVariables(b, *results);
+}
 
 Lowered lowerIf(Converter &b, IfOp op) {
   if (b.errorIf(sizeOf(b[op.getCondition()]) != 1, "the condition does not have one element"))
     return std::nullopt;
-  Values arguments = withVariables(b, b.all(op.getInputList()));
-  Regions regions{b};
+  Values arguments = withVariables(b, leaves(op.getInputList()));
   SmallVector<Type> types[2];
   Value index = b.single(op.getCondition()).to(b.builder.getI32Type());
   Values results = b.caseOf(index, 2, [&](unsigned isTrue) {
-    Values yielded = regions.run(isTrue ? op.getThenGraph() : op.getElseGraph(), arguments);
+    Region &branch = isTrue ? op.getThenGraph() : op.getElseGraph();
+    Values yielded = b.orStop(inlineGraph(b, branch, arguments));
     llvm::append_range(types[isTrue], TypeRange(yielded));
     return yielded;
   });
-  if (regions.failed || b.errorIf(types[0] != types[1], "the branches give different types"))
+  if (b.hasStopped() || b.errorIf(types[0] != types[1], "the branches give different types"))
     return std::nullopt;
   return takeVariables(b, results);
 }
 
-Lowered lowerWhile(Converter &b, WhileOp op) {
-  // The condition's writes to variables cannot leave a TTIR loop's condition. So it runs before
-  // the loop and after each round, and its verdict is carried.
-  Regions regions{b};
-  Region again;
-  IRMapping mapping;
-  op.getCondGraph().cloneInto(&again, mapping);
-  auto test = [&](Region &condition, Values values) {
-    Values yielded = regions.run(condition, values);
-    Values verdict = takeVariables(b, yielded);
-    regions.failed = regions.failed || b.errorIf(verdict.size() != 1 || sizeOf(verdict[0]) != 1,
-                                                 "cond_graph does not give one element");
-    if (regions.failed)
-      return values;
-    values.pop_back_n(b.variables.size());
-    values.insert(values.begin(), b.reshape(verdict[0], {}));
-    return withVariables(b, values);
-  };
-
-  Values inits = withVariables(b, b.all(op.getInputList()));
-  Values first = test(op.getCondGraph(), inits);
-  if (regions.failed)
+/// Runs a loop's condition on `state`. Gives its verdict and then the state, in which it may have
+/// written to variables.
+Lowered testCondition(Converter &b, WhileOp op, ValueRange state) {
+  Lowered yielded = inlineGraph(b, op.getCondGraph(), state);
+  if (!yielded)
     return std::nullopt;
-  op.getCondGraph().takeBody(again);
-  Values results = b.whileLoop(
-      first, [](ValueRange values) { return Values{values.front()}; },
-      [&](ValueRange values) {
-        Values next = regions.run(op.getBodyGraph(), values.drop_front());
-        regions.failed = regions.failed || b.errorIf(TypeRange(next) != TypeRange(inits),
-                                                     "body_graph changes the types of its inputs");
-        return regions.failed ? next : test(op.getCondGraph(), next);
-      });
-  if (regions.failed)
+  Values verdict = takeVariables(b, *yielded);
+  if (b.errorIf(verdict.size() != 1 || sizeOf(verdict[0]) != 1,
+                "cond_graph does not give one element"))
     return std::nullopt;
-  return takeVariables(b, ValueRange(results).drop_front());
+  Values carried{b.reshape(verdict[0], {})};
+  llvm::append_range(carried, state.drop_back(b.variables.size()));
+  return withVariables(b, carried);
 }
 
-Lowered lowerCall(Converter &b, func::CallOp op) {
-  if (!llvm::all_of(op.getOperandTypes(), llvm::IsaPred<TensorType>))
-    return b.error() << "can pass only tensors";
-  return b.call(op.getCallee(), b.all(op.getOperands()));
+Lowered runRound(Converter &b, WhileOp op, ValueRange state) {
+  Lowered next = inlineGraph(b, op.getBodyGraph(), state);
+  if (!next || b.errorIf(TypeRange(*next) != TypeRange(state),
+                         "body_graph changes the types of its inputs"))
+    return std::nullopt;
+  return testCondition(b, op, *next);
+}
+
+/// The condition's writes to variables cannot leave a TTIR loop's condition. So it runs before the
+/// loop and after each round, and its verdict is carried.
+Lowered lowerWhile(Converter &b, WhileOp op) {
+  Lowered first = testCondition(b, op, withVariables(b, leaves(op.getInputList())));
+  if (!first)
+    return std::nullopt;
+  auto verdict = [](ValueRange carried) { return Values{carried.front()}; };
+  auto round = [&](ValueRange carried) { return b.orStop(runRound(b, op, carried.drop_front())); };
+  Values results = b.whileLoop(*first, verdict, round);
+  if (b.hasStopped())
+    return std::nullopt;
+  return takeVariables(b, ValueRange(results).drop_front());
 }
 
 Lowered lowerConst(Converter &b, ConstOp op) {
@@ -122,7 +114,7 @@ Lowered lowerWrite(Converter &b, VariableWriteOp op) {
 } // namespace
 
 void addControlRules(Rules &rules) {
-  rules.add(lowerIf, lowerWhile, lowerCall, lowerConst, lowerIdentity, lowerRead, lowerWrite);
+  rules.add(lowerIf, lowerWhile, lowerConst, lowerIdentity, lowerRead, lowerWrite);
 }
 
 } // namespace tenon::tosa

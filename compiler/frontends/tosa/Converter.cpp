@@ -1,6 +1,5 @@
 #include "compiler/frontends/tosa/Converter.h"
 
-#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Quant/IR/QuantTypes.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "llvm/Support/SaveAndRestore.h"
@@ -9,47 +8,63 @@ using namespace mlir;
 
 namespace tenon::tosa {
 
-Converter::Converter(OpBuilder &builder, ModuleOp module, bool legacyCasts)
-    : Builder(builder, module.getLoc()), legacyCasts(legacyCasts), symbols(module) {
+Converter::Converter(OpBuilder &builder, ModuleOp module, bool legacyCasts, int64_t batch)
+    : Inliner(builder, module), legacyCasts(legacyCasts), batch(batch) {
   for (auto add : {addControlRules, addElementwiseRules, addScalingRules, addProductRules,
                    addReductionRules, addDataMovementRules, addResizeRule, addFourierRules})
     add(rules);
 }
 
-Lowered Converter::run(Block &block, ValueRange arguments) {
-  if (!bind(block.getArguments(), arguments, "passes"))
-    return std::nullopt;
-  for (Operation &op : block.without_terminator()) {
-    if (isa<ConstShapeOp>(op))
-      continue;
-    if (failed(counter.add(&op)))
-      return std::nullopt;
-    llvm::SaveAndRestore atOp(current, &op);
-    llvm::SaveAndRestore atLocation(location, op.getLoc());
-    Lowered results = lower(&op);
-    if (!results || !bind(op.getResults(), *results, "gives"))
-      return std::nullopt;
-  }
-  if (!llvm::all_of(block.back().getOperandTypes(), llvm::IsaPred<TensorType>))
-    return block.back().emitOpError("can pass on only tensors");
-  return all(block.back().getOperands());
+Type Converter::inputType(Type declared) const {
+  auto tensor = dyn_cast<RankedTensorType>(declared);
+  if (!tensor || batch <= 0 || tensor.getRank() == 0 || !tensor.isDynamicDim(0))
+    return declared;
+  return tensor.clone(join({batch, tensor.getShape().drop_front()}));
 }
 
-Lowered Converter::call(StringRef callee, ValueRange arguments) {
-  // Each call is a few frames of the compiler's own stack.
-  constexpr size_t maxCallDepth = 200;
-  auto function = symbols.lookup<func::FuncOp>(callee);
-  if (!function || !function.getBody().hasOneBlock() ||
-      !isa<func::ReturnOp>(function.front().back()))
-    return error() << "needs @" << callee << " to be one block that ends with func.return";
-  if (llvm::is_contained(callStack, callee) || callStack.size() == maxCallDepth)
-    return error() << "is recursive, or nests calls more than " << maxCallDepth << " deep";
-  // Another call may have other shapes, so this one fills in those of a copy.
-  OwningOpRef<func::FuncOp> copy = llvm::cast<func::FuncOp>(OpBuilder(function).clone(*function));
-  callStack.push_back(callee);
-  Lowered results = run(copy->front(), arguments);
-  callStack.pop_back();
+Converter::Types Converter::leafTypesOf(Type type) const {
+  auto tensor = dyn_cast<TensorType>(type);
+  if (!tensor)
+    return {type};
+  return {tensor.cloneWith(std::nullopt, storedType(tensor.getElementType()))};
+}
+
+/// Each variable is a further argument and a further result.
+Lowered Converter::convertBody(func::FuncOp source, func::FuncOp target) {
+  Values arguments(target.getArguments());
+  for (VariableOp variable : module.getOps<VariableOp>()) {
+    ElementsAttr value = initialValue(variable);
+    if (!value)
+      return std::nullopt;
+    unsigned index = target.getNumArguments();
+    DictionaryAttr attributes = builder.getDictionaryAttr({{variableAttr, value}});
+    if (failed(target.insertArgument(index, value.getType(), attributes, variable.getLoc())))
+      return std::nullopt;
+    variables[variable.getName()] = target.getArgument(index);
+  }
+  Lowered results = inlineCall(source.getName(), arguments);
+  if (results)
+    llvm::append_range(*results, variables.values());
   return results;
+}
+
+/// A variable that the model leaves without a first value begins as zeros.
+ElementsAttr Converter::initialValue(VariableOp variable) {
+  llvm::SaveAndRestore<Operation *> atVariable(current, variable);
+  auto shape = llvm::to_vector(variable.getVarShape().getValues<int64_t>());
+  Type element = storedType(variable.getType());
+  if (!toElementType(element) || llvm::any_of(shape, [](int64_t size) { return size < 0; }) ||
+      !ttir::isStorableTensor(RankedTensorType::get(shape, element))) {
+    error() << "needs a static shape and a supported element type";
+    return {};
+  }
+  if (!variable.getInitialValue())
+    return splatOf(RankedTensorType::get(shape, element), APInt::getZero(info(element).bits));
+  auto value = dyn_cast<ElementsAttr>(variable.getInitialValueAttr());
+  if (errorIf(!value || value.getShapedType().getShape() != Ints(shape),
+              "initial_value is not a tensor of var_shape"))
+    return {};
+  return storedValue(value, element);
 }
 
 Lowered Converter::lower(Operation *op) {
@@ -65,37 +80,16 @@ Lowered Converter::lower(Operation *op) {
   // The verifier had to pass over every `?`, and now sees the sizes.
   if (op->getNumRegions() == 0 && failed(op->getName().verifyInvariants(op)))
     return std::nullopt;
-  Lowered results = ttir::tryBuild(op, [&] { return rule->second(*this, op); });
+  Lowered results = rule->second(*this, op);
+  if (!results || hasStopped())
+    return std::nullopt;
+  if (!llvm::all_of(TypeRange(*results), ttir::isStorableTensor))
+    return error() << "gives a tensor larger than any memory";
   // Arithmetic may have left bits above the 48 in the i64.
-  if (results && op->getNumOperands() > 0 && op->getNumRegions() == 0 && results->size() == 1 &&
+  if (op->getNumOperands() > 0 && op->getNumRegions() == 0 && results->size() == 1 &&
       isInt48(op->getResult(0)))
     return arithmeticRightShift(Tensor(*this, results->front()) << 16, 16);
   return results;
-}
-
-bool Converter::bind(ValueRange sources, ValueRange values, const char *what) {
-  auto fits = [&](Value source, Value value) {
-    return isa<TensorType>(source.getType()) && stored(source) == elementOf(value) &&
-           succeeded(verifyCompatibleShape(source.getType(), value.getType()));
-  };
-  if (!llvm::all_of(values.getTypes(), ttir::isStorableTensor)) {
-    error() << what << " a tensor larger than any memory";
-    return false;
-  }
-  if (!llvm::equal(sources, values, fits)) {
-    error() << what << " (" << values.getTypes() << ") where (" << sources.getTypes()
-            << ") is declared";
-    return false;
-  }
-  for (auto [source, value] : llvm::zip(sources, values)) {
-    Value(source).setType(typeOf(value).clone(getElementTypeOrSelf(source)));
-    converted.map(source, value);
-  }
-  return true;
-}
-
-Converter::Values Converter::all(ValueRange sources) {
-  return llvm::map_to_vector(sources, [&](Value source) { return converted.lookup(source); });
 }
 
 Shape Converter::ints(Value source) {

@@ -1,13 +1,10 @@
-// Converts by interpreting: each op is visited once the shapes of its operands are known, and each
-// call visits its callee afresh. The files beside this one each hold the rules of one family.
+// What TOSA's rules build their TTIR with. The files beside this one each hold one family's rules.
 #pragma once
 
 #include "compiler/support/Constants.h"
-#include "compiler/support/Limits.h"
-#include "compiler/ttir/build/Builder.h"
+#include "compiler/frontends/Inliner.h"
 
 #include "mlir/Dialect/Tosa/IR/TosaOps.h"
-#include "mlir/IR/IRMapping.h"
 
 namespace tenon::tosa {
 
@@ -46,17 +43,13 @@ void addDataMovementRules(Rules &rules);
 void addResizeRule(Rules &rules);
 void addFourierRules(Rules &rules);
 
-class Converter : public ttir::Builder {
+class Converter : public Inliner {
 public:
-  Converter(mlir::OpBuilder &builder, mlir::ModuleOp module, bool legacyCasts);
+  /// `batch`, if above 0, is the size of each argument's leading `?`.
+  Converter(mlir::OpBuilder &builder, mlir::ModuleOp module, bool legacyCasts, int64_t batch);
 
-  /// Builds what a block yields or returns. Its `?` dimensions are filled in on the way.
-  Lowered run(mlir::Block &block, mlir::ValueRange arguments);
-  Lowered call(llvm::StringRef callee, mlir::ValueRange arguments);
-
-  /// What an operand has become.
-  Tensor operator[](Value source) { return {*this, converted.lookup(source)}; }
-  Values all(mlir::ValueRange sources);
+  /// The tensor that holds an operand.
+  Tensor operator[](Value source) { return {*this, leaves(source).front()}; }
   /// An operand of one element, such as a zero point, with rank 0.
   Tensor single(Value source) { return (*this)[source].reshape({}); }
   /// The value of an operand of type `!tosa.shape`.
@@ -68,8 +61,6 @@ public:
   /// A constant of the model, as a tensor of `element`; null after an error.
   mlir::ElementsAttr storedValue(mlir::ElementsAttr value, mlir::Type element);
 
-  /// Begins an error about the op that is being converted.
-  mlir::InFlightDiagnostic error() { return current->emitOpError(); }
   /// Reports one of the specification's ERROR_IF rules if it is broken, and returns whether it is.
   template <class... Parts>
   bool errorIf(bool isBroken, const Parts &...rule) {
@@ -81,17 +72,23 @@ public:
   const bool legacyCasts;
   /// The value that each variable has at this point of the program.
   llvm::MapVector<llvm::StringRef, Value> variables;
-  mlir::Operation *current = nullptr;
 
 private:
-  bool bind(mlir::ValueRange sources, mlir::ValueRange values, const char *what);
-  Lowered lower(mlir::Operation *op);
+  Lowered lower(mlir::Operation *op) override;
+  Types leafTypesOf(mlir::Type type) const override;
+  /// A shape is no tensor. The ops that use it read its value, and then it is dead.
+  bool isKept(mlir::Operation *op) const override { return mlir::isa<ConstShapeOp>(op); }
+  bool isDeclaration(mlir::Operation *op) const override { return mlir::isa<VariableOp>(op); }
+  mlir::Type inputType(mlir::Type declared) const override;
+  llvm::StringRef adviceOnInputs() const override {
+    return "; the option batch=N fills in a leading `?`";
+  }
+  Lowered convertBody(mlir::func::FuncOp source, mlir::func::FuncOp target) override;
 
-  mlir::SymbolTable symbols;
-  llvm::SmallVector<llvm::StringRef> callStack;
+  mlir::ElementsAttr initialValue(VariableOp variable);
+
+  int64_t batch;
   Rules rules;
-  mlir::IRMapping converted;
-  OpCounter counter;
 };
 
 inline bool isInt48(mlir::Value source) { return mlir::getElementTypeOrSelf(source).isInteger(48); }

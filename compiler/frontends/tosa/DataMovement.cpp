@@ -13,7 +13,7 @@ bool anyBelow(Ints values, int64_t least) {
 }
 
 Lowered lowerConcat(Converter &b, ConcatOp op) {
-  return b.concat(b.all(op.getInput1()), op.getAxis());
+  return b.concat(leaves(op.getInput1()), op.getAxis());
 }
 
 Lowered lowerPad(Converter &b, PadOp op) {

@@ -41,7 +41,7 @@ constexpr std::pair<StringLiteral, Kind> sameMeaning[] = {
     {"tanh", Tanh}};
 
 Lowered lowerAs(Kind kind, Converter &b, Operation *op) {
-  Converter::Values operands = b.all(op->getOperands());
+  Converter::Values operands = leaves(op->getOperands());
   if (!info(kind).accepts(*toElementType(elementOf(operands.back()))))
     return b.error() << "does not take " << elementOf(operands.back());
   if (b.errorIf(!ttir::broadcastShape(operands), "the operands do not broadcast"))
