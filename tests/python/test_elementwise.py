@@ -152,6 +152,27 @@ def test_each_row_means_its_stablehlo_op(type_name):
     Suite.of_ops(replace(case, op=source) for case, source in named if source).check("ttnn")
 
 
+def source_cases(is_wanted):
+    """Each row's case in f32, or else in i32, with the op that it comes from."""
+    by_name = {case.name: case for name in ("i32", "f32") for case in cases(TYPES[name])}
+    for name, row in TABLE.items():
+        if name in by_name and "source" in row and is_wanted(name, row):
+            yield by_name[name], row["source"].partition(".")[2]
+
+
+def test_each_binary_row_has_a_broadcasting_op():
+    chosen = source_cases(lambda name, _: arity(name) == 2)
+    Suite.of_ops(replace(case, op=f"chlo.broadcast_{op}") for case, op in chosen).check("ttnn")
+
+
+def test_each_chlo_row_is_a_custom_call():
+    chosen = source_cases(lambda _, row: row["source"].startswith("chlo."))
+    Suite.of_ops(
+        replace(case, op="stablehlo.custom_call", attributes=f'{{call_target_name = "mhlo.{op}"}}')
+        for case, op in chosen
+    ).check("ttnn")
+
+
 @pytest.mark.parametrize("mode", MODES)
 def test_shapes_and_implicit_broadcasts(mode, rng):
     pairs = [((n,), (n,)) for n in (1, 2, 7, 15, 16, 17, 63, 65, 200_003)]

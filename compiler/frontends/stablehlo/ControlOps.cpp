@@ -1,7 +1,6 @@
 #include "compiler/frontends/stablehlo/ControlOps.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "llvm/Support/Regex.h"
 
 using namespace mlir;
 
@@ -149,9 +148,8 @@ bool CompositeOp::check(Checker &c) {
 }
 
 Lowered CompositeOp::lower(Lowering &b) {
-  // `jax.export` wraps these. The op itself is faster and more accurate than its decomposition.
-  static const llvm::Regex wrapped("^chlo\\.(top_k|erf|tan|acosh?|asinh?|atanh|cosh|sinh)$");
-  if (!wrapped.match(getName()))
+  // The op itself is faster and more accurate than its decomposition.
+  if (!travelsWrapped(getName(), getContext()))
     return b.inlineCall(getDecomposition(), leaves(getInputs()));
   auto attributes = (*this)->getAttrOfType<DictionaryAttr>("composite_attributes");
   return b.lowerAs(getName(), getInputs(), getResultTypes(),

@@ -3,23 +3,25 @@
 #include "compiler/frontends/stablehlo/CustomCalls.h"
 #include "compiler/ttir/ir/CheckOp.h"
 
-#include "llvm/Support/Regex.h"
-
 using namespace mlir;
 
 namespace tenon::stablehlo {
 namespace {
 
-/// CHLO ops travel as custom calls, because the portable form of StableHLO cannot hold them.
+/// `mhlo.erf` stands for `chlo.erf`. Empty for a call that has no such name.
+std::string chloNameOf(CustomCallOp op) {
+  StringRef name = op.getCallTargetName();
+  if (!name.consume_front("mhlo."))
+    return "";
+  return name == "topk" ? "chlo.top_k" : "chlo." + name.str();
+}
+
 Lowered lowerMhloCall(Lowering &b, CustomCallOp op) {
-  StringRef name = op.getCallTargetName().split('.').second;
-  auto attributes = op->getAttrOfType<DictionaryAttr>("mhlo.attributes");
-  if (auto largest = attributes ? attributes.getAs<BoolAttr>("largest") : nullptr;
-      largest && !largest.getValue())
+  NamedAttrList attributes(op->getAttrOfType<DictionaryAttr>("mhlo.attributes"));
+  auto largest = dyn_cast_if_present<BoolAttr>(attributes.get("largest"));
+  if (largest && !largest.getValue())
     return op.emitOpError("is supported only with largest = true");
-  return b.lowerAs(name == "topk" ? "chlo.top_k" : "chlo." + name.str(), op.getInputs(),
-                   op.getResultTypes(),
-                   attributes ? attributes.getValue() : ArrayRef<NamedAttribute>());
+  return b.lowerAs(chloNameOf(op), op.getInputs(), op.getResultTypes(), attributes);
 }
 
 Lowered lowerAnnotation(Lowering &, CustomCallOp op) { return leaves(op.getInputs()); }
@@ -103,28 +105,47 @@ Lowered lowerCheck(Lowering &b, CustomCallOp op) {
   return Values();
 }
 
+/// As in `lapack_sgetrf_ffi`, whose `s` gives the element type.
+bool isLapackCall(StringRef name) {
+  return name.consume_front("lapack_") && name.consume_back("_ffi") && name.size() > 1 &&
+         StringRef("sdcz").contains(name.front());
+}
+
 struct Target {
-  /// A regular expression for the whole name.
-  const char *names;
+  StringLiteral name;
   Lowered (*lower)(Lowering &, CustomCallOp);
 };
 
+/// All but the calls of LAPACK and of CHLO's ops, which have tables of their own.
 constexpr Target targets[] = {
-    {"Sharding|xla\\.sdy\\.FuncResultSharding", lowerAnnotation},
-    {"SPMDFullToShardShape|SPMDShardToFullShape", lowerOlderShardMap},
-    {"annotate_device_placement|LayoutConstraint", lowerAnnotation},
+    {"Sharding", lowerAnnotation},
+    {"xla.sdy.FuncResultSharding", lowerAnnotation},
+    {"annotate_device_placement", lowerAnnotation},
+    {"LayoutConstraint", lowerAnnotation},
+    {"SPMDFullToShardShape", lowerOlderShardMap},
+    {"SPMDShardToFullShape", lowerOlderShardMap},
     {"ApproxTopK", lowerApproxTopK},
-    {"stablehlo\\.dynamic_(approx_)?top_k", lowerDynamicTopK},
-    {"stablehlo\\.dynamic_rng_bit_generator", lowerDynamicRngBits},
-    {"stablehlo\\.dynamic_reduce_window", lowerDynamicReduceWindow},
-    {"mhlo\\.(topk|erf(c|_inv)?|lgamma|digamma|tan|acosh?|asinh?|atanh?|cosh|sinh)", lowerMhloCall},
+    {"stablehlo.dynamic_top_k", lowerDynamicTopK},
+    {"stablehlo.dynamic_approx_top_k", lowerDynamicTopK},
+    {"stablehlo.dynamic_rng_bit_generator", lowerDynamicRngBits},
+    {"stablehlo.dynamic_reduce_window", lowerDynamicReduceWindow},
     {"shape_assertion", lowerShapeAssertion},
-    {"tenon\\.check", lowerCheck},
-    {"lapack_[sdcz].+_ffi|Qr|ProductOfElementaryHouseholderReflectors|Eigh|LuDecomposition",
-     lowerLinearAlgebra},
+    {"tenon.check", lowerCheck},
+    {"Eigh", lowerLinearAlgebra},
+    {"LuDecomposition", lowerLinearAlgebra},
+    {"ProductOfElementaryHouseholderReflectors", lowerLinearAlgebra},
+    {"Qr", lowerLinearAlgebra},
 };
 
 } // namespace
+
+bool travelsWrapped(StringRef name, MLIRContext *context) {
+  if (name == "chlo.top_k")
+    return true;
+  // The elementwise functions are the ops of CHLO that have no attributes.
+  std::optional<RegisteredOperationName> op = RegisteredOperationName::lookup(name, context);
+  return op && op->getDialectNamespace() == "chlo" && op->getAttributeNames().empty();
+}
 
 Attribute CustomCallOp::getOption(StringRef name) {
   for (Attribute config : {getBackendConfigAttr(), (*this)->getAttr("mhlo.backend_config")})
@@ -143,8 +164,12 @@ Lowered CustomCallOp::lower(Lowering &b) {
   if ((*this)->hasAttr(resultShapesAttr))
     return lowerWithResultShapes(b, *this);
   for (const Target &target : targets)
-    if (llvm::Regex(std::string("^(") + target.names + ")$").match(getCallTargetName()))
+    if (target.name == getCallTargetName())
       return target.lower(b, *this);
+  if (isLapackCall(getCallTargetName()))
+    return lowerLinearAlgebra(b, *this);
+  if (travelsWrapped(chloNameOf(*this), getContext()))
+    return lowerMhloCall(b, *this);
   return emitOpError("calls @") << getCallTargetName() << ", which is not a supported custom call";
 }
 

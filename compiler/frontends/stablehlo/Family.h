@@ -28,6 +28,10 @@ inline Shape ascendingOrder(Ints values) {
 bool checkRow(Checker &c, mlir::Operation *op, Kind kind);
 Lowered lowerRow(Lowering &b, mlir::Operation *op, Kind kind);
 
+/// Whether `name` is an op of CHLO that may come as a composite or a custom call, because the
+/// portable form of StableHLO cannot hold it.
+bool travelsWrapped(llvm::StringRef name, mlir::MLIRContext *context);
+
 /// Gives `dialect` those of `Ops` that belong to it.
 template <class... Ops>
 void addOps(mlir::Dialect &dialect) {

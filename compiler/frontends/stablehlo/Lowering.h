@@ -1,4 +1,5 @@
-// What each op's `lower` builds its TTIR with. A tuple's leaves are its tensors, and a token has none.
+// What each op's `lower` builds its TTIR with. A tuple's leaves are its tensors, and a token has
+// none.
 #pragma once
 
 #include "compiler/frontends/Inliner.h"

@@ -63,7 +63,8 @@ Values promote(Lowering &b, ValueRange tensors, Region &body) {
 Lowered lowerReduction(Lowering &b, ValueRange inputs, ValueRange inits, Ints dims, Region &body) {
   std::optional<Kind> combiner = combinerOf(body, inits);
   if (!combiner || sizeOf(inputs.front()) == 0)
-    return b.reduceWith(inputs, inits, dims, [&](ValueRange both) { return b.inlineRegion(body, both); });
+    return b.reduceWith(inputs, inits, dims,
+                        [&](ValueRange both) { return b.inlineRegion(body, both); });
   Value total = b.reduce(*combiner, inputs.front(), dims);
   if (isIdentity(*combiner, inits.front()))
     return total;
@@ -329,8 +330,9 @@ Lowered SelectAndScatterOp::lower(Lowering &b) {
       b.reduceWith(candidates, {getInitValue(), nowhere}, windowDims(shape.size()), choose).back();
 
   Value updates = b.reshape(b.cast(getSource(), elementOf(init)), join({shapeOf(selected), 1}));
-  Values results = b.scatterWith(b.broadcast(init, size), selected, updates, {0},
-                                 [&](ValueRange both) { return b.inlineRegion(getScatter(), both); });
+  Values results =
+      b.scatterWith(b.broadcast(init, size), selected, updates, {0},
+                    [&](ValueRange both) { return b.inlineRegion(getScatter(), both); });
   return b.reshape(results.front(), shape);
 }
 

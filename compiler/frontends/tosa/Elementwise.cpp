@@ -9,36 +9,8 @@ using enum fb::EltwiseOpType;
 
 /// The operators that are one TTIR op on the same operands.
 constexpr std::pair<StringLiteral, Kind> sameMeaning[] = {
-    {"abs", Abs},
-    {"add", Add},
-    {"bitwise_and", BitwiseAnd},
-    {"bitwise_not", BitwiseNot},
-    {"bitwise_or", BitwiseOr},
-    {"bitwise_xor", BitwiseXor},
-    {"ceil", Ceil},
-    {"clz", LeadingZeros},
-    {"cos", Cos},
-    {"equal", Eq},
-    {"erf", Erf},
-    {"exp", Exp},
-    {"floor", Floor},
-    {"greater", Gt},
-    {"greater_equal", Ge},
-    {"intdiv", Div},
-    {"log", Log},
-    {"logical_and", BitwiseAnd},
-    {"logical_left_shift", LogicalLeftShift},
-    {"logical_not", BitwiseNot},
-    {"logical_or", BitwiseOr},
-    {"logical_right_shift", LogicalRightShift},
-    {"logical_xor", BitwiseXor},
-    {"pow", Pow},
-    {"rsqrt", Rsqrt},
-    {"select", Where},
-    {"sigmoid", Sigmoid},
-    {"sin", Sin},
-    {"sub", Subtract},
-    {"tanh", Tanh}};
+#include "format/TosaElementwise.inc"
+};
 
 Lowered lowerAs(Kind kind, Converter &b, Operation *op) {
   Converter::Values operands = leaves(op->getOperands());
