@@ -1,7 +1,7 @@
 // Runs the compiler's passes one by one, on MLIR text.
 
 #include "compiler/driver/Phases.h"
-#include "compiler/frontends/tosa/Passes.h"
+#include "compiler/frontends/tosa/Upgrade.h"
 #include "compiler/support/Pass.h"
 #include "tools/Mains.h"
 #include "tools/Pipelines.h"
@@ -60,7 +60,8 @@ int tenon::optMain(int argc, char **argv) {
 
   StringRef shownName = inputName == "-" ? "<stdin>" : StringRef(inputName);
   return tenon::runTextTool(inputName, outputName, [&](std::string text, raw_ostream &out) {
-    if (tenon::tosa::exposeOldClamps(text))
+    tenon::tosa::adaptOldText(text);
+    if (tenon::tosa::mayHaveOldClamps(text))
       upgradeFirst(config);
     if (succeeded(
             MlirOptMain(out, llvm::MemoryBuffer::getMemBuffer(text, shownName), registry, config)))

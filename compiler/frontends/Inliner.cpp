@@ -173,9 +173,9 @@ LogicalResult Inliner::convertFunction(func::FuncOp source) {
   for (BlockArgument argument : source.getArguments())
     for (Type type : leafTypesOf(inputType(argument.getType()))) {
       if (!ttir::isStorableTensor(type))
-        return error() << "needs tensors of static shape and a supported element type, but argument "
-                       << argument.getArgNumber() << " is " << argument.getType()
-                       << adviceOnInputs();
+        return error()
+               << "needs tensors of static shape and a supported element type, but argument "
+               << argument.getArgNumber() << " is " << argument.getType() << adviceOnInputs();
       body->addArgument(type, argument.getLoc());
     }
   target.setType(builder.getFunctionType(body->getArgumentTypes(), {}));

@@ -8,7 +8,7 @@ import scipy.ndimage
 
 import tenon
 from arm_reference import output_of, reference
-from elements import TYPES, random_bits, special_values
+from elements import TYPES, random_bits, special_values, tensor
 from mlir_runner import through_linalg
 
 ONE = '%one = "tosa.const"() <{values = dense<1> : tensor<i32>}> : () -> tensor<i32>'
@@ -175,10 +175,95 @@ def test_other_old_syntax_is_called_so(op, operands):
         tenon.compile(source)
 
 
-def test_a_mistake_in_new_syntax_is_not():
+OLD_CONSTANT = '%c = "tosa.const"() <{value = dense<1.0> : tensor<f32>}> : () -> tensor<f32>'
+UNARY = ": (tensor<f32>) -> tensor<f32>"
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        [OLD_CONSTANT],
+        [f'%0 = "tosa.reduce_prod"(%x) <{{axis = 0 : i32}}> {UNARY}'],
+        # MLIR's parser stops at each of these.
+        [f'%0 = "tosa.resize"(%x) <{{mode = "BILINEAR"}}> {UNARY}'],
+        ["%0 = tosa.variable.read @v : tensor<f32>"],
+        [OLD_CONSTANT, f'%0 = "tosa.max_pool2d"(%x) {{kernel = [1, 1]}} {UNARY}'],
+    ],
+)
+def test_the_first_old_op_is_named(lines, cli):
+    source = "\n".join(["func.func @main(%x: tensor<f32>) {", *lines, "return }"])
+    with pytest.raises(tenon.Error, match=r"predates TOSA 1\.0, as line 2 shows"):
+        tenon.compile(source)
+    assert "as line 2 shows" in cli(tool="tenon-opt", input=source, status=1).stderr
+
+
+@pytest.mark.parametrize("op", ["add", "add {start = 1}", "nothing"])
+def test_a_mistake_in_new_syntax_is_not(op):
     with pytest.raises(tenon.Error) as error:
-        tenon.compile(one_op("add", ["2xf32", "3xf32"], "2xf32"))
+        tenon.compile(one_op(op, ["2xf32", "3xf32"], "2xf32"))
     assert "predates" not in str(error.value)
+
+
+POOL = "kernel = array<i64: 1, 2>, stride = array<i64: 1, 1>, pad = array<i64: 0, 0, 0, 0>"
+
+
+@pytest.mark.parametrize(
+    ("op", "attributes", "inputs", "ignoring"),
+    [
+        ("maximum", "", [[np.nan], [1]], np.float32([1])),
+        ("minimum", "", [[1], [np.nan]], np.float32([1])),
+        ("clamp", "min_val = 2.0 : f32, max_val = 3.0 : f32,", [[np.nan]], np.float32([2])),
+        ("clamp", "min_fp = 2.0, max_fp = 3.0,", [[np.nan]], np.float32([2])),
+        ("reduce_max", "axis = 0 : i32,", [[np.nan, 1]], np.float32([1])),
+        ("reduce_min", "axis = 0 : i32,", [[np.nan, 1]], np.float32([1])),
+        ("argmax", "axis = 1 : i32,", [[[np.nan, 1]]], np.int32([1])),
+        ("max_pool2d", f"{POOL},", [[[[[np.nan], [1]]]]], np.float32([[[[1]]]])),
+    ],
+)
+def test_a_nan_mode_in_quotes_is_honoured(op, attributes, inputs, ignoring):
+    """MLIR 20 and 21 write it so."""
+    inputs = [np.float32(x) for x in inputs]
+    *types, result = (tensor(x).removeprefix("tensor<")[:-1] for x in [*inputs, ignoring])
+
+    def run(mode):
+        source = one_op(f"{op} {{{attributes} nan_mode = {mode}}}", types, result)
+        return tenon.compile(source)(*inputs)
+
+    np.testing.assert_array_equal(run('"IGNORE"'), ignoring)
+    np.testing.assert_array_equal(run('"PROPAGATE"'), 0 if op == "argmax" else np.nan)
+    for mistake in '"IGNORED"', "1":
+        with pytest.raises(tenon.Error, match="nan_mode"):
+            run(mistake)
+
+
+@pytest.mark.parametrize(
+    ("callee", "message"),
+    [
+        ("main", "is recursive, which is not supported: @main -> @main"),
+        ("absent", "needs the body of @absent"),
+    ],
+)
+def test_a_call_that_cannot_be_inlined(callee, message):
+    source = f"""func.func private @absent(tensor<f32>) -> tensor<f32>
+    func.func @main(%x: tensor<f32>) -> tensor<f32> {{
+      %0 = tosa.abs %x {UNARY}
+      %1 = call @{callee}(%0) {UNARY}
+      return %1 : tensor<f32> }}"""
+    with pytest.raises(tenon.Error, match=message):
+        tenon.compile(source)
+
+
+def test_each_call_has_its_own_shapes_and_keeps_48_bits(target):
+    source = """func.func private @twice(%x: tensor<?xi48>) -> tensor<?xi48> {
+      %0 = tosa.add %x, %x : (tensor<?xi48>, tensor<?xi48>) -> tensor<?xi48>
+      return %0 : tensor<?xi48> }
+    func.func @main(%a: tensor<?xi48>, %b: tensor<?xi48>) -> (tensor<?xi48>, tensor<?xi48>) {
+      %0 = call @twice(%a) : (tensor<?xi48>) -> tensor<?xi48>
+      %1 = call @twice(%b) : (tensor<?xi48>) -> tensor<?xi48>
+      return %0, %1 : tensor<?xi48>, tensor<?xi48> }"""
+    program = tenon.compile(source, shapes={"arg0": [1], "arg1": [2]}, target=target)
+    first, second = program(np.int64([2**46]), np.int64([3, -4]))
+    assert (first.tolist(), second.tolist()) == ([-(2**47)], [6, -8])
 
 
 def test_quantized_types_are_their_storage(target):

@@ -70,8 +70,8 @@ Lowered testCondition(Converter &b, WhileOp op, ValueRange state) {
 
 Lowered runRound(Converter &b, WhileOp op, ValueRange state) {
   Lowered next = inlineGraph(b, op.getBodyGraph(), state);
-  if (!next || b.errorIf(TypeRange(*next) != TypeRange(state),
-                         "body_graph changes the types of its inputs"))
+  if (!next ||
+      b.errorIf(TypeRange(*next) != TypeRange(state), "body_graph changes the types of its inputs"))
     return std::nullopt;
   return testCondition(b, op, *next);
 }

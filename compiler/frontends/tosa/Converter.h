@@ -1,8 +1,8 @@
 // What TOSA's rules build their TTIR with. The files beside this one each hold one family's rules.
 #pragma once
 
-#include "compiler/support/Constants.h"
 #include "compiler/frontends/Inliner.h"
+#include "compiler/support/Constants.h"
 
 #include "mlir/Dialect/Tosa/IR/TosaOps.h"
 

@@ -2,6 +2,7 @@
 
 #include "compiler/frontends/MlirFile.h"
 #include "compiler/frontends/tosa/Passes.h"
+#include "compiler/frontends/tosa/Upgrade.h"
 #include "compiler/support/bytecode/Bytecode.h"
 
 #include "mlir/Bytecode/BytecodeReader.h"
@@ -33,7 +34,7 @@ class TosaFrontend : public Frontend {
     return toVerifiedModule(block, file);
   }
 
-  void adaptText(std::string &text) const override { exposeOldClamps(text); }
+  void adaptText(std::string &text) const override { adaptOldText(text); }
   std::string explainText(StringRef text) const override { return explainOldSyntax(text); }
   LogicalResult upgrade(ModuleOp module) const override {
     upgradeClamps(module);

@@ -10,10 +10,23 @@ using namespace mlir;
 namespace tenon::tosa {
 namespace {
 
+/// MLIR's parser drops a `nan_mode` of another type without an error, and leaves it null.
+LogicalResult verifyNanModes(ModuleOp module) {
+  auto name = StringAttr::get(module.getContext(), "nan_mode");
+  WalkResult walk = module.walk([&](Operation *op) -> WalkResult {
+    if (llvm::is_contained(op->getName().getAttributeNames(), name) && !op->getAttr(name))
+      return op->emitOpError("needs a nan_mode of PROPAGATE or IGNORE");
+    return success();
+  });
+  return failure(walk.wasInterrupted());
+}
+
 LogicalResult convertModule(ModuleOp module, StringRef castMode, int64_t batch) {
   if (castMode != "spec" && castMode != "legacy")
     return emitError(UnknownLoc::get(module.getContext()), "unknown TOSA cast mode `")
            << castMode << "`; the modes are spec and legacy";
+  if (failed(verifyNanModes(module)))
+    return failure();
   OpBuilder builder(module.getContext());
   Converter converter(builder, module, castMode == "legacy", batch);
   if (failed(converter.convertModule()))

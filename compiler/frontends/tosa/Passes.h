@@ -22,13 +22,4 @@ bool holdsTosa(mlir::ModuleOp module);
 /// `castMode` is `spec` or `legacy`.
 std::unique_ptr<mlir::Pass> createConvertToTTIRPass(const std::string &castMode, int64_t batch = 0);
 
-// Text from before TOSA 1.0.
-
-/// Readies `text` for a parser that does not verify. True if it then needs `upgradeClamps`.
-bool exposeOldClamps(std::string &text);
-/// Rewrites `min_int`, `max_int`, `min_fp` and `max_fp` in IR that is not yet verified.
-void upgradeClamps(mlir::Operation *root);
-/// For text that could not be read: says so if it predates TOSA 1.0, and is otherwise empty.
-std::string explainOldSyntax(llvm::StringRef text);
-
 } // namespace tenon::tosa
