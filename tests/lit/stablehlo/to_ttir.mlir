@@ -62,3 +62,19 @@ func.func @loop(%x: tensor<f32>, %limit: tensor<f32>) -> tensor<f32> {
   }
   return %0 : tensor<f32>
 }
+
+func.func private @decomposition(%x: tensor<f32>) -> tensor<f32> {
+  %0 = stablehlo.negate %x : tensor<f32>
+  return %0 : tensor<f32>
+}
+
+// CHECK-LABEL: @only_a_composite_of_chlo_is_the_op_itself
+// CHECK-NEXT: "ttir.acosh"
+// CHECK-NEXT: "ttir.neg"
+// CHECK-NEXT: "ttir.neg"
+func.func @only_a_composite_of_chlo_is_the_op_itself(%x: tensor<f32>) -> tensor<f32> {
+  %0 = stablehlo.composite "chlo.acosh" %x {decomposition = @decomposition} : (tensor<f32>) -> tensor<f32>
+  %1 = stablehlo.composite "chlo.unknown" %0 {decomposition = @decomposition} : (tensor<f32>) -> tensor<f32>
+  %2 = stablehlo.composite "stablehlo.abs" %1 {decomposition = @decomposition} : (tensor<f32>) -> tensor<f32>
+  return %2 : tensor<f32>
+}
