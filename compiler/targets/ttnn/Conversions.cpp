@@ -14,6 +14,8 @@ namespace {
 /// The TTNN op for `op`, which is or will be the command `command`, if TT-NN has one.
 std::optional<RegisteredOperationName> deviceOpFor(Operation *op, StringRef command) {
   auto elementwise = dyn_cast<ElementwiseOp>(op);
+  if (elementwise && !info(elementwise.getKind()).onDevice)
+    return std::nullopt;
   StringRef name = elementwise ? StringRef(info(elementwise.getKind()).ttnnName) : command;
   return RegisteredOperationName::lookup(("ttnn." + name).str(), op->getContext());
 }
