@@ -1,5 +1,5 @@
 // `bodyOf` has one case for each op, and is all that a new op needs in codegen/. An op with no
-// case, or no formula for its type, runs in the host library.
+// formula for its type runs in the host library.
 #include "compiler/codegen/Scalar.h"
 
 #include "compiler/codegen/Transcendental.h"
@@ -394,9 +394,15 @@ Body bodyOf(EltwiseOpType kind) {
   case Lgamma:
     return {.libm = "lgamma"};
 
-  default:
-    return {};
+  // Left to the host library. There is no `default`, so that a new op without a case fails to
+  // build.
+  case Digamma:
+  case BesselI1E:
+  case Zeta:
+  case Polygamma:
+    break;
   }
+  return {};
 }
 
 /// The formula for elements that are not complex; null if there is none but `libm`.
