@@ -3,7 +3,7 @@ include "compiler/support/Elementwise.td"
 
 // The ops of format/elementwise.toml. They are slow to compile, so their logic is not beside them
 // but in ElementwiseOps.cpp.
-class Row<string kind, int arity> {
+class Row<int arity> {
   dag tensors = !dag(ins, !listsplat(StableHLO_Tensor, arity), ?);
   code methods = [{
     bool $cppClass::check(stablehlo::Checker &c) {
@@ -17,7 +17,7 @@ class Row<string kind, int arity> {
 
 // Any accuracy may be asked of an op that has one; Tenon always gives its best.
 class StableHLO_ElementwiseOp<string mnemonic, string kind, int arity, bit hasAccuracy>
-    : Row<kind, arity>, StableHLO_PlainOp<mnemonic, (ins), [Tenon_ElementwiseOp]> {
+    : Row<arity>, StableHLO_PlainOp<mnemonic, (ins), [Tenon_ElementwiseOp]> {
   let arguments = !if(hasAccuracy, !con(tensors, (ins OptionalAttr<AnyAttr>:$result_accuracy)),
                       tensors);
   let extraClassDeclaration = Tenon_ElementwiseRow<kind>.getKind;
@@ -25,7 +25,7 @@ class StableHLO_ElementwiseOp<string mnemonic, string kind, int arity, bit hasAc
 }
 
 class CHLO_ElementwiseOp<string mnemonic, string kind, int arity>
-    : Row<kind, arity>, CHLO_Op<mnemonic, (ins)> {
+    : Row<arity>, CHLO_Op<mnemonic, (ins)> {
   let arguments = tensors;
   let extraClassDeclaration = Tenon_ElementwiseRow<kind>.getKind;
   let extraClassDefinition = methods;
