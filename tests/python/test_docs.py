@@ -1,43 +1,117 @@
-"""The generated pages say what the sources do, and the README's snippets run."""
+"""The docs' examples run, their links lead somewhere, and the generated pages are current.
+
+A block of `sh` or `python` must succeed. In a block of `console`, the lines after a command must be
+among what it prints, in order, with `...` for any text. A comment that begins with "Not run" exempts
+the block below it.
+"""
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-import jax
-import numpy as np
-import torch
-from safetensors.numpy import save_file
+import pytest
 
 from elements import ROOT
+
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+BLOCK = re.compile(r"^(<!-- Not run.*\n)?```(\w*)\n((?s:.*?))^```$", re.MULTILINE)
+
+
+def examples(page):
+    blocks = BLOCK.findall(page.read_text())
+    return [(kind, text) for exempt, kind, text in blocks if kind in RUNNERS and not exempt]
+
+
+def shell(script):
+    environment = os.environ | {
+        "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
+        "OMPI_ALLOW_RUN_AS_ROOT": "1",
+        "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+        "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    }
+    return subprocess.run(
+        ["bash", "-e", "-o", "pipefail", "-c", script],
+        env=environment,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+
+
+def run_sh(script, names):
+    process = shell(script)
+    assert process.returncode == 0, script + process.stdout
+
+
+def run_console(transcript, names):
+    for step in re.split(r"^\$ ", transcript, flags=re.MULTILINE)[1:]:
+        command, *shown = step.splitlines()
+        process = shell(command)
+        assert shown or process.returncode == 0, command + process.stdout
+        printed = iter(process.stdout.splitlines())
+        for line in shown:
+            if line != "...":
+                pattern = ".*".join(map(re.escape, line.split("...")))
+                is_found = any(re.fullmatch(pattern, each) for each in printed)
+                assert is_found, f"{line}\nis not in\n{process.stdout}"
+
+
+RUNNERS = {"sh": run_sh, "console": run_console, "python": exec}
+
+
+def run_page(page, folder, names):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        for kind, text in examples(page):
+            RUNNERS[kind](text, names)
+
+
+@pytest.fixture(scope="module")
+def tutorial(tmp_path_factory):
+    """Its files and its names, which the other pages use."""
+    folder, names = tmp_path_factory.mktemp("tutorial"), {"__name__": "tutorial"}
+    run_page(ROOT / "docs/tutorial.md", folder, names)
+    return folder, names
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if examples(page)], ids=lambda page: page.name
+)
+def test_the_examples_run(page, tutorial, tmp_path):
+    folder, names = tutorial
+    shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
+    for name in ".venv", "build", "examples":
+        (tmp_path / name).symlink_to(ROOT / name)
+    run_page(page, tmp_path, dict(names))
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_and_paths_exist(page):
+    prose = BLOCK.sub("", page.read_text())
+    for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", prose):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+    folders = "base|benchmarks|bindings|cmake|compiler|devices|examples|format|runtime|tests|tools"
+    for path in re.findall(rf"`((?:{folders})/[\w/.*]*)`", prose):
+        assert any(ROOT.glob(path.rstrip("/").replace("vN", "v1"))), path
+
+
+def test_every_option_is_documented(cli):
+    flags = set(re.findall(r"--[\w-]+", cli("compile", "--help").stdout.split("Compiling:")[1]))
+    options = re.findall(r"^\| `(\w+)`", (ROOT / "docs/options.md").read_text(), re.MULTILINE)
+    arguments = re.findall(r"^\| `(--[\w-]+)", (ROOT / "docs/cli.md").read_text(), re.MULTILINE)
+    assert flags - set(arguments) == {"--" + name.replace("_", "-") for name in options}
 
 
 def test_op_reference_is_current():
     generated = subprocess.check_output([sys.executable, ROOT / "tools/op_reference.py"], text=True)
     assert (ROOT / "docs/ops.md").read_text() == generated, "run `make docs`"
-
-
-def test_the_readme_snippets_run(tmp_path):
-    first_screen = (ROOT / "README.md").read_text().split("\n## ")[0]
-    _, jax_line, torch_line, commands = re.findall(r"```\w+\n(.*?)```", first_screen, re.DOTALL)
-
-    def shell(script):
-        path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
-        options = {"cwd": tmp_path, "env": os.environ | {"PATH": path}, "text": True}
-        return subprocess.check_output(["sh", "-ec", script], **options)
-
-    (tmp_path / "train.py").write_text("import jax; print(jax.numpy.arange(4).sum().device)")
-    assert shell(jax_line) == "tenon:0\n"
-
-    x, w = np.arange(6, dtype="f4").reshape(2, 3), np.ones((3, 4), "f4")
-    names = {"torch": torch, "model": lambda x: x @ torch.from_numpy(w)}
-    exec(torch_line, names)
-    np.testing.assert_array_equal(names["model"](torch.from_numpy(x)), x @ w)
-
-    (tmp_path / "model.mlir").write_text(jax.jit(jax.numpy.matmul).lower(x, w).as_text())
-    save_file({"arg1": w}, tmp_path / "weights.safetensors")
-    np.save(tmp_path / "x.npy", x)
-    shell(commands)
-    np.testing.assert_array_equal(np.load(tmp_path / "y.npy"), x @ w)
