@@ -48,8 +48,10 @@ std::vector<nb::handle> bind(const std::vector<Input> &inputs, const nb::args &p
     auto input = std::ranges::find_if(inputs, [&](const Input &i) { return i.isCalled(name); });
     if (input == inputs.end())
       fail("the program has no input called '", name, "'");
-    if (std::exchange(values[input - inputs.begin()], value))
+    auto &slot = values[input - inputs.begin()];
+    if (slot)
       fail(input->label, " is given twice");
+    slot = value;
   }
   return values;
 }

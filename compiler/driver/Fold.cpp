@@ -117,13 +117,14 @@ SmallVector<Value> chooseFolds(ModuleOp module) {
   // A constant may be a source many times over, as in `concat(x, x)`, but is stored once.
   int64_t allStored = 0;
   module.walk([&](Operation *op) {
-    // The cpu stage marks the views that unpack a packed weight, so that folding stops there.
+    // The cpu target marks the views that unpack a packed weight, so that folding stops there.
     if (!runsInLibrary(op) || isLongProduct(op) || ttir::inScalarBody(op) ||
         op->hasAttr(ttir::keepAttr))
       return;
     int64_t size = resultElements(op), sources = 0;
     if (auto constant = dyn_cast<ttir::ConstantOp>(op)) {
-      allStored += stored[op] = isSplat(constant.getValue()) ? 1 : size;
+      stored[op] = isSplat(constant.getValue()) ? 1 : size;
+      allStored += stored[op];
       return;
     }
     for (Value operand : op->getOperands()) {
@@ -159,7 +160,11 @@ class ResourceCounts {
 public:
   void change(Operation *op, int by) {
     auto resource = op->getAttrOfType<DenseResourceElementsAttr>("value");
-    if (resource && (counts[resource.getRawHandle().getResource()] += by) == 0)
+    if (!resource)
+      return;
+    int &count = counts[resource.getRawHandle().getResource()];
+    count += by;
+    if (count == 0)
       release(resource);
   }
 

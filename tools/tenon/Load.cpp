@@ -51,8 +51,9 @@ public:
       if (!index)
         fail("the tensor `", given.name, "` is not an input of the program, which takes ",
              someOf(inputs));
-      if (std::exchange(tensors[*index], &given.tensor))
+      if (tensors[*index])
         fail("argument ", inputs[*index].label, " is given twice");
+      tensors[*index] = &given.tensor;
     }
     if (count() > inputs.size())
       fail("expected ", inputs.size(), " inputs (", someOf(inputs), "), given ", count());
