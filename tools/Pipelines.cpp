@@ -115,6 +115,11 @@ void registerPasses() {
   registerPass(ttnn::createConvertDeviceOpsPass);
   registerPass(program::createHideConstantsPass);
   registerPass(createShowPlanPass);
+  PassPipelineRegistration<>("ttnn-show-plan", "Show where each tensor of a TTNN program will lie",
+                             [](OpPassManager &passes) {
+                               passes.addPass(ttnn::createConvertToProgramPass());
+                               passes.addPass(createShowPlanPass());
+                             });
   registerPass(ttnn::createConvertFromTTIRPass);
   registerPass(ttnn::createConvertToProgramPass);
   PassPipelineRegistration<>(

@@ -69,9 +69,6 @@ FailureOr<Target> Target::named(const Options &options, Location location) {
   if (!backend)
     return emitError(location) << "unknown CPU '" << name
                                << "'; use LLVM's name for an x86-64 or AArch64 one";
-  if (!llvm::is_contained({"", "bf16", "int8"}, StringRef(options.weightType)))
-    return emitError(location) << "unknown weight type '" << options.weightType
-                               << "'; the types are bf16 and int8";
 
   Target target;
   std::string flags;

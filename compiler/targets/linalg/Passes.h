@@ -6,7 +6,7 @@
 namespace tenon::linalg {
 
 /// `--ttir-to-linalg-pipeline`. Unsigned integers become signless. The body of each op is the one
-/// that the kernels have, so the values are the same.
+/// that the kernels have, so the values are the same, but for those of the math library.
 void addFromTTIRPasses(mlir::OpPassManager &passes);
 
 } // namespace tenon::linalg

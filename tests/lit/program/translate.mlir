@@ -3,6 +3,7 @@
 // RUN: FileCheck %s --check-prefix=TTNN < %t/ttnn.mlir
 // RUN: tenon-translate --ttnn-to-flatbuffer %t/ttnn.mlir -o %t/clamp.tenon
 // RUN: tenon inspect %t/clamp.tenon | FileCheck %s --check-prefix=FILE
+// RUN: tenon-opt --ttnn-show-plan %t/ttnn.mlir | FileCheck %s --check-prefix=PLAN
 // RUN: tenon-opt --stablehlo-to-ttir-pipeline --ttir-to-ttnn-backend-pipeline=target=cpu %t/clamp.mlir | FileCheck %s --check-prefix=CPU
 // RUN: not tenon-opt --stablehlo-to-ttir-pipeline --ttir-to-ttnn-backend-pipeline=target=gpu %t/clamp.mlir 2>&1 | FileCheck %s --check-prefix=TARGET
 
@@ -14,6 +15,7 @@
 //--- clamp.mlir
 // TTNN: "ttnn.clamp"(%arg0) <{max = 16777217 : i32, min = -1 : i32}>
 // FILE: EltwiseOp kind=Clamp params=ClampOpParams min=-1 max=16777217
+// PLAN: "program.clamp"{{.*}}["Result 0"]
 // CPU: program.target = "cpu"
 // CPU-NOT: "ttir.
 // TARGET: unknown target `gpu`
