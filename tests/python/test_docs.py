@@ -1,8 +1,8 @@
 """The docs' examples run, their links lead somewhere, and the generated pages are current.
 
 A block of `sh` or `python` must succeed. In a block of `console`, the lines after a command must be
-among what it prints, in order, with `...` for any text. A comment that begins with "Not run" exempts
-the block below it.
+among what it prints, in order, with `...` for any text. A comment that begins with "Not run"
+exempts the block below it.
 """
 
 import os
