@@ -20,14 +20,14 @@ function(tenon_link_into_compiler name)
   target_sources(tenon_compiler_static PRIVATE $<TARGET_OBJECTS:${name}>)
 endfunction()
 
-# tenon_stage(NAME LAYERS...): the sources under this folder, as one stage of the compiler.
+# tenon_compiler_layer(NAME LAYERS...): the sources under this folder, as one layer.
 # Without a Precompiled.h of its own, it shares the first layer's.
-function(tenon_stage name)
+function(tenon_compiler_layer name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-  tenon_stage_of(${name} "${sources}" ${ARGN})
+  tenon_compiler_layer_of(${name} "${sources}" ${ARGN})
 endfunction()
 
-function(tenon_stage_of name sources)
+function(tenon_compiler_layer_of name sources)
   add_library(${name} OBJECT ${sources})
   tenon_link_into_compiler(${name})
   tenon_layer(${name} ${ARGN})
@@ -44,8 +44,8 @@ function(tenon_stage_of name sources)
   set_target_properties(${name} PROPERTIES TENON_PRECOMPILER ${precompiler})
 endfunction()
 
-# tenon_tablegen(STAGE FILE.td OUTPUT FLAGS...): OUTPUT is included as if it lay beside FILE.td.
-function(tenon_tablegen stage source output)
+# tenon_tablegen(LAYER FILE.td OUTPUT FLAGS...): OUTPUT is included as if it lay beside FILE.td.
+function(tenon_tablegen layer source output)
   file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
   set(generated ${PROJECT_BINARY_DIR}/generated)
   set(path ${generated}/${folder}/${output})
@@ -58,13 +58,13 @@ function(tenon_tablegen stage source output)
             ${CMAKE_CURRENT_SOURCE_DIR}/${source} --write-if-changed -o ${path} -d ${path}.d
     DEPENDS ${source} tenon_format_generated
     DEPFILE ${path}.d)
-  target_sources(${stage} PRIVATE ${path})
+  target_sources(${layer} PRIVATE ${path})
 endfunction()
 
-# tenon_ops(STAGE NAME): the declarations and definitions of the ops in NAME.td.
-function(tenon_ops stage name)
-  tenon_tablegen(${stage} ${name}.td ${name}.h.inc -gen-op-decls)
-  tenon_tablegen(${stage} ${name}.td ${name}.cpp.inc -gen-op-defs)
+# tenon_ops(LAYER NAME): the declarations and definitions of the ops in NAME.td.
+function(tenon_ops layer name)
+  tenon_tablegen(${layer} ${name}.td ${name}.h.inc -gen-op-decls)
+  tenon_tablegen(${layer} ${name}.td ${name}.cpp.inc -gen-op-defs)
 endfunction()
 
 add_subdirectory(support)

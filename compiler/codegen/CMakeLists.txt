@@ -1,1 +1,1 @@
-tenon_stage(tenon_codegen tenon_ttir)
+tenon_compiler_layer(tenon_codegen tenon_ttir)

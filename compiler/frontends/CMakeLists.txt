@@ -1,6 +1,6 @@
 # This folder's own files are what the front ends share.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-tenon_stage_of(tenon_frontends "${sources}" tenon_ttir)
+tenon_compiler_layer_of(tenon_frontends "${sources}" tenon_ttir)
 
 add_subdirectory(stablehlo)
 add_subdirectory(tosa)

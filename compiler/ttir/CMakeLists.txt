@@ -1,4 +1,4 @@
-tenon_stage(tenon_ttir tenon_support)
+tenon_compiler_layer(tenon_ttir tenon_support)
 tenon_tablegen(tenon_ttir ir/Base.td ir/Dialect.h.inc -gen-dialect-decls)
 tenon_tablegen(tenon_ttir ir/Base.td ir/Dialect.cpp.inc -gen-dialect-defs)
 tenon_tablegen(tenon_ttir ir/Ops.td ir/Interfaces.h.inc -gen-op-interface-decls)

@@ -1,4 +1,4 @@
-tenon_stage(tenon_stablehlo tenon_frontends)
+tenon_compiler_layer(tenon_stablehlo tenon_frontends)
 tenon_tablegen(tenon_stablehlo Base.td Interfaces.h.inc -gen-op-interface-decls)
 tenon_tablegen(tenon_stablehlo Base.td Interfaces.cpp.inc -gen-op-interface-defs)
 tenon_tablegen(tenon_stablehlo Attributes.td Enums.h.inc -gen-enum-decls)

@@ -1,1 +1,1 @@
-tenon_stage(tenon_tosa tenon_frontends)
+tenon_compiler_layer(tenon_tosa tenon_frontends)

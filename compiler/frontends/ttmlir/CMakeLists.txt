@@ -1,1 +1,1 @@
-tenon_stage(tenon_ttmlir tenon_stablehlo)
+tenon_compiler_layer(tenon_ttmlir tenon_stablehlo)

@@ -3,7 +3,7 @@
 #include "compiler/program/FromTTIR.h"
 #include "compiler/program/ir/Ops.h"
 #include "compiler/support/Pass.h"
-#include "compiler/targets/cpu/Stages.h"
+#include "compiler/targets/cpu/Transforms.h"
 #include "compiler/ttir/transforms/Passes.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -24,7 +24,7 @@ namespace tenon::cpu {
 namespace {
 
 /// A pass that needs to know the CPU.
-struct Stage {
+struct TargetPass {
   StringLiteral name, description;
   LogicalResult (*run)(ModuleOp, const Target &, const DumpFile &);
 };
@@ -34,15 +34,16 @@ LogicalResult withoutFiles(ModuleOp module, const Target &target, const DumpFile
   return run(module, target);
 }
 
-constexpr Stage inexact{"cpu-inexact", "Use Winograd's convolution and a softmax without divisions",
-                        withoutFiles<rewriteInexactly>};
-constexpr Stage layout{"cpu-layout", "Lay out the operands of matmuls for their kernels",
-                       withoutFiles<layOutOperands>};
-constexpr Stage fuse{"cpu-fuse", "Group TTIR ops into kernel functions",
-                     withoutFiles<outlineKernels>};
-constexpr Stage emit{"cpu-emit", "Write each kernel as loops over vectors",
-                     withoutFiles<emitKernels>};
-constexpr Stage link{"cpu-link", "Compile the kernels to a shared object", linkKernels};
+constexpr TargetPass inexact{"cpu-inexact",
+                             "Use Winograd's convolution and a softmax without divisions",
+                             withoutFiles<rewriteInexactly>};
+constexpr TargetPass layout{"cpu-layout", "Lay out the operands of matmuls for their kernels",
+                            withoutFiles<layOutOperands>};
+constexpr TargetPass fuse{"cpu-fuse", "Group TTIR ops into kernel functions",
+                          withoutFiles<outlineKernels>};
+constexpr TargetPass emit{"cpu-emit", "Write each kernel as loops over vectors",
+                          withoutFiles<emitKernels>};
+constexpr TargetPass link{"cpu-link", "Compile the kernels to a shared object", linkKernels};
 
 void registerKernelDialects(DialectRegistry &registry) {
   registry.insert<arith::ArithDialect, cf::ControlFlowDialect, func::FuncDialect, math::MathDialect,
@@ -51,13 +52,13 @@ void registerKernelDialects(DialectRegistry &registry) {
   registerLLVMDialectTranslation(registry);
 }
 
-std::unique_ptr<Pass> createPass(const Stage &stage, const Options &options,
+std::unique_ptr<Pass> createPass(const TargetPass &pass, const Options &options,
                                  const DumpFile &dump = {}) {
-  auto body = [&stage, options, dump](ModuleOp module) {
+  auto body = [&pass, options, dump](ModuleOp module) {
     FailureOr<Target> target = Target::named(options, UnknownLoc::get(module.getContext()));
-    return failed(target) ? failure() : stage.run(module, *target, dump);
+    return failed(target) ? failure() : pass.run(module, *target, dump);
   };
-  return modulePass(stage.name, stage.description, body, registerKernelDialects);
+  return modulePass(pass.name, pass.description, body, registerKernelDialects);
 }
 
 /// Both rewrites say what they do to weights as further TTIR, which the folder then evaluates.
@@ -80,9 +81,9 @@ void addCommandPasses(OpPassManager &passes) {
 } // namespace
 
 Phases kernelPhases(const Compilation &compilation) {
-  auto only = [&](const Stage &stage) {
+  auto only = [&](const TargetPass &pass) {
     return [&](OpPassManager &passes) {
-      passes.addPass(createPass(stage, compilation.options, compilation.dump));
+      passes.addPass(createPass(pass, compilation.options, compilation.dump));
     };
   };
   return {{"prepare", [&](OpPassManager &passes) { addPreparePasses(passes, compilation); }},
@@ -102,12 +103,12 @@ void registerPasses() {
     Option<std::string> cpu{*this, "cpu",
                             llvm::cl::desc("As LLVM names it; this machine's by default")};
   };
-  for (const Stage *stage : {&inexact, &layout, &fuse, &emit, &link})
-    PassPipelineRegistration<Flags>(stage->name, stage->description,
-                                    [stage](OpPassManager &passes, const Flags &flags) {
+  for (const TargetPass *pass : {&inexact, &layout, &fuse, &emit, &link})
+    PassPipelineRegistration<Flags>(pass->name, pass->description,
+                                    [pass](OpPassManager &passes, const Flags &flags) {
                                       Options options;
                                       options.cpu = flags.cpu;
-                                      passes.addPass(createPass(*stage, options));
+                                      passes.addPass(createPass(*pass, options));
                                     });
 }
 

@@ -1,1 +1,1 @@
-tenon_stage(tenon_linalg tenon_codegen)
+tenon_compiler_layer(tenon_linalg tenon_codegen)

@@ -1,4 +1,4 @@
-tenon_stage(tenon_ttnn tenon_program tenon_cpu)
+tenon_compiler_layer(tenon_ttnn tenon_program tenon_cpu)
 tenon_tablegen(tenon_ttnn Base.td Dialect.h.inc -gen-dialect-decls -dialect=ttnn)
 tenon_tablegen(tenon_ttnn Base.td Dialect.cpp.inc -gen-dialect-defs -dialect=ttnn)
 tenon_ops(tenon_ttnn Ops)

@@ -3,7 +3,7 @@
 #include "compiler/program/ir/Ops.h"
 #include "compiler/support/Pass.h"
 #include "compiler/targets/cpu/Attributes.h"
-#include "compiler/targets/cpu/Stages.h"
+#include "compiler/targets/cpu/Transforms.h"
 #include "compiler/targets/cpu/emit/Instructions.h"
 #include "compiler/targets/cpu/emit/LoopEmitter.h"
 #include "compiler/targets/cpu/fuse/Cost.h"

@@ -2,7 +2,7 @@
 // and a `program.kernel` takes its place.
 #include "compiler/program/ir/Ops.h"
 #include "compiler/targets/cpu/Attributes.h"
-#include "compiler/targets/cpu/Stages.h"
+#include "compiler/targets/cpu/Transforms.h"
 #include "compiler/targets/cpu/fuse/Fusion.h"
 
 #include "mlir/Analysis/TopologicalSortUtils.h"

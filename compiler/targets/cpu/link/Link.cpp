@@ -1,7 +1,7 @@
 // Links the kernels' object files into one shared object, with LLD.
 #include "compiler/program/ir/Ops.h"
 #include "compiler/targets/cpu/Attributes.h"
-#include "compiler/targets/cpu/Stages.h"
+#include "compiler/targets/cpu/Transforms.h"
 #include "compiler/targets/cpu/link/Object.h"
 
 #include "lld/Common/Driver.h"

@@ -1,5 +1,5 @@
 // The rewrites of the cpu target that change rounding. docs/numerics.md lists them.
-#include "compiler/targets/cpu/Stages.h"
+#include "compiler/targets/cpu/Transforms.h"
 #include "compiler/targets/cpu/fuse/FusionKind.h"
 #include "compiler/targets/cpu/prepare/WinogradConvolution.h"
 

@@ -3,7 +3,7 @@
 #include "compiler/codegen/Convert.h"
 #include "compiler/codegen/View.h"
 #include "compiler/targets/cpu/Attributes.h"
-#include "compiler/targets/cpu/Stages.h"
+#include "compiler/targets/cpu/Transforms.h"
 #include "compiler/targets/cpu/emit/RegisterTile.h"
 #include "compiler/targets/cpu/fuse/FusionKind.h"
 #include "compiler/targets/cpu/prepare/NarrowProducts.h"
