@@ -26,9 +26,13 @@ CONFIGURE := cmake -S . -G Ninja -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
   -DPython_EXECUTABLE="$(CURDIR)/$(VENV)/python"
 CXX_FILES = $(shell find base benchmarks bindings compiler devices examples format io packaging \
   runtime tests tools -name '*.cpp' -o -name '*.h' -o -name '*.c')
-# clang-tidy is slow. With TIDY_SINCE set to a commit, it leaves out the files unchanged since then.
-TIDY_FILES = $(filter %.cpp %.c,$(if $(TIDY_SINCE),\
-  $(filter $(CXX_FILES),$(shell git diff --name-only $(TIDY_SINCE) --)),$(CXX_FILES)))
+SOURCES = $(filter %.cpp %.c,$(CXX_FILES))
+# clang-tidy is slow. With TIDY_SINCE set to a commit, it reads only the sources that have changed
+# since then, and for each changed header one source that includes it.
+CHANGED = $(filter $(CXX_FILES),$(shell git diff --name-only $(TIDY_SINCE) --))
+INCLUDERS = $(foreach header,$(filter %.h,$(CHANGED)),\
+  $(firstword $(shell grep -lF '"$(header)"' $(SOURCES))))
+TIDY_FILES = $(if $(TIDY_SINCE),$(sort $(filter $(SOURCES),$(CHANGED)) $(INCLUDERS)),$(SOURCES))
 MPIRUN := mpirun --oversubscribe --allow-run-as-root
 ROBUSTNESS := PATH="$(CURDIR)/build/bin:$$PATH" PYTHONPATH=tests/python TENON_CACHE_MB=0 \
   JAX_PLATFORMS=cpu $(VENV)/python tests/robustness
@@ -197,7 +201,7 @@ lint: mpi
 	$(VENV)/ruff check
 	$(VENV)/ruff format --check
 	$(VENV)/mypy
-	@run-clang-tidy-22 -p build -quiet -j $$(nproc) $(TIDY_FILES)
+	@$(if $(TIDY_FILES),run-clang-tidy-22 -p build -quiet -j $$(nproc) $(TIDY_FILES))
 
 docs: all
 	$(VENV)/python tools/op_reference.py > build/ops.md
