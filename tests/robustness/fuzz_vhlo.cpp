@@ -24,7 +24,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     context->printOpOnDiagnostic(false);
     context->getDiagEngine().registerHandler([](mlir::Diagnostic &) {});
   }
-  return runtime::attempt(data, size, [](const base::Buffer &file) {
+  return base::attempt(data, size, [](const base::Buffer &file) {
     llvm::StringRef bytes(reinterpret_cast<const char *>(file.data()), file.size());
     readModel(bytes, "fuzz", *context);
   });
