@@ -1,4 +1,5 @@
-// Checks that bytes are a whole, undamaged .tenon file, before anything else reads them.
+// An image is the bytes of a .tenon file, in memory. This checks that one is whole and undamaged,
+// before anything else reads it.
 #pragma once
 
 #include "format/program_generated.h"

@@ -3,8 +3,10 @@
 #include "compiler/driver/Entry.h"
 #include "compiler/driver/Fold.h"
 #include "compiler/driver/Phases.h"
+#include "compiler/frontends/registry/Registry.h"
 #include "compiler/frontends/stablehlo/Passes.h"
 #include "compiler/frontends/tosa/Passes.h"
+#include "compiler/frontends/ttmlir/Frontend.h"
 #include "compiler/frontends/ttmlir/Import.h"
 #include "compiler/program/FromTTIR.h"
 #include "compiler/program/write/Serialize.h"
@@ -19,6 +21,7 @@
 #include "llvm/ADT/StringExtras.h"
 
 #include <deque>
+#include <map>
 
 using namespace mlir;
 
@@ -34,16 +37,38 @@ constexpr StringLiteral idleOptions =
     "enable-permute-matmul-fusion experimental-weight-dtype experimental-kv-cache-dtype "
     "compute-cfg-math-fidelity compute-cfg-fp32-dest-acc-en";
 
+/// The rows of the table of options that steer a back end, and tt-mlir's options.
 struct BackEndOptions : PassPipelineOptions<BackEndOptions> {
   BackEndOptions() {
+    for (const tenon::Option &option : optionTable) {
+      if (option.onlyWatches || !option.frontend.empty())
+        continue;
+      // As `weight-type`.
+      StringRef name = names.emplace_back(option.flag().substr(2));
+      llvm::cl::desc help(option.help);
+      if (option.isFlag())
+        flags.try_emplace(option.name, *this, name, help);
+      else
+        texts.try_emplace(option.name, *this, name, help);
+    }
     for (StringRef name : llvm::split(idleOptions, ' '))
       idle.emplace_back(*this, name, llvm::cl::desc("tt-mlir's; has no effect"),
                         llvm::cl::ValueOptional);
   }
 
-  Option<std::string> target{*this, "target", llvm::cl::desc("ttnn or cpu")};
-  Option<std::string> cpu{*this, "cpu", llvm::cl::desc("The CPU that kernels are for")};
-  Option<bool> exact{*this, "exact", llvm::cl::desc("Leave out rewrites that change rounding")};
+  /// Throws if an option cannot have the value that it was given.
+  void applyTo(tenon::Options &options) const {
+    for (const auto &[name, flag] : flags)
+      setOption(options, name, flag.getValue());
+    for (const auto &[name, text] : texts)
+      if (text.hasValue())
+        setOption(options, name, text.getValue());
+  }
+
+  std::deque<std::string> names;
+  // By the table's names.
+  std::map<std::string_view, Option<bool>> flags;
+  std::map<std::string_view, Option<std::string>> texts;
   std::deque<Option<std::string>> idle;
 };
 
@@ -62,7 +87,13 @@ std::unique_ptr<Pass> createBeginPass(const BackEndOptions &given) {
   for (const auto &option : given.idle)
     if (option.hasValue())
       warnings += idleWarning(option.ArgStr);
-  return modulePass<>("tenon-record-names", "", [warnings](ModuleOp module) {
+  return modulePass<>("tenon-record-names", "", [warnings](ModuleOp module) -> LogicalResult {
+    const Frontend &frontend = frontendFor(module);
+    if (&frontend != &ttmlir::frontend())
+      return emitError(UnknownLoc::get(module.getContext()),
+                       "the pipeline takes TTIR, but this is ")
+             << frontend.name()
+             << "; run --stablehlo-to-ttir-pipeline or --convert-tosa-to-ttir first";
     llvm::errs() << warnings;
     llvm::for_each(module.getOps<func::FuncOp>(), recordNames);
     return success();
@@ -72,9 +103,8 @@ std::unique_ptr<Pass> createBeginPass(const BackEndOptions &given) {
 /// `target` is the default. Throws if there is no such target.
 void addBackEndPipeline(OpPassManager &passes, const BackEndOptions &given, StringRef target) {
   Options options;
-  setOption(options, "target", given.target.hasValue() ? given.target.getValue() : target.str());
-  options.cpu = given.cpu;
-  options.exact = given.exact;
+  options.target = target;
+  given.applyTo(options);
   Compilation compilation = compilationWith(options);
   passes.addPass(ttmlir::createImportPass());
   passes.addPass(createBeginPass(given));

@@ -1,8 +1,10 @@
 // Runs the compiler's passes one by one, on MLIR text.
 
 #include "compiler/driver/Phases.h"
+#include "compiler/frontends/registry/Registry.h"
 #include "compiler/frontends/tosa/Upgrade.h"
 #include "compiler/support/Pass.h"
+#include "compiler/targets/cpu/Passes.h"
 #include "tools/Mains.h"
 #include "tools/Pipelines.h"
 #include "tools/TextTool.h"
@@ -46,6 +48,7 @@ int tenon::optMain(int argc, char **argv) {
   llvm::InitLLVM llvm(argc, argv);
   DialectRegistry registry;
   tenon::registerDialects(registry);
+  tenon::cpu::registerKernelDialects(registry);
   tenon::registerPasses();
   auto [inputName, outputName] =
       registerAndParseCLIOptions(argc, argv, "Tenon's optimiser\n", registry);
@@ -60,14 +63,16 @@ int tenon::optMain(int argc, char **argv) {
 
   StringRef shownName = inputName == "-" ? "<stdin>" : StringRef(inputName);
   return tenon::runTextTool(inputName, outputName, [&](std::string text, raw_ostream &out) {
-    tenon::tosa::adaptOldText(text);
+    for (const Frontend *frontend : frontends())
+      frontend->adaptText(text);
     if (tenon::tosa::mayHaveOldClamps(text))
       upgradeFirst(config);
     if (succeeded(
             MlirOptMain(out, llvm::MemoryBuffer::getMemBuffer(text, shownName), registry, config)))
       return success();
-    if (std::string reason = tenon::tosa::explainOldSyntax(text); !reason.empty())
-      llvm::errs() << inputName << ": note: " << reason << '\n';
+    for (const Frontend *frontend : frontends())
+      if (std::string reason = frontend->explainText(text); !reason.empty())
+        llvm::errs() << inputName << ": note: " << reason << '\n';
     return failure();
   });
 }

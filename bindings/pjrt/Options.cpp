@@ -32,7 +32,7 @@ void applyEntry(const protozero::pbf_reader &entry, CompileOptions &options) {
   if (valueField.next(Value, bytes))
     value = parseValue(valueField.get_message());
   if (!value)
-    base::fail("Tenon has no option ", name, " that takes a number");
+    refuseTypeFor(optionNamed(name));
   setOption(options, name, *value);
 }
 

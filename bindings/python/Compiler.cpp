@@ -20,11 +20,18 @@ struct StoredWeights {
   std::vector<base::NamedTensor> tensors;
 };
 
-/// Throws if an option is unknown or cannot have its value.
-Options toOptions(const std::map<std::string, OptionValue> &given) {
+/// `None` leaves an option at its default. Throws if one is unknown or cannot have its value.
+Options toOptions(const std::map<std::string, nb::object> &given) {
   Options options;
-  for (const auto &[name, value] : given)
+  for (const auto &[name, object] : given) {
+    const Option &option = optionNamed(name);
+    if (object.is_none())
+      continue;
+    OptionValue value;
+    if (!nb::try_cast(object, value, /*convert=*/false))
+      refuseTypeFor(option);
     setOption(options, name, value);
+  }
   return options;
 }
 

@@ -40,6 +40,7 @@ public:
   }
 
   base::Buffer compile(std::string_view model) {
+    require(succeeded(watch.dumpModel(model)));
     read(model);
     convert();
     for (const Phase &phase : backEndPhases(compilation)) {
@@ -48,6 +49,8 @@ public:
       endPhase();
     }
     watch.beginPhase("write");
+    if (compilation.dump)
+      dumpPlan();
     FailureOr<base::Buffer> image = serialize(entry());
     require(succeeded(image));
     return *image;
@@ -76,6 +79,15 @@ private:
     if (options.hideConstants)
       runPasses([](OpPassManager &passes) { passes.addPass(program::createHideConstantsPass()); });
     endPhase();
+  }
+
+  /// The writer keeps its memory plan outside the IR, so a copy is planned for the dump.
+  void dumpPlan() {
+    OwningOpRef<ModuleOp> copy = module->clone();
+    PassManager passes(&context);
+    passes.addPass(createShowPlanPass());
+    require(succeeded(passes.run(*copy)));
+    require(succeeded(watch.dumpIr(*copy, /*hasFailed=*/false)));
   }
 
   void warnOfIdleOptions(const Frontend &frontend) {

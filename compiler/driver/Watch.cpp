@@ -2,8 +2,10 @@
 
 #include "base/Files.h"
 
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/Path.h"
 
 using namespace mlir;
 
@@ -12,13 +14,28 @@ namespace {
 
 namespace fs = llvm::sys::fs;
 
+/// The highest number that the name of a file in `folder` begins with, or 0.
+int64_t lastNumberIn(const std::string &folder) {
+  int64_t last = 0;
+  std::error_code error;
+  for (fs::directory_iterator file(folder, error), end; file != end && !error;
+       file.increment(error)) {
+    StringRef name = llvm::sys::path::filename(file->path());
+    int number = 0;
+    if (llvm::to_integer(name.split('.').first, number, /*Base=*/10))
+      last = std::max<int64_t>(last, number);
+  }
+  return last;
+}
+
 /// Numbers this compile after those that the folder already has, from any process. Making the file
-/// of the first phase claims the number.
+/// of the model claims the number.
 std::string claimPrefix(const std::string &folder) {
   std::error_code error = fs::create_directories(folder);
-  for (int number = 1; !error || error == std::errc::file_exists; ++number) {
+  for (int64_t number = lastNumberIn(folder) + 1; !error || error == std::errc::file_exists;
+       ++number) {
     std::string prefix = llvm::formatv("{0}/{1,0+3}", folder, number);
-    llvm::raw_fd_ostream claim(prefix + ".01-read.mlir", error, fs::CD_CreateNew);
+    llvm::raw_fd_ostream claim(prefix + ".00-model", error, fs::CD_CreateNew);
     if (!error)
       return prefix;
   }
@@ -44,14 +61,19 @@ void Watch::beginPhase(StringRef name) {
   progress.set("tenon: compiling: " + name.str());
 }
 
+LogicalResult Watch::dumpModel(StringRef model) {
+  return prefix.empty() ? success() : dump("", model);
+}
+
 LogicalResult Watch::dumpIr(ModuleOp module, bool hasFailed) {
   if (prefix.empty())
     return success();
-  // Weights would bury the ops, and take several times the model's size.
-  constexpr int64_t shownElements = 16;
+  // Large weights would bury the ops, and take twice their own size in every phase. A resource is
+  // printed after the ops, as two digits for each byte, behind a few that give its alignment.
+  constexpr int64_t shownElements = 256, shownResourceBytes = 64 << 10, headerLength = 12;
   OpPrintingFlags flags;
   flags.elideLargeElementsAttrs(shownElements);
-  flags.elideLargeResourceString(0);
+  flags.elideLargeResourceString(2 * shownResourceBytes + headerLength);
   std::string text;
   llvm::raw_string_ostream stream(text);
   module.print(stream, flags);

@@ -15,6 +15,8 @@ public:
   /// Throws if the folder of `dump_ir` cannot be written.
   Watch(const CompileOptions &options, mlir::MLIRContext &context);
 
+  /// Writes the model as it was given. Call it before the first phase.
+  mlir::LogicalResult dumpModel(llvm::StringRef model);
   /// Ends the phase before this one.
   void beginPhase(llvm::StringRef name);
   /// Times `passes` as a part of the running phase.
@@ -33,7 +35,7 @@ private:
   /// What the names of this compile's files begin with, as in `dump/001`. Empty without `dump_ir`.
   std::string prefix;
   int phaseNumber = 0;
-  llvm::StringRef phaseName;
+  llvm::StringRef phaseName = "model";
 
   // The times are printed as `timing` is destroyed, and so after the line of progress is gone.
   mlir::DefaultTimingManager timing;

@@ -97,26 +97,38 @@ std::string listOf(const Items &items, Projection project = {}) {
   return text;
 }
 
-/// Throws if there is no such option, or if it cannot have this value.
-inline void setOption(Options &options, std::string_view name, const OptionValue &value) {
+/// Throws if there is none.
+inline const Option &optionNamed(std::string_view name) {
   const Option *option = std::ranges::find(optionTable, name, &Option::name);
   if (option == std::end(optionTable))
     base::fail("Tenon has no option ", name, "; its options are ",
                listOf(optionTable, &Option::name));
-  if (option->isFlag() != std::holds_alternative<bool>(value))
-    base::fail("the option ", name, " must be ", option->isFlag() ? "True or False" : "a string");
-  if (option->isFlag()) {
-    options.*std::get<bool Options::*>(option->member) = std::get<bool>(value);
+  return *option;
+}
+
+/// For a value of another type than the option's.
+[[noreturn]] inline void refuseTypeFor(const Option &option) {
+  base::fail("the option ", option.name, " must be ",
+             option.isFlag() ? "True or False" : "a string");
+}
+
+/// Throws if there is no such option, or if it cannot have this value.
+inline void setOption(Options &options, std::string_view name, const OptionValue &value) {
+  const Option &option = optionNamed(name);
+  if (option.isFlag() != std::holds_alternative<bool>(value))
+    refuseTypeFor(option);
+  if (option.isFlag()) {
+    options.*std::get<bool Options::*>(option.member) = std::get<bool>(value);
     return;
   }
 
   const auto &text = std::get<std::string>(value);
-  bool isFree = std::empty(option->choices) || value == option->in(Options());
-  if (!isFree && std::ranges::count(option->choices, text) == 0)
-    base::fail("unknown ", name, " `", text, "`; the choices are ", listOf(option->choices));
+  bool isFree = std::empty(option.choices) || value == option.in(Options());
+  if (!isFree && std::ranges::count(option.choices, text) == 0)
+    base::fail("unknown ", name, " `", text, "`; the choices are ", listOf(option.choices));
   if (text.find('\0') != std::string::npos)
     base::fail("the option ", name, " holds a null character");
-  options.*std::get<std::string Options::*>(option->member) = text;
+  options.*std::get<std::string Options::*>(option.member) = text;
 }
 
 } // namespace tenon

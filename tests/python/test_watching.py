@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 
+import jax
 import numpy as np
 import pytest
 
@@ -16,7 +17,7 @@ func.func @main(%x: tensor<64xf32>) -> tensor<64xf32> {
   %y = stablehlo.tanh %x : tensor<64xf32>
   return %y : tensor<64xf32>
 }"""
-PHASES = ["read", "convert", "simplify", "fold", "prepare", "fuse", "emit", "link", "commands"]
+PHASES = "read convert simplify fold prepare fuse emit link commands write".split()
 
 # Each computes tanh(x) with OPTIONS, and leaves it in y.
 ENTRY_POINTS = {
@@ -56,19 +57,46 @@ def test_the_dump_has_each_phase_and_leaves_the_program_as_it_is(cli, model, tmp
 
     dump = {path.name: path.read_text() for path in (tmp_path / "a/b").iterdir()}
     names = [f"001.{number:02}-{phase}.mlir" for number, phase in enumerate(PHASES, 1)]
-    assert dump.keys() == {*names, "001.08-link.1.ll", "001.08-link.1.s"}
+    assert dump.keys() == {"001.00-model", *names, "001.08-link.1.ll", "001.08-link.1.s"}
+    assert dump["001.00-model"] == MODEL
     assert "stablehlo.tanh" in dump["001.01-read.mlir"]
     assert "ttir.tanh" in dump["001.02-convert.mlir"]
     assert "vector<" in dump["001.07-emit.mlir"]
     assert "define void @kernel0" in dump["001.08-link.1.ll"]
     assert "%ymm" in dump["001.08-link.1.s"]
     assert "program.kernel" in dump["001.09-commands.mlir"]
+    assert 'place = ["Result 0"]' in dump["001.10-write.mlir"]
     assert not any("ttnn" in text for text in dump.values())
     cli("a/b/001.04-fold.mlir", "--ttir-to-cpu-pipeline", tool="tenon-opt")
+    cli("a/b/001.07-emit.mlir", "--cpu-link", tool="tenon-opt")
+
+
+def test_a_dump_with_small_weights_can_be_compiled_on(cli, model, tmp_path):
+    x, w = np.ones((2, 128), np.float32), np.arange(16384, dtype=np.float32).reshape(128, 128) % 7
+    source = jax.jit(jax.numpy.matmul).lower(x, w).as_text()
+    tenon.compile(source, {"arg1": w}, dump_ir=".")
+    pipeline = "--ttir-to-cpu-pipeline=weight-type=bf16 exact"
+    cli("001.04-fold.mlir", pipeline, "-o", "program.mlir", tool="tenon-opt")
+    assert "xbf16>" in (tmp_path / "program.mlir").read_text()
+    cli("program.mlir", "--program-to-flatbuffer", "-o", "m.tenon", tool="tenon-translate")
+    np.testing.assert_array_equal(tenon.load("m.tenon")(x), x @ w)
+
+
+def test_tenon_opt_reads_the_bools_that_jax_writes(cli, model, tmp_path):
+    mask = np.tril(np.ones((16, 16), bool))
+    (tmp_path / model).write_text(jax.jit(lambda x: x & mask).lower(mask).as_text())
+    cli(model, "--stablehlo-to-ttir-pipeline", "-o", "ttir.mlir", tool="tenon-opt")
+    np.testing.assert_array_equal(tenon.compile(tmp_path / "ttir.mlir")(mask | True), mask)
+
+
+def test_a_back_end_refuses_what_is_not_ttir(cli, model):
+    failed = cli(model, "--ttir-to-cpu-pipeline", tool="tenon-opt", status=1)
+    assert "takes TTIR, but this is StableHLO" in failed.stderr
 
 
 def test_later_compiles_keep_the_files_of_earlier_ones(cli, model, tmp_path):
     cli("run", model, "--random", "--dump-ir", "dump")
+    (tmp_path / "dump/001.00-model").unlink()
     cli("run", model, "--random", "--dump-ir", "dump", "--target", "ttnn")
     assert "ttir.tanh" in (tmp_path / "dump/001.05-prepare.mlir").read_text()
     assert "ttnn.tanh" in (tmp_path / "dump/002.05-ttnn.mlir").read_text()
@@ -80,7 +108,26 @@ def test_a_failed_phase_is_dumped(cli, model, tmp_path):
     assert max(os.listdir(tmp_path / "dump")) == "001.05-prepare.failed.mlir"
 
 
-def test_weights_are_left_out(tmp_path):
+def test_a_model_that_cannot_be_read_is_dumped_as_it_is(tmp_path):
+    with pytest.raises(tenon.Error):
+        tenon.compile(b"func.func \xff", dump_ir=tmp_path)
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"func.func \xff"]
+
+
+def test_a_flag_is_not_taken_for_a_forgotten_value(cli, model):
+    failed = cli("compile", model, "-o", "m.tenon", "--dump-ir", "--exact", status=2)
+    assert "--dump-ir: needs a value, but --exact follows" in failed.stderr
+
+
+def test_none_is_the_default():
+    x = np.linspace(-2, 2, 64, dtype=np.float32)
+    program = tenon.compile(MODEL, weight_type=None, cpu=None, dump_ir=None)
+    np.testing.assert_allclose(program(x), np.tanh(x), atol=1e-6)
+    with pytest.raises(tenon.Error, match="no option exakt"):
+        tenon.compile(MODEL, exakt=None)
+
+
+def test_large_weights_are_left_out(tmp_path):
     source = MODEL.replace("64", "100000")
     tenon.compile(source, {"arg0": np.arange(100000, dtype=np.float32)}, dump_ir=tmp_path)
     assert max(path.stat().st_size for path in tmp_path.iterdir()) < 5000
@@ -106,7 +153,7 @@ def test_a_watched_compile_is_not_taken_from_the_cache(tmp_path, monkeypatch, ca
 def test_time_passes_lists_the_phases_with_their_passes(cli, model):
     report = cli("compile", model, "-o", "m.tenon", "--time-passes").stderr
     phases = re.findall(r"^ +[\d.]+ \( *[\d.]+%\)  ([a-z]+)$", report, re.MULTILINE)
-    assert phases == [*PHASES, "write"]
+    assert phases == PHASES
     assert re.search(r"  link\n.*%\)    cpu-link\n", report)
 
 
@@ -116,7 +163,7 @@ def test_every_entry_point_takes_the_options(entry_point, tmp_path):
     process = python(entry_point, options, TENON_DUMP_IR=str(tmp_path))
     assert process.returncode == 0, process.stderr
     assert "Execution time report" in process.stderr
-    assert any("ttnn.tanh" in path.read_text() for path in tmp_path.iterdir())
+    assert any("ttnn.tanh" in path.read_text() for path in tmp_path.glob("*.mlir"))
 
 
 BAD_OPTIONS = [
@@ -124,7 +171,8 @@ BAD_OPTIONS = [
     ({"exact": "no"}, "the option exact must be True or False"),
     ({"weight_type": True}, "the option weight_type must be a string"),
     ({"target": "gpu"}, "unknown target `gpu`; the choices are cpu and ttnn"),
-    ({"cpu": 4}, "no option cpu that takes"),
+    ({"cpu": 4}, "the option cpu must be a string"),
+    ({"exakt": 3}, "no option exakt; its options are"),
 ]
 
 

@@ -40,6 +40,10 @@ CLI::Option *addOption(CLI::App &command, const tenon::Option &option, tenon::Op
                             help);
   std::string &text = options.*std::get<std::string tenon::Options::*>(option.member);
   CLI::Option *added = command.add_option(option.flag(), text, help);
+  // If the value is forgotten, the next flag must not be taken for it.
+  added->check([](const std::string &value) {
+    return value.starts_with("--") ? "needs a value, but " + value + " follows" : "";
+  });
   if (!std::empty(option.choices))
     added->check(
         CLI::IsMember(std::vector<std::string>(option.choices.begin(), option.choices.end())));

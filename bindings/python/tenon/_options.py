@@ -7,12 +7,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from tenon._libraries import require_compiler
-from tenon._runtime import Error
 
 if TYPE_CHECKING:
     from tenon._compiler import Options
 
-OptionValue = bool | str | PathLike[str]
+OptionValue = bool | str | PathLike[str] | None
 
 
 def parse_options(given: Mapping[str, object]) -> "Options":
@@ -20,12 +19,11 @@ def parse_options(given: Mapping[str, object]) -> "Options":
     require_compiler()
     from tenon import _compiler
 
-    return _compiler.Options({str(name): _plain(name, value) for name, value in given.items()})
+    return _compiler.Options({str(name): _plain(value) for name, value in given.items()})
 
 
-def _plain(name: str, value: object) -> bool | str:
-    if isinstance(value, bool | np.bool_):
+def _plain(value: object) -> object:
+    """NumPy's bools and paths as the built-in types that they stand for."""
+    if isinstance(value, np.bool_):
         return bool(value)
-    if isinstance(value, str | PathLike):
-        return str(fspath(value))
-    raise Error(f"Tenon has no option {name} that takes {type(value).__name__}")
+    return str(fspath(value)) if isinstance(value, str | PathLike) else value

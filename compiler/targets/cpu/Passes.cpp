@@ -45,13 +45,6 @@ constexpr TargetPass emit{"cpu-emit", "Write each kernel as loops over vectors",
                           withoutFiles<emitKernels>};
 constexpr TargetPass link{"cpu-link", "Compile the kernels to a shared object", linkKernels};
 
-void registerKernelDialects(DialectRegistry &registry) {
-  registry.insert<arith::ArithDialect, cf::ControlFlowDialect, func::FuncDialect, math::MathDialect,
-                  scf::SCFDialect, vector::VectorDialect, program::ProgramDialect>();
-  registerBuiltinDialectTranslation(registry);
-  registerLLVMDialectTranslation(registry);
-}
-
 std::unique_ptr<Pass> createPass(const TargetPass &pass, const Options &options,
                                  const DumpFile &dump = {}) {
   auto body = [&pass, options, dump](ModuleOp module) {
@@ -79,6 +72,14 @@ void addCommandPasses(OpPassManager &passes) {
 }
 
 } // namespace
+
+void registerKernelDialects(DialectRegistry &registry) {
+  registry
+      .insert<arith::ArithDialect, cf::ControlFlowDialect, func::FuncDialect, LLVM::LLVMDialect,
+              math::MathDialect, scf::SCFDialect, vector::VectorDialect, program::ProgramDialect>();
+  registerBuiltinDialectTranslation(registry);
+  registerLLVMDialectTranslation(registry);
+}
 
 Phases kernelPhases(const Compilation &compilation) {
   auto only = [&](const TargetPass &pass) {

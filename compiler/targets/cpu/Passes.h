@@ -11,6 +11,9 @@ Phases phases(const Compilation &compilation);
 /// The first of those, which replace every TTIR op that a kernel can compute.
 Phases kernelPhases(const Compilation &compilation);
 
+/// Those that kernels are written in.
+void registerKernelDialects(mlir::DialectRegistry &registry);
+
 /// Names each pass for `tenon-opt`.
 void registerPasses();
 
