@@ -17,7 +17,18 @@ func.func @main(%x: tensor<64xf32>) -> tensor<64xf32> {
   %y = stablehlo.tanh %x : tensor<64xf32>
   return %y : tensor<64xf32>
 }"""
-PHASES = "read convert simplify fold prepare fuse emit link commands write".split()
+PHASES = [
+    "read",
+    "convert",
+    "simplify",
+    "fold",
+    "prepare",
+    "fuse",
+    "emit",
+    "link",
+    "commands",
+    "write",
+]
 
 # Each computes tanh(x) with OPTIONS, and leaves it in y.
 ENTRY_POINTS = {
