@@ -58,9 +58,11 @@ void printShardings(AsmPrinter &printer, Operation *, ArrayAttr shardings) {
 LogicalResult MeshAttr::verify(function_ref<InFlightDiagnostic()> error, ArrayRef<StringAttr> axes,
                                ArrayRef<int64_t> sizes, ArrayRef<int64_t> devices) {
   int64_t count = 1;
-  for (int64_t size : sizes)
-    if (size < 1 || size > mostRanks || (count *= size) > mostRanks)
+  for (int64_t size : sizes) {
+    if (size < 1 || size > mostRanks / count)
       return error() << "a mesh needs a device, and the limit on their number is " << mostRanks;
+    count *= size;
+  }
   // A mesh without axes names a single device.
   if (!devices.empty() && !axes.empty() &&
       !std::ranges::is_permutation(devices, ttir::otherDims(count, {})))
@@ -113,10 +115,15 @@ Attribute ShardingAttr::parse(AsmParser &parser, Type) {
     std::ignore = parser.parseOptionalKeyword(&word); // A priority.
     return result;
   };
-  if (parser.parseLess() ||
-      (succeeded(parser.parseOptionalKeyword("mesh")) ? !(mesh = MeshAttr::parse(parser, {}))
-                                                      : failed(parser.parseAttribute(mesh))) ||
-      parser.parseComma() || parser.parseCommaSeparatedList(Delimiter::Square, parseDim))
+  // The mesh is written out, or named.
+  auto parseMesh = [&]() -> ParseResult {
+    if (failed(parser.parseOptionalKeyword("mesh")))
+      return parser.parseAttribute(mesh);
+    mesh = MeshAttr::parse(parser, {});
+    return success(mesh != nullptr);
+  };
+  if (parser.parseLess() || parseMesh() || parser.parseComma() ||
+      parser.parseCommaSeparatedList(Delimiter::Square, parseDim))
     return {};
   while (succeeded(parser.parseOptionalComma())) {
     if (parser.parseKeyword(&word) || parser.parseEqual())

@@ -28,11 +28,13 @@ LogicalResult verifyIsProgram(func::FuncOp entry) {
   // Variables lie inside the FlatBuffer, which stops at 2 GB.
   constexpr int64_t maxVariableBytes = 1 << 30;
   int64_t variableBytes = 0;
-  for (BlockArgument argument : entry.getArguments())
-    if (entry.getArgAttr(argument.getArgNumber(), variableAttr) &&
-        (variableBytes += bytesOf(argument)) > maxVariableBytes)
+  for (BlockArgument argument : entry.getArguments()) {
+    if (entry.getArgAttr(argument.getArgNumber(), variableAttr))
+      variableBytes += bytesOf(argument);
+    if (variableBytes > maxVariableBytes)
       return entry.emitOpError("has more than ")
              << maxVariableBytes << " bytes of variables, which is the limit";
+  }
   WalkResult walk = entry.getBody().walk<WalkOrder::PreOrder>([](Operation *op) -> WalkResult {
     if (isa<func::ReturnOp>(op) || isa_and_present<program::ProgramDialect>(op->getDialect()))
       return success();
