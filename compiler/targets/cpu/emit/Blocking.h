@@ -3,7 +3,8 @@
 // windows.
 //
 //   tile    The rows and columns of the result that are in registers: see RegisterTile.h.
-//   panel   The columns of the right side under one tile, for all of K.
+//   panel   The columns of the right side under one tile, for all of K. With packed weights and
+//           few rows, this may be two of the panels that they are packed in.
 //   block   A range of K in a panel, small enough to stay in the core's cache.
 //   chunk   Consecutive tiles down the rows.
 //

@@ -225,9 +225,11 @@ private:
       return loadFactor(op.getRhs(), rhsIndex(step) + span.at, span.lanes);
 
     // Groups are read as they are packed, under the views: [batch, panel, step, column, group].
-    int64_t width = std::min(tile.width, n);
-    Index panelStart = (batch * llvm::alignTo(n, width) + firstColumn) * k;
-    Index firstGroup = panelStart + step * width + span.start();
+    int64_t width = std::min(tile.panelWidth, n);
+    int64_t columnInPanel = span.start().offset % width;
+    Index panelColumn = firstColumn + span.start() - columnInPanel;
+    Index panelStart = (batch * llvm::alignTo(n, width) + panelColumn) * k;
+    Index firstGroup = panelStart + step * width + columnInPanel;
     VectorSpan factors = VectorSpan::from(firstGroup * group, span.lanes * group);
     return elements.get(skipViews(op.getRhs()), factors.at, factors.lanes);
   }
@@ -288,7 +290,7 @@ private:
   /// Weights come from memory. While a chunk's tiles pass over one block, each asks for its share
   /// of the next, a little at each step. A single tile just asks for what lies some way ahead.
   void prefetchWeights(const Index &row, const Index &step) {
-    int64_t stepBytes = tile.width * group * info(elementOf(op.getRhs())).bytes();
+    int64_t stepBytes = tile.panelWidth * group * info(elementOf(op.getRhs())).bytes();
     int64_t shareBytes = llvm::divideCeil(stepBytes, blocking.chunkTiles);
     int64_t leadBytes = blocking.rowTiles == 1 ? streamingLead : blocking.blockSteps * stepBytes;
     Index blockStart = block * blocking.blockSteps;
@@ -300,8 +302,9 @@ private:
     int64_t stepsPerLine = std::clamp<int64_t>(cacheLineBytes / shareBytes, 1, unrolledSteps);
     if (step.offset % stepsPerLine != 0)
       return;
-    for (int64_t line = 0; line < shareBytes; line += cacheLineBytes)
-      elements.prefetch(op.getRhs(), rhsIndex(blockStart), ahead + line);
+    for (int64_t column = 0; column < columnCount; column += tile.panelWidth)
+      for (int64_t line = 0; line < shareBytes; line += cacheLineBytes)
+        elements.prefetch(op.getRhs(), rhsIndex(blockStart) + column, ahead + line);
   }
 
   //===--- A tile's sums ---===//

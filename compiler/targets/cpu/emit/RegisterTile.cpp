@@ -1,5 +1,7 @@
 #include "compiler/targets/cpu/emit/RegisterTile.h"
 
+#include "compiler/targets/cpu/Attributes.h"
+
 namespace tenon::cpu {
 namespace {
 
@@ -8,6 +10,8 @@ namespace {
 constexpr int64_t maxRows = 8;
 /// With 32 registers this still leaves 6 rows. A wider tile would have fewer to share each vector.
 constexpr int64_t maxVectors = 4;
+/// Every height of a tile divides this, so that no edge sways the choice.
+constexpr int64_t manyRows = 840;
 
 /// Of a tile or of a whole matrix.
 struct Size {
@@ -42,13 +46,15 @@ double stepCycles(Size matrix, Size tile) {
   return wholePanels * panelCycles(tile.vectors) + panelCycles(matrix.vectors % tile.vectors);
 }
 
-/// Among those that are from `fewestVectors` to `mostVectors` wide. A tie goes to the smaller.
-Size quickestTile(Size matrix, int64_t fewestVectors, int64_t mostVectors, int registers) {
-  Size best{1, fewestVectors};
-  for (int64_t vectors = fewestVectors; vectors <= std::min(mostVectors, matrix.vectors); ++vectors)
+/// Among those that are one of `widths` wide, in vectors. A tie goes to the smaller.
+Size quickestTile(Size matrix, llvm::ArrayRef<int64_t> widths, int registers) {
+  constexpr double roundingError = 1e-9;
+  Size best{1, widths.front()};
+  for (int64_t vectors : widths)
     for (int64_t rows = 1; rows <= std::min(maxRows, matrix.rows); ++rows) {
       Size tile{rows, vectors};
-      if (registersFor(tile) <= registers && stepCycles(matrix, tile) < stepCycles(matrix, best))
+      bool fits = vectors <= matrix.vectors && registersFor(tile) <= registers;
+      if (fits && stepCycles(matrix, tile) < (1 - roundingError) * stepCycles(matrix, best))
         best = tile;
     }
   return best;
@@ -58,26 +64,31 @@ int lanesOf(ttir::DotGeneralOp op, const Target &target) {
   return target.lanes(info(elementOf(op)).bits);
 }
 
-Size resultSize(ttir::DotGeneralOp op, int lanes) {
-  int64_t vectors = llvm::divideCeil(shapeOf(op)[2], lanes);
-  return {shapeOf(op)[1], vectors};
+int64_t vectorsPerRow(ttir::DotGeneralOp op, const Target &target) {
+  return llvm::divideCeil(shapeOf(op)[2], lanesOf(op, target));
+}
+
+/// The width in vectors of the quickest tile, had the matmul this many rows.
+int64_t quickestWidth(ttir::DotGeneralOp op, const Target &target, int64_t rows) {
+  auto widths = llvm::to_vector(llvm::seq_inclusive<int64_t>(1, maxVectors));
+  return quickestTile({rows, vectorsPerRow(op, target)}, widths, target.vectorRegisters).vectors;
 }
 
 } // namespace
 
 int64_t panelWidthOf(ttir::DotGeneralOp op, const Target &target) {
-  int lanes = lanesOf(op, target);
-  Size tile = quickestTile(resultSize(op, lanes), 1, maxVectors, target.vectorRegisters);
-  return tile.vectors * lanes;
+  return quickestWidth(op, target, manyRows) * lanesOf(op, target);
 }
 
 RegisterTile chooseRegisterTile(ttir::DotGeneralOp op, const Target &target, int64_t rows) {
+  bool isPacked = op->hasAttr(packedAttr);
+  int64_t panel = quickestWidth(op, target, isPacked ? manyRows : shapeOf(op)[1]);
+  llvm::SmallVector<int64_t> widths = {panel};
+  if (isPacked)
+    widths.push_back(2 * panel);
+  Size tile = quickestTile({rows, vectorsPerRow(op, target)}, widths, target.vectorRegisters);
   int lanes = lanesOf(op, target);
-  int64_t width = panelWidthOf(op, target);
-  int64_t vectors = width / lanes;
-  Size matrix{rows, resultSize(op, lanes).vectors};
-  Size tile = quickestTile(matrix, vectors, vectors, target.vectorRegisters);
-  return {tile.rows, width, lanes};
+  return {tile.rows, tile.vectors * lanes, panel * lanes, lanes};
 }
 
 } // namespace tenon::cpu

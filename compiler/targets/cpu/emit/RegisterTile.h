@@ -14,6 +14,10 @@
 //     3 x 3            14          5.85            64      374.4
 //     2 x 4            14          5.5             72      396
 //
+// Weights are packed in panels as wide as the best tile for many rows, whatever rows the matmul
+// has, so that all matmuls with one weight share it. Few rows then leave registers idle, and their
+// tile takes two panels at once: here 1 x 4 for one row, over panels of 2 vectors.
+//
 // The model is the same for every CPU and element type. It knows nothing of caches, of conversions,
 // or of the registers that an epilogue needs. Lanes run only along N, so a result with fewer
 // columns than lanes wastes the rest.
@@ -28,13 +32,15 @@ struct RegisterTile {
   int64_t rows;
   /// In elements, and a multiple of `lanes`.
   int64_t width;
+  /// Of the packed panels under it, or else `width`.
+  int64_t panelWidth;
   int lanes;
 };
 
-/// The width of the quickest tile for all of a batched matmul. Weights are packed in panels of it.
+/// The width of the panels in which a batched matmul's weights are packed.
 int64_t panelWidthOf(ttir::DotGeneralOp op, const Target &target);
 
-/// The quickest tile of that width for `rows` rows, which may be only a part of the matmul's.
+/// The quickest tile for `rows` rows, which may be only a part of the matmul's.
 RegisterTile chooseRegisterTile(ttir::DotGeneralOp op, const Target &target, int64_t rows);
 
 } // namespace tenon::cpu
