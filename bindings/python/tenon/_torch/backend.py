@@ -12,6 +12,7 @@ from torch._dynamo.backends.common import aot_autograd
 from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch.utils._pytree import tree_map_only
 
+from tenon._memo import Memo
 from tenon._options import parse_options
 from tenon._torch.arrays import require_cpu_memory
 from tenon._torch.changes import Watch
@@ -117,7 +118,7 @@ class CompiledGraph:
         # Dynamo has checked all else about the arguments.
         self._numbers = [at for at, node in enumerate(inputs) if at not in tensors and node.users]
         self._dynamic = [at for at, value in tensors.items() if value._has_symbolic_sizes_strides]
-        self._entries: dict[Key, tuple[Watch, Specialised]] = {}
+        self._entries: Memo[Key, tuple[Watch, Specialised]] = Memo()
 
     def __call__(self, arguments: list[Any]) -> list[Any]:
         if not self._entries:
@@ -135,13 +136,13 @@ class CompiledGraph:
         return run(arguments)
 
     def _find(self, key: Key, weights: list[torch.Tensor]) -> Specialised | None:
-        watch, run = self._entries.get(key, (None, None))
+        watch, run = self._entries.get(key) or (None, None)
         return run if watch and (not weights or watch.is_unchanged(weights)) else None
 
     def _compile(self, key: Key, arguments: list[Any], weights: list[torch.Tensor]) -> Specialised:
-        self._entries.pop(key, None)
-        watch = Watch(weights, on_free=lambda _: self._entries.pop(key, None))
+        self._entries.discard(key)
+        watch = Watch(weights, on_free=lambda _: self._entries.discard(key))
         outputs = self._plan_outputs(arguments)
         run = Specialised(self._module, arguments, outputs, self._frozen, self._options)
-        self._entries[key] = watch, run
+        self._entries.put(key, (watch, run))
         return run
