@@ -42,6 +42,20 @@ Pages mapPages(size_t size) {
   return all.subspan(head, length);
 }
 
+/// The deleter of anonymous pages.
+struct Mapping {
+  void operator()(std::byte *) const { unmap(pages); }
+
+  /// Hands the pages before `end` to an owner of their own.
+  std::shared_ptr<std::byte> detachBefore(const std::byte *end) {
+    Pages front = pages.first(std::min<size_t>(end - pages.data(), pages.size()));
+    pages = pages.subspan(front.size());
+    return {front.data(), Mapping{front}};
+  }
+
+  Pages pages;
+};
+
 /// Released mappings, the latest first.
 class Recycler {
 public:
@@ -127,7 +141,7 @@ Buffer Buffer::allocate(size_t size) {
 #endif
   if (size >= smallestMapping) {
     Pages pages = mapPages(size);
-    return {{pages.data(), [pages](std::byte *) { unmap(pages); }}, size};
+    return {{pages.data(), Mapping{pages}}, size};
   }
   // One plain allocation, aligned by hand: aligned_alloc has no fast path.
   std::shared_ptr<std::byte[]> block = std::make_shared_for_overwrite<std::byte[]>(size + 64);
@@ -151,6 +165,34 @@ Buffer Buffer::copyOf(std::span<const std::byte> bytes) {
   Buffer copy = allocate(bytes.size());
   std::ranges::copy(bytes, copy.data());
   return copy;
+}
+
+std::vector<Buffer> Buffer::split(std::span<const size_t> starts) && {
+  Mapping *mapping = isUnique() ? std::get_deleter<Mapping>(bytes) : nullptr;
+  auto pageBytes = size_t(getpagesize());
+  std::vector<Buffer> slices;
+  // The page in which the last slice ended, and so perhaps the first of the next.
+  std::shared_ptr<std::byte> edge;
+  for (size_t i = 0; i < starts.size(); ++i) {
+    bool isLast = i + 1 == starts.size();
+    size_t end = isLast ? size() : starts[i + 1];
+    Buffer &piece = slices.emplace_back(slice(starts[i], end - starts[i]));
+    if (!mapping)
+      continue;
+    auto owners = std::make_shared<std::vector<std::shared_ptr<std::byte>>>(1, edge);
+    if (isLast) {
+      owners->push_back(bytes);
+    } else if (data() + end > mapping->pages.data()) {
+      size_t intoPage = reinterpret_cast<uintptr_t>(data() + end) % pageBytes;
+      std::byte *edgeStart = data() + end - intoPage;
+      owners->push_back(mapping->detachBefore(edgeStart));
+      edge = intoPage ? mapping->detachBefore(edgeStart + pageBytes) : nullptr;
+      owners->push_back(edge);
+    }
+    piece.bytes = {owners, piece.data()};
+  }
+  *this = {};
+  return slices;
 }
 
 Buffer Buffer::read(const std::filesystem::path &path) {

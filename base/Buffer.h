@@ -6,11 +6,14 @@
 #include <memory>
 #include <span>
 #include <string_view>
+#include <vector>
 
 namespace tenon::base {
 
 class Buffer {
 public:
+  class Weak;
+
   Buffer() = default;
 
   /// Uninitialised and 64-aligned; on huge pages if large.
@@ -34,11 +37,32 @@ public:
   /// Whether no other buffer has a share in the bytes.
   bool isUnique() const { return bytes.use_count() == 1; }
   Buffer slice(size_t offset, size_t size) const { return {{bytes, data() + offset}, size}; }
+  /// Cuts it into slices that begin at `starts`, which ascend from 0. If it was allocated and is
+  /// unique, each slice's pages are released with that slice, and not with the last of them.
+  std::vector<Buffer> split(std::span<const size_t> starts) &&;
 
 private:
   Buffer(std::shared_ptr<std::byte> bytes, size_t count) : bytes(std::move(bytes)), count(count) {}
 
   std::shared_ptr<std::byte> bytes;
+  size_t count = 0;
+};
+
+/// Knows a buffer without keeping it alive.
+class Buffer::Weak {
+public:
+  Weak() = default;
+  explicit Weak(const Buffer &buffer) : bytes(buffer.bytes), count(buffer.count) {}
+
+  bool isReleased() const { return bytes.expired(); }
+  /// The buffer, or one without data if it has been released.
+  Buffer lock() const {
+    std::shared_ptr<std::byte> alive = bytes.lock();
+    return alive ? Buffer(alive, count) : Buffer();
+  }
+
+private:
+  std::weak_ptr<std::byte> bytes;
   size_t count = 0;
 };
 

@@ -86,10 +86,10 @@ private:
   Device *device;
 };
 
-Executor::Executor(const fb::Program &program, std::byte *weights, std::span<const Input> inputs,
+Executor::Executor(const fb::Program &program, Schedule steps, const Pieces &pieces,
                    std::span<const Result> results, bool isTrusted)
-    : program(program), weights(weights), results(results), isTrusted(isTrusted),
-      schedule(makeSchedule(program, inputs, results)) {
+    : program(program), pieces(pieces), results(results), isTrusted(isTrusted),
+      schedule(std::move(steps)) {
   for (size_t number = 0; number < schedule.operands.size(); ++number)
     if (schedule.operands[number].isExternal())
       external.push_back(number);
@@ -135,8 +135,12 @@ std::unique_ptr<Executor::Frame> Executor::makeFrame() const {
   frame->memory = Buffer::allocate(arenaBytes + schedule.scratchBytes);
   frame->scratch = frame->memory.data() + arenaBytes;
   for (const Operand &operand : schedule.operands) {
-    std::byte *base = operand.space == fb::Space::Weights ? weights : frame->memory.data();
-    frame->buffers.push_back(operand.isExternal() ? nullptr : base + operand.offset);
+    if (operand.space == fb::Space::Weights)
+      frame->buffers.push_back(pieces.weightAt(operand.offset));
+    else if (operand.space == fb::Space::Arena)
+      frame->buffers.push_back(frame->memory.data() + operand.offset);
+    else
+      frame->buffers.push_back(nullptr);
   }
   return frame;
 }

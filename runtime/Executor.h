@@ -1,6 +1,7 @@
 // Walks a program's schedule for each run. Any number of threads may run it at once.
 #pragma once
 
+#include "runtime/Pieces.h"
 #include "runtime/Schedule.h"
 #include "runtime/host/NativeLibrary.h"
 
@@ -12,9 +13,9 @@ namespace tenon::runtime {
 
 class Executor {
 public:
-  /// All arguments must outlive the executor. Throws if a tensor or a command is malformed.
-  /// A program that is not trusted may read what it has not written, and is given zeros there.
-  Executor(const fb::Program &program, std::byte *weights, std::span<const Input> inputs,
+  /// All that it refers to must outlive the executor. A program that is not trusted may read what
+  /// it has not written, and is given zeros there.
+  Executor(const fb::Program &program, Schedule steps, const Pieces &pieces,
            std::span<const Result> results, bool isTrusted);
   ~Executor();
 
@@ -36,7 +37,7 @@ private:
   void bindExternal(Frame &frame, void *const *inputData, void *const *resultData) const;
 
   const fb::Program &program;
-  std::byte *weights;
+  const Pieces &pieces;
   std::span<const Result> results;
   bool isTrusted;
   Schedule schedule;

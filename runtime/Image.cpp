@@ -2,13 +2,13 @@
 
 #include "base/FileKind.h"
 #include "format/Checksum.h"
+#include "format/Weights.h"
 
 namespace tenon::runtime {
 namespace {
 
 /// Blocks nest as deep as a model's brackets may, and each level is three tables.
 constexpr unsigned maxTableDepth = 1024;
-constexpr uint64_t weightsAlignment = 64;
 
 template <class... Parts>
 [[noreturn]] void damaged(const Parts &...parts) {
@@ -41,7 +41,7 @@ void verifyHeader(std::span<const std::byte> image, const uint8_t *bytes, size_t
   uint64_t length = program.weights_bytes();
   if (offset > image.size() || length != image.size() - offset)
     damaged("it has ", image.size(), " bytes, but should have ", offset + length);
-  if (offset == 0 || offset % weightsAlignment != 0)
+  if (offset == 0 || offset % tensorAlignment != 0)
     damaged("its weights are misaligned");
   if (!isSealed(image.first(offset)))
     damaged("the checksum of its program and kernels is wrong");

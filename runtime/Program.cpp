@@ -23,7 +23,7 @@ void Input::check(const TensorType &given) const {
 }
 
 struct Program::Loaded {
-  Buffer image;
+  Pieces pieces;
   /// The caller's, and the executor's, which go on with the variables.
   std::vector<Input> inputs, allInputs;
   std::vector<Result> results, allResults;
@@ -88,7 +88,8 @@ struct Program::Loaded {
   }
 
   void measureMemory(const fb::Program &program) {
-    memoryBytes = double(image.size()) + program.arena_bytes() + executor->workspaceBytes();
+    uint64_t fileBytes = program.weights_offset() + program.weights_bytes();
+    memoryBytes = double(fileBytes) + program.arena_bytes() + executor->workspaceBytes();
     for (const Input &input : allInputs)
       memoryBytes += input.type.bytes();
     for (const Result &result : allResults)
@@ -148,21 +149,27 @@ struct Program::Loaded {
 };
 
 Program::Program(Buffer image, const LoadOptions &options) : loaded(std::make_shared<Loaded>()) {
-  loaded->image = std::move(image);
-  const fb::Program &program = verifyImage(loaded->image, options);
+  const fb::Program &program = verifyImage(image, options);
   DelayFork delay; // The ops' tables are built at their first use.
+  Schedule schedule;
   try {
     loaded->loadInputs(program);
     loaded->loadResults(program);
     loaded->loadVariables(program);
-    std::byte *weightData = loaded->image.data() + program.weights_offset();
-    loaded->executor.emplace(program, weightData, loaded->allInputs, loaded->allResults,
-                             /*isTrusted=*/options.native);
+    schedule = makeSchedule(program, loaded->allInputs, loaded->allResults);
   } catch (const Error &error) {
     fail("the program is malformed: ", error.what());
   }
   loaded->ranks = int(program.ranks());
-  std::memcpy(&loaded->checksum, weights().data() - sealBytes, sealBytes);
+  std::memcpy(&loaded->checksum, image.data() + program.weights_offset() - sealBytes, sealBytes);
+
+  // A mapped file could change under another program, and the system shares its pages anyway.
+  bool ownsImage = image.isUnique() && !options.mmap;
+  loaded->pieces = Pieces(std::move(image), schedule.operands);
+  if (ownsImage)
+    loaded->pieces.share();
+  loaded->executor.emplace(program, std::move(schedule), loaded->pieces, loaded->allResults,
+                           /*isTrusted=*/options.native);
   loaded->measureMemory(program);
   loaded->memoryLimit = options.maxMemory ? options.maxMemory : usableMemory();
   if (options.maxMemory)
@@ -187,20 +194,23 @@ Buffer openFile(const std::filesystem::path &path, const LoadOptions &options) {
 
 Program Program::load(const std::filesystem::path &path, const LoadOptions &options) {
   Buffer image = openFile(path, options);
-  return naming(path.string(), [&] { return Program(image, options); });
+  return naming(path.string(), [&] { return Program(std::move(image), options); });
 }
 
 void Program::save(const std::filesystem::path &path) const {
-  writeFile(path, std::array{loaded->image.span()});
+  std::vector<std::span<const std::byte>> spans;
+  for (const Buffer &piece : pieces())
+    spans.push_back(piece.span());
+  writeFile(path, spans);
 }
 
 const std::vector<Input> &Program::inputs() const { return loaded->inputs; }
 const std::vector<Result> &Program::results() const { return loaded->results; }
 int Program::ranks() const { return loaded->ranks; }
-const fb::Program &Program::flatbuffer() const { return *fb::GetProgram(loaded->image.data()); }
-
-std::span<const std::byte> Program::weights() const {
-  return loaded->image.span().subspan(flatbuffer().weights_offset());
+const fb::Program &Program::flatbuffer() const { return *fb::GetProgram(pieces().front().data()); }
+const std::vector<Buffer> &Program::pieces() const { return loaded->pieces.all(); }
+const std::byte *Program::weightAt(uint64_t offset) const {
+  return loaded->pieces.weightAt(offset);
 }
 
 void Program::shareVariables(const Program &other) const {

@@ -55,7 +55,8 @@ Buffer openFile(const std::filesystem::path &path, const LoadOptions &options);
 /// variables they share those too, and take turns.
 class Program {
 public:
-  /// `image` holds the bytes of a .tenon file, 64-aligned. They are verified, not copied.
+  /// `image` holds the bytes of a .tenon file, 64-aligned. They are verified, not copied. If
+  /// nothing else has a share in them, large weights that other programs have too are kept once.
   explicit Program(Buffer image, const LoadOptions &options = {});
   static Program load(const std::filesystem::path &path, const LoadOptions &options = {});
   void save(const std::filesystem::path &path) const;
@@ -65,7 +66,10 @@ public:
   /// How many processes must run it together.
   int ranks() const;
   const fb::Program &flatbuffer() const;
-  std::span<const std::byte> weights() const;
+  /// The file's bytes, in order, as Pieces.h cuts them.
+  const std::vector<Buffer> &pieces() const;
+  /// The elements of a command's operand that lies at `offset` in the weights.
+  const std::byte *weightAt(uint64_t offset) const;
 
   /// Gives up this program's variables for those of `other`, which is the same model at other
   /// shapes. Call it before the first run.

@@ -16,6 +16,7 @@
 #include <algorithm>
 #include <iostream>
 #include <unistd.h>
+#include <utility>
 
 namespace tenon::python {
 namespace {
@@ -230,8 +231,10 @@ NB_MODULE(_runtime, module) {
       // The compiler has just made the image, or verified it as it left the cache.
       .def(
           "__init__",
-          [](Program *self, const Buffer &image) {
-            new (self) Program(image, {.verifyWeights = false});
+          [](Program *self, Buffer &image) {
+            Buffer taken = std::exchange(image, {});
+            nb::gil_scoped_release released;
+            new (self) Program(std::move(taken), {.verifyWeights = false});
           },
           "image"_a)
       .def("_share_variables", &Program::shareVariables)

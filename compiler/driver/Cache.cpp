@@ -1,9 +1,9 @@
 #include "compiler/driver/Cache.h"
 
 #include "base/CompileCount.h"
-#include "base/Files.h"
 #include "base/FloatMode.h"
 #include "base/Fork.h"
+#include "compiler/driver/CacheEntry.h"
 #include "runtime/Program.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -16,7 +16,6 @@
 #include "llvm/TargetParser/Host.h"
 
 #include <dlfcn.h>
-#include <fcntl.h>
 #include <mutex>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -133,15 +132,6 @@ void warnOnFailure(llvm::function_ref<void()> body) {
   }
 }
 
-std::optional<Buffer> find(const fs::path &path) try {
-  Buffer image = Buffer::read(path);
-  runtime::Program verified(image);
-  utimensat(AT_FDCWD, path.c_str(), nullptr, 0);
-  return image;
-} catch (const Error &) { // It is absent or damaged, and will be replaced.
-  return std::nullopt;
-}
-
 } // namespace
 
 Buffer compileCached(std::string_view model, const std::string &fileName,
@@ -149,12 +139,12 @@ Buffer compileCached(std::string_view model, const std::string &fileName,
   DelayFork delay; // LLVM and its linker have locks and state for the whole process.
   DefaultFloatMode mode;
   uint64_t limit = cacheBytes();
-  fs::path path;
-  // LLVM prunes the files that have this prefix.
+  fs::path folder;
   if (limit > 0 && !options.prepare && !isWatched(options))
-    warnOnFailure(
-        [&] { path = privateFolder() / ("llvmcache-" + keyOf(model, fileName, options)); });
-  if (std::optional<Buffer> known = path.empty() ? std::nullopt : find(path)) {
+    warnOnFailure([&] { folder = privateFolder(); });
+  bool isUsed = !folder.empty();
+  std::string key = isUsed ? keyOf(model, fileName, options) : "";
+  if (std::optional<Buffer> known = isUsed ? readCacheEntry(folder, key) : std::nullopt) {
     countCompile();
     return *known;
   }
@@ -168,12 +158,12 @@ Buffer compileCached(std::string_view model, const std::string &fileName,
   };
   Buffer image = compile(model, fileName, watched);
   countCompile();
-  if (!path.empty() && !hasWarned && image.size() <= limit)
+  if (isUsed && !hasWarned && image.size() <= limit)
     warnOnFailure([&] {
       using namespace std::chrono_literals;
-      writeFile(path, std::array{image.span()});
+      writeCacheEntry(folder, key, image);
       llvm::pruneCache(
-          path.parent_path().string(),
+          folder.string(),
           {.Interval = 0s, .Expiration = 30 * 24h, .MaxSizeBytes = limit, .MaxSizeFiles = 10'000});
     });
   return image;

@@ -84,7 +84,7 @@ private:
     auto [known, isNew] = weightNumbers.try_emplace({offset, type.str()}, weightNumbers.size());
     if (isNew) {
       weights += "        upload(from_bytes(bytes.fromhex(\"";
-      for (std::byte byte : loaded.weights().subspan(offset, type.bytes()))
+      for (std::byte byte : std::span(loaded.weightAt(offset), type.bytes()))
         for (int shift : {4, 0})
           weights += "0123456789abcdef"[int(byte) >> shift & 15];
       weights += "\"), " + typeAndShape(type) + "), device),\n";

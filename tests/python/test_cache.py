@@ -24,9 +24,13 @@ def cache(tmp_path, monkeypatch):
     return tmp_path / "cache"
 
 
+def weights(cache):
+    return set(cache.glob("llvmcache-weight-*"))
+
+
 def entries(cache):
     """A compile replaces its entry by a new file."""
-    return {path: path.stat().st_ino for path in cache.glob("llvmcache-*")}
+    return {path: path.stat().st_ino for path in set(cache.glob("llvmcache-*")) - weights(cache)}
 
 
 def add(amount, **options):
@@ -84,6 +88,7 @@ def test_weights_and_options_are_part_of_the_key(cache, monkeypatch):
         tenon.compile(MODEL, {"arg1": X}, **options)
     add(1)
     assert len(entries(cache)) == len(settings) + 1
+    assert len(weights(cache)) == 2
 
 
 def test_the_least_recently_used_make_room(cache):
@@ -93,17 +98,41 @@ def test_the_least_recently_used_make_room(cache):
         add(amount)
         add(0)
     assert first < entries(cache).items()
-    assert sum(path.stat().st_size for path in entries(cache)) <= 1 << 20
+    assert sum(path.stat().st_size for path in cache.iterdir()) <= 1 << 20
 
 
-@pytest.mark.parametrize("at", [100, -100])
-def test_a_damaged_entry_is_compiled_again(cache, at):
+def flipped(whole, at):
+    return whole[:at] + bytes([whole[at] ^ 64]) + whole[at + 1 :]
+
+
+DAMAGE = {
+    "first word": lambda whole: flipped(whole, 7),
+    "second word": lambda whole: flipped(whole, 8),
+    "early": lambda whole: flipped(whole, 100),
+    "late": lambda whole: flipped(whole, -100),
+    "halved": lambda whole: whole[: len(whole) // 2],
+    "longer": lambda whole: whole + bytes(64),
+    "empty": lambda whole: b"",
+}
+
+
+@pytest.mark.parametrize("files", [entries, weights])
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_damaged_file_is_compiled_again(cache, files, damage):
     add(1)
-    (path,) = entries(cache)
+    (path,) = files(cache)
     whole = path.read_bytes()
-    path.write_bytes(whole[:at] + bytes([whole[at] ^ 64]) + whole[at + 1 :])
+    path.write_bytes(DAMAGE[damage](whole))
     add(1)
     assert path.read_bytes() == whole
+
+
+def test_an_entry_whose_weight_was_pruned_is_compiled_again(cache):
+    add(1)
+    (path,) = weights(cache)
+    path.unlink()
+    add(1)
+    assert path.exists()
 
 
 def test_processes_share_it_while_they_evict_each_other(cache, cli, tmp_path):

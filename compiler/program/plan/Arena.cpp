@@ -1,7 +1,7 @@
 // Lays storages out in one arena, by acting out a run with a first-fit allocator. It does not look
 // ahead, so a small storage that lives long may split a gap that a later, large one needed.
 #include "compiler/program/plan/MemoryPlan.h"
-#include "compiler/program/write/Weights.h"
+#include "format/Weights.h"
 
 #include <map>
 

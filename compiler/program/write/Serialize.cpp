@@ -8,6 +8,7 @@
 #include "compiler/support/Pass.h"
 #include "format/Checksum.h"
 #include "format/Collectives.h"
+#include "format/Weights.h"
 
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -47,9 +48,11 @@ class Writer {
 public:
   explicit Writer(func::FuncOp entry)
       : entry(entry), plan(assignStorage(entry)), arenaBytes(layOutArena(entry, plan)) {
-    for (Storage &storage : plan.storages)
-      if (storage.space == fb::Space::Weights)
-        storage.offset = weights.add(cast<program::ConstantOp>(storage.birth).getValue());
+    for (bool isLarge : {false, true})
+      for (Storage &storage : plan.storages)
+        if (storage.space == fb::Space::Weights &&
+            (uint64_t(storage.bytes) >= largeWeightBytes) == isLarge)
+          storage.offset = weights.add(cast<program::ConstantOp>(storage.birth).getValue());
   }
 
   FailureOr<base::Buffer> write() {

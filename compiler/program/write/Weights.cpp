@@ -2,6 +2,7 @@
 
 #include "compiler/support/Constants.h"
 #include "compiler/support/Types.h"
+#include "format/Weights.h"
 
 #include "mlir/IR/DialectResourceBlobManager.h"
 

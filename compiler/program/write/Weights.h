@@ -39,7 +39,4 @@ private:
   uint64_t end = 0;
 };
 
-/// Of every weight and every tensor in the arena: a cache line, and the widest vector.
-inline constexpr int64_t tensorAlignment = 64;
-
 } // namespace tenon
