@@ -30,7 +30,9 @@ void writeFile(const fs::path &path, std::span<const std::span<const std::byte>>
     return fill(Descriptor(open(path.c_str(), O_WRONLY | O_CLOEXEC), purpose));
 
   // A link is written through, not replaced.
-  fs::path target = fs::exists(path, unknown) ? fs::canonical(path) : "." / path;
+  fs::path target = fs::canonical(path, unknown);
+  if (target.empty())
+    target = "." / path;
   fs::path folder = target.parent_path(), draft = folder / draftName();
   // A file without a name leaves nothing behind if the process is killed. Not all systems have it.
   int unnamed = open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);

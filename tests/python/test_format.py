@@ -136,7 +136,7 @@ def commands_of(image):
 
 
 def seal(image):
-    """Renews the checksum of a file without weights."""
+    """Renews the checksum of what precedes a file's weights."""
     image[-8:] = struct.pack("<Q", checksum(np.frombuffer(image[:-8], "u1")))
 
 
@@ -158,6 +158,27 @@ def test_a_forged_program_shows_no_memory_that_it_did_not_write(skipped, cli, tm
     dirty_heap = os.environ | {"MALLOC_PERTURB_": "1"}
     cli("run", path, "--no-native", "--random", "-o", tmp_path / "y.npy", env=dirty_heap)
     assert np.load(tmp_path / "y.npy").tolist() == [0] * 64
+
+
+def test_forged_weights_may_overlap_while_another_program_shares_them(tmp_path):
+    weights = np.arange(3 * 8208, dtype="i4").reshape(3, -1)
+    model = """!t = tensor<8208xi32>
+    func.func @main(%x: !t, %a: !t, %b: !t, %c: !t) -> (!t, !t, !t) {
+      %0 = stablehlo.xor %x, %a : !t
+      %1 = stablehlo.xor %x, %b : !t
+      %2 = stablehlo.xor %x, %c : !t
+      return %0, %1, %2 : !t, !t, !t }"""
+    honest = tenon.compile(model, {f"arg{i + 1}": weights[i] for i in range(3)}, target="ttnn")
+    honest.save(path := tmp_path / "m.tenon")
+    head = bytearray(path.read_bytes()[: -weights.nbytes])
+    # The second weight moves half way into the third.
+    offset, moved = (struct.pack("<Q", 4 * elements) for elements in (8208, 12304))
+    assert head.count(offset) == 1
+    head = head.replace(offset, moved)
+    seal(head)
+    path.write_bytes(head + weights.tobytes())
+    results = tenon.load(path, native=False)(np.zeros(8208, "i4"))
+    np.testing.assert_array_equal(results, [weights[0], np.arange(8208) + 12304, weights[2]])
 
 
 def test_an_elementwise_op_of_a_later_release_is_refused(tmp_path):

@@ -45,13 +45,23 @@ def resident():
     return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
 
 
-def test_all_shapes_share_them_in_memory_and_in_the_cache(tmp_path, monkeypatch):
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
     monkeypatch.setenv("TENON_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.setenv("TENON_CACHE_MB", "1000")
+    return tmp_path / "cache"
+
+
+def files_of(cache):
+    """A compile replaces its entry by a new file."""
+    return {path: path.stat().st_ino for path in cache.glob("llvmcache-*")}
+
+
+def test_all_shapes_share_them_in_memory_and_in_the_cache(cache):
     w = whole_numbers(2048, 4096)
     inputs = [whole_numbers(rows, 2048) for rows in (1, 2, 3, 4, 5, 7, 12, 49)]
     expected = [x @ w for x in inputs]
-    # The second time, each shape comes from the cache.
+    files = []
     for _ in range(2):
         program = tenon.compile(layer("main", 2048, 4096), {"arg1": w})
         program(inputs[0])
@@ -59,7 +69,18 @@ def test_all_shapes_share_them_in_memory_and_in_the_cache(tmp_path, monkeypatch)
         for x, y in zip(inputs, expected, strict=True):
             np.testing.assert_array_equal(program(x), y)
         assert resident() - before < w.nbytes / 2
-        assert sum(path.stat().st_size for path in (tmp_path / "cache").iterdir()) < 1.1 * w.nbytes
+        files.append(files_of(cache))
+    assert files[0] == files[1], "the second program was compiled again"
+    assert sum(path.stat().st_size for path in cache.iterdir()) < 1.1 * w.nbytes
+
+
+def test_small_weights_that_differ_do_not_part_the_large_ones(cache):
+    for small in 3, 4, 5:
+        check_additions(*additions(5001, small, 7003, small + 10))
+    files = files_of(cache)
+    assert len(files) == 3 + 2
+    check_additions(*additions(5001, 3, 7003, 13))
+    assert files_of(cache) == files
 
 
 def test_saved_entries_share_them_once_loaded(tmp_path):
@@ -93,12 +114,12 @@ def test_a_file_has_one_layout_of_a_weight_for_any_rows(cpu, cli, tmp_path):
 @pytest.mark.parametrize("dtype, accumulator", [("f4", "f4"), ("bfloat16", "f4"), ("i1", "i4")])
 def test_few_rows_over_two_panels_at_once(dtype, accumulator):
     shapes = [(m, n) for m in (1, 2, 4) for n in (17, 32, 40, 63, 96, 101, 200)]
-    inputs = [whole_numbers(m, 300, seed=n, dtype=dtype) for m, n in shapes]
-    weights = [whole_numbers(300, n, seed=m, dtype=dtype) for m, n in shapes]
+    inputs = [whole_numbers(2, m, 300, seed=n, dtype=dtype) for m, n in shapes]
+    weights = [whole_numbers(2, 300, n, seed=m, dtype=dtype) for m, n in shapes]
 
     def products(inputs):
         pairs = zip(inputs, weights, strict=True)
-        return [jax.lax.dot(x, w, preferred_element_type=accumulator) for x, w in pairs]
+        return [jax.numpy.matmul(x, w, preferred_element_type=accumulator) for x, w in pairs]
 
     for result, x, w in zip(tenon.jit(products)(inputs), inputs, weights, strict=True):
         np.testing.assert_array_equal(result, x.astype(accumulator) @ w.astype(accumulator))

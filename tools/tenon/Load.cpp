@@ -29,7 +29,7 @@ std::vector<NamedTensor> readAll(const Options &options, const std::vector<std::
 
 Program compileModel(const Options &options, decltype(&compile) compiler = compileCached) {
   Buffer image = compiler(options.contents.text(), options.file, options.compile);
-  return naming(options.file, [&] { return Program(image, options.load); });
+  return naming(options.file, [&] { return Program(std::move(image), options.load); });
 }
 
 /// The tensors on the command line.

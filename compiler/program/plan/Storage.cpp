@@ -147,7 +147,10 @@ private:
       } else if (auto view = dyn_cast<program::ReshapeOp>(op)) {
         put(view, of(view.getInput()));
       } else if (auto constant = dyn_cast<program::ConstantOp>(op)) {
-        put(constant, add({.space = fb::Space::Weights, .birth = constant, .writable = false}));
+        put(constant, add({.space = fb::Space::Weights,
+                           .bytes = bytesOf(constant),
+                           .birth = constant,
+                           .writable = false}));
       } else {
         for (OpResult result : op.getResults()) {
           OpOperand *tied = tiedOperand(result);
