@@ -252,6 +252,14 @@ def test_wrong_operands_and_attributes_are_errors_that_name_the_op(rng):
     assert refused > len(cases) * 5
 
 
+def test_a_huge_unsigned_index_clamps_to_the_last_element(target):
+    x = torch.tensor([10.0, 20.0, 30.0])
+    index = np.array([1, 2**63, 2**64 - 1], np.uint64)
+    text = model("gather", [x, torch.zeros(3, dtype=torch.int64)], {"dim": 0}, [x])
+    program = tenon.compile(text.replace("3xi64", "3xui64"), target=target)
+    np.testing.assert_array_equal(program(x.numpy(), index), [20, 30, 30])
+
+
 def test_complex_numbers_are_not_rounded():
     attributes = {"rounding": '"nearest_even"', "overflow": '"wrap"'}
     with pytest.raises(tenon.Error, match=r"ttir.convert.* cannot round elements of .complex<f32>"):
