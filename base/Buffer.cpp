@@ -10,6 +10,7 @@
 #include <mutex>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <utility>
 
 namespace tenon::base {
 namespace {
@@ -42,13 +43,25 @@ Pages mapPages(size_t size) {
   return all.subspan(head, length);
 }
 
-/// The deleter of anonymous pages.
+using Owner = std::shared_ptr<std::byte>;
+
+/// The deleter of anonymous pages. It can hand its first pages to other owners.
 struct Mapping {
   void operator()(std::byte *) const { unmap(pages); }
 
-  /// Hands the pages before `end` to an owner of their own.
-  std::shared_ptr<std::byte> detachBefore(const std::byte *end) {
-    Pages front = pages.first(std::min<size_t>(end - pages.data(), pages.size()));
+  /// The pages that lie wholly before `end`.
+  Owner detachBefore(const std::byte *end) {
+    size_t pageCount = (end - pages.data()) / getpagesize();
+    return detachPages(pageCount);
+  }
+
+  /// After that, the page that `end` cuts in two, if it cuts one.
+  Owner detachPageAround(const std::byte *end) {
+    return end > pages.data() ? detachPages(1) : nullptr;
+  }
+
+  Owner detachPages(size_t count) {
+    Pages front = pages.first(std::min(count * getpagesize(), pages.size()));
     pages = pages.subspan(front.size());
     return {front.data(), Mapping{front}};
   }
@@ -169,29 +182,29 @@ Buffer Buffer::copyOf(std::span<const std::byte> bytes) {
 
 std::vector<Buffer> Buffer::split(std::span<const size_t> starts) && {
   Mapping *mapping = isUnique() ? std::get_deleter<Mapping>(bytes) : nullptr;
-  auto pageBytes = size_t(getpagesize());
+  Buffer whole = std::exchange(*this, {});
   std::vector<Buffer> slices;
-  // The page in which the last slice ended, and so perhaps the first of the next.
-  std::shared_ptr<std::byte> edge;
   for (size_t i = 0; i < starts.size(); ++i) {
-    bool isLast = i + 1 == starts.size();
-    size_t end = isLast ? size() : starts[i + 1];
-    Buffer &piece = slices.emplace_back(slice(starts[i], end - starts[i]));
-    if (!mapping)
-      continue;
-    auto owners = std::make_shared<std::vector<std::shared_ptr<std::byte>>>(1, edge);
-    if (isLast) {
-      owners->push_back(bytes);
-    } else if (data() + end > mapping->pages.data()) {
-      size_t intoPage = reinterpret_cast<uintptr_t>(data() + end) % pageBytes;
-      std::byte *edgeStart = data() + end - intoPage;
-      owners->push_back(mapping->detachBefore(edgeStart));
-      edge = intoPage ? mapping->detachBefore(edgeStart + pageBytes) : nullptr;
+    size_t end = i + 1 < starts.size() ? starts[i + 1] : whole.size();
+    slices.push_back(whole.slice(starts[i], end - starts[i]));
+  }
+  if (!mapping)
+    return slices;
+
+  // The page in which the previous slice ended.
+  Owner edge;
+  for (Buffer &part : slices) {
+    auto owners = std::make_shared<std::vector<Owner>>(1, edge);
+    std::byte *end = part.data() + part.size();
+    if (&part == &slices.back()) {
+      owners->push_back(whole.bytes);
+    } else if (end > mapping->pages.data()) {
+      owners->push_back(mapping->detachBefore(end));
+      edge = mapping->detachPageAround(end);
       owners->push_back(edge);
     }
-    piece.bytes = {owners, piece.data()};
+    part.bytes = {owners, part.data()};
   }
-  *this = {};
   return slices;
 }
 

@@ -48,11 +48,15 @@ class Writer {
 public:
   explicit Writer(func::FuncOp entry)
       : entry(entry), plan(assignStorage(entry)), arenaBytes(layOutArena(entry, plan)) {
-    for (bool isLarge : {false, true})
-      for (Storage &storage : plan.storages)
-        if (storage.space == fb::Space::Weights &&
-            (uint64_t(storage.bytes) >= largeWeightBytes) == isLarge)
-          storage.offset = weights.add(cast<program::ConstantOp>(storage.birth).getValue());
+    std::vector<Storage *> small, large;
+    for (Storage &storage : plan.storages) {
+      bool isLarge = uint64_t(storage.bytes) >= largeWeightBytes;
+      if (storage.space == fb::Space::Weights)
+        (isLarge ? large : small).push_back(&storage);
+    }
+    // The large ones go last, so that the runtime can cut each off by itself.
+    for (Storage *storage : llvm::concat<Storage *>(small, large))
+      storage->offset = weights.add(cast<program::ConstantOp>(storage->birth).getValue());
   }
 
   FailureOr<base::Buffer> write() {

@@ -82,12 +82,14 @@ int64_t panelWidthOf(ttir::DotGeneralOp op, const Target &target) {
 
 RegisterTile chooseRegisterTile(ttir::DotGeneralOp op, const Target &target, int64_t rows) {
   bool isPacked = op->hasAttr(packedAttr);
-  int64_t panel = quickestWidth(op, target, isPacked ? manyRows : shapeOf(op)[1]);
+  int lanes = lanesOf(op, target);
+  // In vectors. Packing has already fixed it for weights.
+  int64_t panel =
+      isPacked ? panelWidthOf(op, target) / lanes : quickestWidth(op, target, shapeOf(op)[1]);
   llvm::SmallVector<int64_t> widths = {panel};
   if (isPacked)
     widths.push_back(2 * panel);
   Size tile = quickestTile({rows, vectorsPerRow(op, target)}, widths, target.vectorRegisters);
-  int lanes = lanesOf(op, target);
   return {tile.rows, tile.vectors * lanes, panel * lanes, lanes};
 }
 
