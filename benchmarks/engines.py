@@ -3,7 +3,7 @@
 import os
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -17,8 +17,13 @@ Build = Callable[[Any], Model]
 Run = Callable[[], Any]
 
 
-def lower(build: Build) -> tuple[Any, list[np.ndarray], list[np.ndarray]]:
-    """Lowers with JAX. The program's arguments are the inputs, then the weights."""
+def lower(
+    build: Build, symbols: Sequence[str] = ()
+) -> tuple[Any, list[np.ndarray], list[np.ndarray]]:
+    """Lowers with JAX. The program's arguments are the inputs, then the weights.
+
+    With `symbols` for the first dimensions of the only input, it exports for every size.
+    """
     nn = JaxLayers()
     function, inputs = build(nn)
     weights = nn.weights
@@ -27,7 +32,13 @@ def lower(build: Build) -> tuple[Any, list[np.ndarray], list[np.ndarray]]:
         nn.weights = list(arguments[len(inputs) :])
         return function(*arguments[: len(inputs)])
 
-    return nn.jax.jit(main, keep_unused=True).lower(*inputs, *weights), inputs, weights
+    jitted = nn.jax.jit(main, keep_unused=True)
+    if not symbols:
+        return jitted.lower(*inputs, *weights), inputs, weights
+    (x,) = inputs
+    shape = nn.jax.export.symbolic_shape(", ".join([*symbols, "..."]), like=x.shape)
+    exported = nn.jax.export.export(jitted)(nn.jax.ShapeDtypeStruct(shape, x.dtype), *weights)
+    return exported, inputs, weights
 
 
 def name_arguments(arrays: list[np.ndarray], first: int = 0) -> dict[str, np.ndarray]:
@@ -69,7 +80,7 @@ def xla_frozen(build: Build) -> Run:
     return lambda: program(*arguments).block_until_ready()
 
 
-def _torch_module(build: Build) -> tuple[Any, tuple[Any, ...]]:
+def torch_module(build: Build) -> tuple[Any, tuple[Any, ...]]:
     import torch
 
     torch.set_grad_enabled(False)
@@ -83,7 +94,7 @@ def _torch_module(build: Build) -> tuple[Any, tuple[Any, ...]]:
 
 
 def torch_eager(build: Build) -> Run:
-    module, inputs = _torch_module(build)
+    module, inputs = torch_module(build)
     return lambda: module(*inputs)
 
 
@@ -91,7 +102,7 @@ def torch_inductor(build: Build) -> Run:
     import torch
     from torch.fx.experimental.proxy_tensor import make_fx
 
-    module, inputs = _torch_module(build)
+    module, inputs = torch_module(build)
     # Tracing turns the captured weights into module constants, which freezing can pre-pack.
     graph = make_fx(module)(*inputs).eval()
     for name, buffer in list(graph.named_buffers()):
@@ -106,7 +117,7 @@ def torch_inductor(build: Build) -> Run:
 def _as_onnx(build: Build) -> Iterator[tuple[str, list[np.ndarray]]]:
     import torch
 
-    module, inputs = _torch_module(build)
+    module, inputs = torch_module(build)
     with tempfile.TemporaryDirectory() as folder:
         path = str(Path(folder) / "model.onnx")
         torch.onnx.export(module, inputs, path, opset_version=20, dynamo=False)

@@ -11,9 +11,13 @@ struct tenon_program {
   explicit tenon_program(const Program &loaded) : program(loaded) {
     auto add = [&](const auto &value, const std::string &label, bool donated) {
       const TensorType &type = value.type;
+      std::vector<const char *> &texts = dimensions.emplace_back();
+      for (const std::string &formula : value.formulas)
+        texts.push_back(formula.empty() ? nullptr : formula.c_str());
       tensors.push_back({names.emplace_back(value.name.empty() ? label : value.name).c_str(),
                          dtypes.emplace_back(info(type.element).numpy).c_str(), type.shape.data(),
-                         type.shape.size(), type.bytes(), donated});
+                         type.shape.size(), value.isOpen() ? 0 : type.bytes(), donated,
+                         texts.data()});
       alignments.push_back(alignmentOf(type.element));
     };
     for (const Input &input : program.inputs())
@@ -25,6 +29,7 @@ struct tenon_program {
   Program program;
   // Of the inputs, then the results.
   std::deque<std::string> names, dtypes;
+  std::deque<std::vector<const char *>> dimensions;
   std::vector<tenon_tensor> tensors;
   std::vector<size_t> alignments;
 };
@@ -105,10 +110,35 @@ const tenon_tensor *tenon_result(const tenon_program *program, size_t index) {
                                              : nullptr;
 }
 
+tenon_program *tenon_specialize(const tenon_program *program, const int64_t *const *shapes,
+                                size_t input_count) {
+  tenon_program *closed = nullptr;
+  status([&] {
+    require(program && (shapes || !input_count), "a pointer is null");
+    const std::vector<Input> &inputs = program->program.inputs();
+    if (input_count != inputs.size())
+      fail("expected ", inputs.size(), " shapes, given ", input_count);
+    std::vector<TensorType> types;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      TensorType &type = types.emplace_back(inputs[i].type);
+      if (shapes[i])
+        std::copy_n(shapes[i], type.rank(), type.shape.begin());
+      else if (inputs[i].isOpen())
+        fail(inputs[i].title(), " is ", inputs[i].str(), " and needs a shape");
+    }
+    Program sized = program->program.forInputs(types);
+    sized.prepare();
+    closed = new tenon_program(sized);
+  });
+  return closed;
+}
+
 int tenon_run(const tenon_program *program, const tenon_buffer *inputs, size_t input_count,
               const tenon_buffer *results, size_t result_count) {
   return status([&] {
     require(program && (inputs || !input_count) && (results || !result_count), "a pointer is null");
+    require(!program->program.isOpen(),
+            "the program has open dimensions; run what tenon_specialize gives");
     if (input_count != tenon_input_count(program) || result_count != tenon_result_count(program))
       fail("expected ", tenon_input_count(program), " inputs and ", tenon_result_count(program),
            " results, given ", input_count, " and ", result_count);

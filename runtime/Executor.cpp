@@ -13,6 +13,11 @@ struct Executor::Frame {
   void *scratch;
   /// The address of each of the schedule's operands.
   std::vector<void *> buffers;
+  /// The serial number of the plan that those are for.
+  uint64_t plan = 0;
+
+  void clear(const Plan &plan, void *const *resultData) const;
+  void bindExternal(const Schedule &schedule, void *const *inputData, void *const *resultData);
 };
 
 /// One walk through the steps.
@@ -86,37 +91,25 @@ private:
   Device *device;
 };
 
-Executor::Executor(const fb::Program &program, Schedule steps, const Pieces &pieces,
-                   std::span<const Result> results, bool isTrusted)
-    : program(program), pieces(pieces), results(results), isTrusted(isTrusted),
-      schedule(std::move(steps)) {
-  for (size_t number = 0; number < schedule.operands.size(); ++number)
-    if (schedule.operands[number].isExternal())
-      external.push_back(number);
-}
+Executor::Executor(const fb::Program &program, const Pieces &pieces, bool isTrusted)
+    : program(program), pieces(pieces), isTrusted(isTrusted) {}
 
 Executor::~Executor() {
   for (std::atomic<Frame *> &slot : idleFrames)
     delete slot.load();
 }
 
-double Executor::workspaceBytes() const {
-  if (schedule.scratchBytes == 0)
-    return schedule.workspaceBytes;
-  return schedule.workspaceBytes + double(schedule.scratchBytes) * threadCount();
-}
-
-void Executor::link() {
-  if (linked.load(std::memory_order_acquire))
+void Executor::link(Plan *plan) {
+  if (plan && plan->isLinked.load(std::memory_order_acquire))
     return;
   DelayFork delay;
   std::lock_guard lock(linking);
-  if (linked)
-    return;
   if (program.native() && !native)
     native.emplace(*program.native());
-  link(schedule.body);
-  linked = true;
+  if (!plan || plan->isLinked)
+    return;
+  link(plan->schedule.body);
+  plan->isLinked = true;
 }
 
 void Executor::link(Steps &steps) {
@@ -128,28 +121,37 @@ void Executor::link(Steps &steps) {
   }
 }
 
-std::unique_ptr<Executor::Frame> Executor::makeFrame() const {
+/// A frame keeps the largest memory that it has needed, so sizes that take turns allocate nothing.
+void Executor::fit(Frame &frame, const Plan &plan) const {
   constexpr size_t cacheLineBytes = 64;
-  size_t arenaBytes = alignUp(program.arena_bytes(), cacheLineBytes);
-  auto frame = std::make_unique<Frame>();
-  frame->memory = Buffer::allocate(arenaBytes + schedule.scratchBytes);
-  frame->scratch = frame->memory.data() + arenaBytes;
+  const Schedule &schedule = plan.schedule;
+  size_t arenaBytes = alignUp(schedule.arenaBytes, cacheLineBytes);
+  size_t bytes = arenaBytes + schedule.scratchBytes;
+  if (frame.plan == 0 || frame.memory.size() < bytes) {
+    frame.memory = {}; // The old and the new are never held together.
+    frame.memory = Buffer::allocate(bytes);
+  }
+  frame.scratch = frame.memory.data() + arenaBytes;
+
+  frame.buffers.clear();
   for (const Operand &operand : schedule.operands) {
     if (operand.space == fb::Space::Weights)
-      frame->buffers.push_back(pieces.weightAt(operand.offset));
+      frame.buffers.push_back(pieces.weightAt(operand.offset));
     else if (operand.space == fb::Space::Arena)
-      frame->buffers.push_back(frame->memory.data() + operand.offset);
+      frame.buffers.push_back(frame.memory.data() + operand.offset);
     else
-      frame->buffers.push_back(nullptr);
+      frame.buffers.push_back(nullptr);
   }
-  return frame;
+  for (uint32_t number : schedule.symbols)
+    frame.buffers[number] = const_cast<int64_t *>(plan.sizes.data());
+  frame.plan = plan.serial;
 }
 
 std::unique_ptr<Executor::Frame> Executor::takeFrame() {
   for (std::atomic<Frame *> &slot : idleFrames)
     if (Frame *idle = slot.exchange(nullptr))
       return std::unique_ptr<Frame>(idle);
-  return makeFrame();
+  return std::make_unique<Frame>();
 }
 
 /// The frame goes into the first slot, and what it displaces moves on, so the next run gets the one
@@ -163,30 +165,35 @@ void Executor::keepFrame(std::unique_ptr<Frame> frame) {
   }
 }
 
-void Executor::clear(Frame &frame, void *const *resultData) const {
-  std::fill_n(frame.memory.data(), frame.memory.size(), std::byte());
+void Executor::Frame::clear(const Plan &plan, void *const *resultData) const {
+  const std::vector<Result> &results = plan.interface.allResults;
+  std::fill_n(memory.data(), memory.size(), std::byte());
   for (size_t i = 0; i < results.size(); ++i)
     if (results[i].inInput < 0)
       std::fill_n(static_cast<std::byte *>(resultData[i]), results[i].type.bytes(), std::byte());
 }
 
-void Executor::bindExternal(Frame &frame, void *const *inputData, void *const *resultData) const {
-  for (uint32_t number : external) {
+void Executor::Frame::bindExternal(const Schedule &schedule, void *const *inputData,
+                                   void *const *resultData) {
+  for (uint32_t number : schedule.external) {
     const Operand &operand = schedule.operands[number];
     void *const *data = operand.space == fb::Space::Input ? inputData : resultData;
     void *address = static_cast<std::byte *>(data[operand.index]) + operand.offset;
     // An idle store would take the line from the workers' caches.
-    if (frame.buffers[number] != address)
-      frame.buffers[number] = address;
+    if (buffers[number] != address)
+      buffers[number] = address;
   }
 }
 
-void Executor::run(void *const *inputData, void *const *resultData, const Observer &observer,
-                   Device *device) {
+void Executor::run(const Plan &plan, void *const *inputData, void *const *resultData,
+                   const Observer &observer, Device *device) {
+  const Schedule &schedule = plan.schedule;
   std::unique_ptr<Frame> frame = takeFrame();
+  if (frame->plan != plan.serial)
+    fit(*frame, plan);
   if (!isTrusted)
-    clear(*frame, resultData);
-  bindExternal(*frame, inputData, resultData);
+    frame->clear(plan, resultData);
+  frame->bindExternal(schedule, inputData, resultData);
   try {
     Run(*frame, schedule.scratchBytes, observer, device).runSteps(schedule.body);
   } catch (...) {

@@ -48,11 +48,9 @@ private:
 
 /// The offsets of the large weights. A file may make its tensors overlap, and no cut goes through
 /// one.
-std::vector<uint64_t> findCuts(std::span<const Operand> operands) {
-  std::vector<Operand> weights;
-  std::ranges::copy_if(operands, std::back_inserter(weights), [](const Operand &operand) {
-    return operand.space == fb::Space::Weights && operand.bytes > 0;
-  });
+std::vector<uint64_t> findCuts(std::span<const Operand> tensors) {
+  std::vector<Operand> weights(tensors.begin(), tensors.end());
+  std::erase_if(weights, [](const Operand &weight) { return weight.bytes == 0; });
   std::ranges::sort(weights, {}, &Operand::offset);
   std::vector<uint64_t> cuts;
   uint64_t end = 0;
@@ -67,9 +65,9 @@ std::vector<uint64_t> findCuts(std::span<const Operand> operands) {
 
 } // namespace
 
-Pieces::Pieces(Buffer image, std::span<const Operand> operands)
+Pieces::Pieces(Buffer image, std::span<const Operand> weights)
     : weightsOffset(fb::GetProgram(image.data())->weights_offset()), starts{0} {
-  for (uint64_t cut : findCuts(operands))
+  for (uint64_t cut : findCuts(weights))
     starts.push_back(weightsOffset + cut);
   pieces = std::move(image).split(starts);
 }

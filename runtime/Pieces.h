@@ -10,8 +10,8 @@ namespace tenon::runtime {
 class Pieces {
 public:
   Pieces() = default;
-  /// `operands` are those of the program in `image`. The first piece stays where it lies.
-  Pieces(Buffer image, std::span<const Operand> operands);
+  /// `weights` are those of the program in `image`. The first piece stays where it lies.
+  Pieces(Buffer image, std::span<const Operand> weights);
 
   /// Gives up each large weight that another program has too, and offers the rest to later ones.
   /// Nothing else may be able to change or free their memory.

@@ -5,6 +5,7 @@
 #include "base/FloatMode.h"
 #include "base/Machine.h"
 #include "format/Checksum.h"
+#include "format/Collectives.h"
 #include "runtime/Executor.h"
 #include "runtime/Image.h"
 #include "runtime/Variables.h"
@@ -16,37 +17,44 @@
 
 namespace tenon::runtime {
 
+std::string Port::str() const {
+  std::string text = "tensor<";
+  for (size_t dim = 0; dim < type.shape.size(); ++dim)
+    text += type.shape[dim] == open ? join('[', formulas[dim], "]x") : join(type.shape[dim], 'x');
+  return text.append(info(type.element).name) + ">";
+}
+
 void Input::check(const TensorType &given) const {
-  if (given != type)
-    fail("argument ", label, name.empty() ? "" : " (" + name + ")", ": expected ", type.str(),
-         ", given ", given.str());
+  auto fits = [](int64_t size, int64_t expected) {
+    return size >= 0 && (expected == open || size == expected);
+  };
+  if (given.element != type.element || !std::ranges::equal(given.shape, type.shape, fits))
+    fail("argument ", title(), ": expected ", str(), ", given ", given.str());
 }
 
 struct Program::Loaded {
   Pieces pieces;
-  /// The caller's, and the executor's, which go on with the variables.
-  std::vector<Input> inputs, allInputs;
-  std::vector<Result> results, allResults;
+  std::optional<Interface> interface;
+  PlanCache plans;
   std::optional<Executor> executor;
   std::unique_ptr<Device> device;
   /// Whether the device's last run has not ended well. A fork may leave it so, in the child.
   bool isRunUnfinished = false;
   std::shared_ptr<Variables> variables = std::make_shared<Variables>();
 
-  /// As a double, since a damaged file's sizes may add up to anything.
-  double memoryBytes = 0;
   uint64_t memoryLimit = 0;
 
   int ranks = 1;
   /// By which the ranks see that they all run the same program.
   uint64_t checksum = 0;
 
-  void execute(void *const *inputs, void *const *results, const Observer &observer) {
+  void execute(const Plan &plan, void *const *inputs, void *const *results,
+               const Observer &observer) {
     auto run = [&] {
       if (device)
-        executeOnDevice(inputs, results, observer);
+        executeOnDevice(plan, inputs, results, observer);
       else
-        executor->run(inputs, results, observer, /*device=*/nullptr);
+        executor->run(plan, inputs, results, observer, /*device=*/nullptr);
     };
     if (ranks == 1)
       run();
@@ -56,8 +64,9 @@ struct Program::Loaded {
 
   /// Gives the executor the variables' values after the caller's inputs, and the memory for their
   /// next values after the caller's results.
-  void executeWithVariables(void *const *inputData, void *const *resultData,
+  void executeWithVariables(const Plan &plan, void *const *inputData, void *const *resultData,
                             const Observer &observer) {
+    const auto &[inputs, allInputs, results, allResults] = plan.interface;
     std::vector<void *> data;
     data.reserve(allInputs.size() + allResults.size());
     data.insert(data.end(), inputData, inputData + inputs.size());
@@ -66,7 +75,7 @@ struct Program::Loaded {
     data.insert(data.end(), resultData, resultData + results.size());
     for (const Buffer &value : variables->next())
       data.push_back(value.data());
-    execute(data.data(), data.data() + allInputs.size(), observer);
+    execute(plan, data.data(), data.data() + allInputs.size(), observer);
 
     // A next value may have been left in a donated input.
     for (size_t i = 0; i < variables->next().size(); ++i) {
@@ -78,65 +87,26 @@ struct Program::Loaded {
     variables->advance();
   }
 
-  void executeOnDevice(void *const *inputs, void *const *results, const Observer &observer) {
+  void executeOnDevice(const Plan &plan, void *const *inputs, void *const *results,
+                       const Observer &observer) {
     DelayFork delay;
     if (isRunUnfinished)
       device->finish(/*succeeded=*/false);
     isRunUnfinished = true;
-    executor->run(inputs, results, observer, device.get());
+    executor->run(plan, inputs, results, observer, device.get());
     isRunUnfinished = false;
   }
 
-  void measureMemory(const fb::Program &program) {
-    uint64_t fileBytes = program.weights_offset() + program.weights_bytes();
-    memoryBytes = double(fileBytes) + program.arena_bytes() + executor->workspaceBytes();
-    for (const Input &input : allInputs)
-      memoryBytes += input.type.bytes();
-    for (const Result &result : allResults)
-      if (result.inInput < 0)
-        memoryBytes += result.type.bytes();
-  }
-
-  void requireMemory() const {
-    if (memoryBytes > double(memoryLimit))
-      fail("a run of the program needs ", std::fixed, std::setprecision(0), memoryBytes,
+  void requireMemory(const Plan &plan) const {
+    if (plan.memoryBytes > double(memoryLimit))
+      fail("a run of the program needs ", std::fixed, std::setprecision(0), plan.memoryBytes,
            " bytes, but the limit on its memory (--max-memory) is ", memoryLimit);
   }
 
-  void loadInputs(const fb::Program &program) {
-    for (const fb::Input *input : *program.inputs())
-      inputs.push_back({.type = readType(*input),
-                        .label = "arg" + std::to_string(input->position()),
-                        .name = flatbuffers::GetString(input->name()),
-                        .donated = input->donated()});
-  }
-
-  void loadResults(const fb::Program &program) {
-    for (const fb::Result *result : *program.results()) {
-      TensorType type = readType(*result);
-      int64_t inInput = result->in_input();
-      require(inInput < 0 || canHold(inInput, type),
-              "a result lies in an input that is not donated, or not of its size");
-      results.push_back(
-          {.type = type, .name = flatbuffers::GetString(result->name()), .inInput = int(inInput)});
-    }
-  }
-
-  bool canHold(size_t input, const TensorType &result) const {
-    return input < inputs.size() && inputs[input].donated &&
-           inputs[input].type.bytes() == result.bytes();
-  }
-
-  /// They are the last inputs and results, which the caller then no longer sees.
+  /// They are the last inputs and results, which the caller does not see.
   void loadVariables(const fb::Program &program) {
-    size_t count = flatbuffers::VectorLength(program.variables());
-    require(count <= std::min(inputs.size(), results.size()),
-            "a variable is not an input and result");
-    allInputs = inputs;
-    allResults = results;
-    inputs.resize(inputs.size() - count);
-    results.resize(results.size() - count);
-    for (size_t i = 0; i < count; ++i) {
+    const auto &[inputs, allInputs, results, allResults] = *interface;
+    for (size_t i = 0; i < allInputs.size() - inputs.size(); ++i) {
       const Input &input = allInputs[inputs.size() + i];
       const Result &result = allResults[results.size() + i];
       const auto &value = *program.variables()->Get(i)->initial_value();
@@ -150,30 +120,33 @@ struct Program::Loaded {
 
 Program::Program(Buffer image, const LoadOptions &options) : loaded(std::make_shared<Loaded>()) {
   const fb::Program &program = verifyImage(image, options);
-  DelayFork delay; // The ops' tables are built at their first use.
-  Schedule schedule;
-  try {
-    loaded->loadInputs(program);
-    loaded->loadResults(program);
+  naming("the program is malformed", [&] {
+    require(program.ranks() >= 1 && program.ranks() <= mostRanks, "the rank count is out of range");
+    verifyFormulas(program);
+    loaded->interface.emplace(program);
     loaded->loadVariables(program);
-    schedule = makeSchedule(program, loaded->allInputs, loaded->allResults);
-  } catch (const Error &error) {
-    fail("the program is malformed: ", error.what());
+  });
+  if (loaded->interface->isOpen()) {
+    naming("the program is malformed", [&] { verifyReferences(program); });
+  } else {
+    std::vector<TensorType> types;
+    for (const Input &input : inputs())
+      types.push_back(input.type);
+    plan = std::make_shared<Plan>(program, *loaded->interface, types);
   }
+  auto weights = naming("the program is malformed", [&] { return weightsOf(program); });
   loaded->ranks = int(program.ranks());
   std::memcpy(&loaded->checksum, image.data() + program.weights_offset() - sealBytes, sealBytes);
 
   // A mapped file could change under another program, and the system shares its pages anyway.
   bool ownsImage = image.isUnique() && !options.mmap;
-  loaded->pieces = Pieces(std::move(image), schedule.operands);
+  loaded->pieces = Pieces(std::move(image), weights);
   if (ownsImage)
     loaded->pieces.share();
-  loaded->executor.emplace(program, std::move(schedule), loaded->pieces, loaded->allResults,
-                           /*isTrusted=*/options.native);
-  loaded->measureMemory(program);
+  loaded->executor.emplace(program, loaded->pieces, /*isTrusted=*/options.native);
   loaded->memoryLimit = options.maxMemory ? options.maxMemory : usableMemory();
-  if (options.maxMemory)
-    loaded->requireMemory();
+  if (options.maxMemory && plan)
+    loaded->requireMemory(*plan);
 }
 
 Buffer openFile(const std::filesystem::path &path, const LoadOptions &options) {
@@ -197,15 +170,61 @@ Program Program::load(const std::filesystem::path &path, const LoadOptions &opti
   return naming(path.string(), [&] { return Program(std::move(image), options); });
 }
 
+/// A copy of a file's first piece, in which the inputs have the shapes of `inputs`.
+static Buffer withShapes(const Buffer &head, std::span<const Input> inputs) {
+  Buffer copy = Buffer::copyOf(head.span());
+  const fb::Program &original = *fb::GetProgram(head.data());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const auto *stored =
+        reinterpret_cast<const std::byte *>(original.inputs()->Get(i)->shape()->Data());
+    std::ranges::copy(std::as_bytes(std::span(inputs[i].type.shape)),
+                      copy.data() + (stored - head.data()));
+  }
+  seal({copy.data(), original.weights_offset()});
+  return copy;
+}
+
 void Program::save(const std::filesystem::path &path) const {
+  std::vector<Buffer> all = pieces();
+  if (plan && loaded->interface->isOpen())
+    all.front() = withShapes(all.front(), inputs());
   std::vector<std::span<const std::byte>> spans;
-  for (const Buffer &piece : pieces())
+  for (const Buffer &piece : all)
     spans.push_back(piece.span());
   writeFile(path, spans);
 }
 
-const std::vector<Input> &Program::inputs() const { return loaded->inputs; }
-const std::vector<Result> &Program::results() const { return loaded->results; }
+Program Program::forInputs(std::span<const TensorType> types) const {
+  if (types.size() != inputs().size())
+    fail("expected ", inputs().size(), " inputs, given ", types.size());
+  Program closed = *this;
+  if (isOpen())
+    closed.plan = loaded->plans.get(flatbuffer(), *loaded->interface, types);
+  for (size_t i = 0; i < types.size(); ++i)
+    closed.inputs()[i].check(types[i]);
+  return closed;
+}
+
+Plan &Program::closedPlan() const {
+  if (plan)
+    return *plan;
+  const Input &input = *std::ranges::find_if(inputs(), &Input::isOpen);
+  fail(input.title(), " is ", input.str(), " and needs a shape");
+}
+
+Port Program::tensor(uint32_t number) const {
+  const fb::Tensor &stored = *flatbuffer().tensors()->Get(number);
+  return portOf(flatbuffer(), plan ? plan->sizes.typeOf(stored) : storedTypeOf(stored));
+}
+
+int64_t Program::resolve(int64_t stored) const { return closedPlan().sizes(stored); }
+
+const std::vector<Input> &Program::inputs() const {
+  return (plan ? plan->interface : *loaded->interface).inputs;
+}
+const std::vector<Result> &Program::results() const {
+  return (plan ? plan->interface : *loaded->interface).results;
+}
 int Program::ranks() const { return loaded->ranks; }
 const fb::Program &Program::flatbuffer() const { return *fb::GetProgram(pieces().front().data()); }
 const std::vector<Buffer> &Program::pieces() const { return loaded->pieces.all(); }
@@ -219,19 +238,31 @@ void Program::shareVariables(const Program &other) const {
   loaded->variables = other.loaded->variables;
 }
 
-void Program::use(std::unique_ptr<Device> device) const { loaded->device = std::move(device); }
+void Program::use(std::unique_ptr<Device> device) const {
+  require(!flatbuffer().symbols(),
+          "a device runs only programs that are compiled for fixed shapes");
+  loaded->device = std::move(device);
+}
 
 void Program::prepare() const {
   if (loaded->ranks > 1)
     requireRanks(loaded->ranks);
-  loaded->requireMemory();
-  loaded->executor->link();
+  if (plan)
+    loaded->requireMemory(*plan);
+  loaded->executor->link(plan.get());
 }
 
 std::vector<Tensor> Program::operator()(std::span<const Tensor> given,
                                         const Observer &observer) const {
   if (given.size() != inputs().size())
     fail("expected ", inputs().size(), " inputs, given ", given.size());
+  if (isOpen()) {
+    std::vector<TensorType> types;
+    for (const Tensor &tensor : given)
+      types.push_back(tensor.type);
+    return forInputs(types)(given, observer);
+  }
+
   std::vector<void *> data;
   for (size_t i = 0; i < given.size(); ++i) {
     inputs()[i].check(given[i].type);
@@ -252,8 +283,8 @@ std::vector<Tensor> Program::operator()(std::span<const Tensor> given,
 
 void Program::runInto(void *const *inputs, void *const *results) const {
   run(inputs, results);
-  for (size_t i = 0; i < loaded->results.size(); ++i) {
-    const Result &result = loaded->results[i];
+  for (size_t i = 0; i < this->results().size(); ++i) {
+    const Result &result = this->results()[i];
     if (result.inInput < 0)
       continue;
     const auto *source = static_cast<const std::byte *>(inputs[result.inInput]);
@@ -268,11 +299,11 @@ void Program::run(void *const *inputs, void *const *results, const Observer &obs
   DefaultFloatMode mode;
   bool hasState = !loaded->variables->types().empty() || loaded->device;
   if (!hasState) {
-    loaded->execute(inputs, results, observer);
+    loaded->execute(closedPlan(), inputs, results, observer);
     return;
   }
   std::lock_guard lock(loaded->variables->turn);
-  loaded->executeWithVariables(inputs, results, observer);
+  loaded->executeWithVariables(closedPlan(), inputs, results, observer);
 }
 
 } // namespace tenon::runtime

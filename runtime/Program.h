@@ -4,6 +4,7 @@
 #include "runtime/Base.h"
 #include "runtime/Device.h"
 
+#include <algorithm>
 #include <functional>
 #include <optional>
 
@@ -13,22 +14,38 @@ struct Program;
 
 namespace tenon::runtime {
 
-struct Input {
+/// An input or a result.
+struct Port {
+  /// In the shape, a dimension that depends on the call.
+  static constexpr int64_t open = -1;
+
+  bool isOpen() const { return std::ranges::count(type.shape, open) > 0; }
+  /// The type with its formulas, as in `tensor<[b]x[s - 1]x768xf32>`.
+  std::string str() const;
+
   TensorType type;
+  /// For each dimension: what it is in terms of the symbols if it is open, and otherwise nothing.
+  std::vector<std::string> formulas = {};
+  std::string name = {}; // The model's own, or empty.
+};
+
+struct Input : Port {
   std::string label; // `argN`, by its position in the model.
-  std::string name;  // The model's own, or empty.
   bool donated = false;
+
+  /// `arg0 (ids)`
+  std::string title() const { return name.empty() ? label : label + " (" + name + ")"; }
 
   bool isCalled(std::string_view key) const {
     return key == label || (key == name && !key.empty());
   }
-  /// Throws unless `given` is the input's type.
+  /// Throws unless `given` is the input's type, in which an open dimension may be any.
   void check(const TensorType &given) const;
 };
 
-struct Result {
-  TensorType type;
-  std::string name; // The model's own, or empty.
+struct Plan;
+
+struct Result : Port {
   int inInput = -1; // The donated input whose memory it takes over.
 };
 
@@ -59,10 +76,20 @@ public:
   /// nothing else has a share in them, large weights that other programs have too are kept once.
   explicit Program(Buffer image, const LoadOptions &options = {});
   static Program load(const std::filesystem::path &path, const LoadOptions &options = {});
+  /// The file of a program from `forInputs` takes only those inputs.
   void save(const std::filesystem::path &path) const;
 
   const std::vector<Input> &inputs() const;
   const std::vector<Result> &results() const;
+  /// Whether an input has an open dimension. Only `operator()` can then run the program itself.
+  bool isOpen() const { return !plan; }
+  /// The program for inputs of these types, which has no open dimension. It compiles nothing, and
+  /// shares all with this one. For recent types it allocates nothing. Throws if they do not suit.
+  Program forInputs(std::span<const TensorType> types) const;
+  /// What a size in the file stands for. Throws if the program is open.
+  int64_t resolve(int64_t stored) const;
+  /// The type of the file's tensor with this number, which a command must name.
+  Port tensor(uint32_t number) const;
   /// How many processes must run it together.
   int ranks() const;
   const fb::Program &flatbuffer() const;
@@ -94,7 +121,11 @@ public:
 
 private:
   struct Loaded;
+  Plan &closedPlan() const;
+
   std::shared_ptr<Loaded> loaded;
+  /// Null while the program is open.
+  std::shared_ptr<Plan> plan;
 };
 
 /// The threads that a kernel runs on, the caller among them, for all programs of the process.

@@ -42,13 +42,29 @@ ElementType selectorTypeOf(const Signature &signature) {
   return inputs[0].element;
 }
 
+/// A loop's condition and body, or a case's branches.
+std::vector<const fb::Block *> blocksOf(const fb::Command &command) {
+  if (const fb::WhileOp *loop = command.op_as_WhileOp())
+    return {loop->condition(), loop->body()};
+  const fb::CaseOp *choice = command.op_as_CaseOp();
+  if (!choice)
+    return {};
+  require(choice->branches()->size() > 0, "a CaseOp has no branch");
+  return {choice->branches()->begin(), choice->branches()->end()};
+}
+
 class Scheduler {
 public:
-  Scheduler(const fb::Program &program, std::span<const Input> inputs,
+  Scheduler(const fb::Program &program, const Sizes &sizes, std::span<const Input> inputs,
             std::span<const Result> results)
-      : program(program), inputs(inputs), results(results) {}
+      : program(program), sizes(sizes), inputs(inputs), results(results) {
+    schedule.arenaBytes = sizes(int64_t(program.arena_bytes()));
+  }
+
+  Operand locate(const fb::Tensor &tensor) const { return locate(tensor, sizes.typeOf(tensor)); }
 
   Schedule run() && {
+    require(schedule.arenaBytes < mostBytes, "the arena is larger than any memory");
     schedule.body = stepsOf(*program.body());
     return std::move(schedule);
   }
@@ -58,22 +74,10 @@ private:
     Steps steps;
     for (const fb::Command *command : *block.commands()) {
       steps.push_back(stepOf(*command));
-      steps.back().blocks = blocksOf(*command);
+      for (const fb::Block *inner : blocksOf(*command))
+        steps.back().blocks.push_back(stepsOf(*inner));
     }
     return steps;
-  }
-
-  std::vector<Steps> blocksOf(const fb::Command &command) {
-    std::vector<Steps> blocks;
-    if (const fb::WhileOp *loop = command.op_as_WhileOp()) {
-      blocks.push_back(stepsOf(*loop->condition()));
-      blocks.push_back(stepsOf(*loop->body()));
-    } else if (const fb::CaseOp *choice = command.op_as_CaseOp()) {
-      require(choice->branches()->size() > 0, "a CaseOp has no branch");
-      for (const fb::Block *branch : *choice->branches())
-        blocks.push_back(stepsOf(*branch));
-    }
-    return blocks;
   }
 
   /// Without its blocks. An error names the command.
@@ -101,11 +105,16 @@ private:
     // Each thread has its own, and there are at most 1024 threads.
     constexpr uint64_t mostScratchBytes = mostBytes / 1024;
     require(program.native(), "the file has no native library");
-    require(call.tasks() >= 0 && call.tasks() <= mostTasks, "the task count is out of range");
-    require(call.scratch_bytes() < mostScratchBytes, "the scratch is larger than any memory");
     step.symbol = call.symbol()->c_str();
-    step.tasks = call.tasks();
-    schedule.scratchBytes = std::max(schedule.scratchBytes, call.scratch_bytes());
+    step.tasks = sizes(call.tasks());
+    size_t scratchBytes = sizes(int64_t(call.scratch_bytes()));
+    require(step.tasks >= 0 && step.tasks <= mostTasks, "the task count is out of range");
+    require(scratchBytes < mostScratchBytes, "the scratch is larger than any memory");
+    schedule.scratchBytes = std::max(schedule.scratchBytes, scratchBytes);
+    if (program.symbols()) {
+      schedule.symbols.push_back(schedule.operands.size());
+      schedule.operands.push_back({fb::Space::Arena, 0, 0, 0});
+    }
   }
 
   void prepareLibraryOp(Step &step, const Signature &signature) {
@@ -134,13 +143,17 @@ private:
     require(schedule.operands.size() < program.weights_offset(),
             "commands share their lists of tensors");
     const fb::Tensor &tensor = *program.tensors()->Get(number);
-    TensorType type = readType(tensor);
-    schedule.operands.push_back(locate(tensor, type));
+    TensorType type = sizes.typeOf(tensor);
+    Operand operand = locate(tensor, type);
+    if (operand.isExternal())
+      schedule.external.push_back(schedule.operands.size());
+    schedule.operands.push_back(operand);
     return type;
   }
 
   Operand locate(const fb::Tensor &tensor, const TensorType &type) const {
-    Operand operand{tensor.space(), tensor.index(), tensor.offset(), type.bytes()};
+    uint64_t offset = sizes(int64_t(tensor.offset()));
+    Operand operand{tensor.space(), tensor.index(), offset, type.bytes()};
     if (operand.space == fb::Space::Result) {
       require(operand.index < results.size(), "a tensor lies in a result that does not exist");
       if (int input = results[operand.index].inInput; input >= 0) {
@@ -159,7 +172,7 @@ private:
   uint64_t bytesOfSpace(const Operand &operand) const {
     switch (operand.space) {
     case fb::Space::Arena:
-      return program.arena_bytes();
+      return schedule.arenaBytes;
     case fb::Space::Weights:
       return program.weights_bytes();
     case fb::Space::Input:
@@ -179,18 +192,58 @@ private:
   }
 
   const fb::Program &program;
+  const Sizes &sizes;
   std::span<const Input> inputs;
   std::span<const Result> results;
   Schedule schedule;
 };
 
+/// Counts the operands, which shared lists could make more than the file has bytes.
+void verifyReferences(const fb::Program &program, const fb::Block &block, uint64_t &operands) {
+  for (const fb::Command *command : *block.commands()) {
+    for (const auto *numbers : {command->inputs(), command->outputs()})
+      for (uint32_t number : *numbers) {
+        require(number < program.tensors()->size(), "a tensor does not exist");
+        require(++operands < program.weights_offset(), "commands share their lists of tensors");
+      }
+    for (const fb::Block *inner : blocksOf(*command)) {
+      require(command->inputs()->size() == 1, "a loop or a branch needs one input");
+      verifyReferences(program, *inner, operands);
+    }
+  }
+}
+
 } // namespace
 
-Schedule makeSchedule(const fb::Program &program, std::span<const Input> inputs,
+void verifyReferences(const fb::Program &program) {
+  for (const fb::Tensor *tensor : *program.tensors()) {
+    portOf(program, storedTypeOf(*tensor));
+    require(tensor->space() <= fb::Space::MAX, "a tensor lies in an unknown space");
+    require(tensor->space() != fb::Space::Input || tensor->index() < program.inputs()->size(),
+            "a tensor lies in an input that does not exist");
+  }
+  size_t variables = flatbuffers::VectorLength(program.variables());
+  for (const fb::Result *result : *program.results())
+    require(result->in_input() < int64_t(program.inputs()->size() - variables),
+            "a result lies in an input that does not exist");
+  uint64_t operands = 0;
+  verifyReferences(program, *program.body(), operands);
+}
+
+Schedule makeSchedule(const fb::Program &program, const Sizes &sizes, std::span<const Input> inputs,
                       std::span<const Result> results) {
-  require(program.arena_bytes() < mostBytes, "the arena is larger than any memory");
-  require(program.ranks() >= 1 && program.ranks() <= mostRanks, "the rank count is out of range");
-  return Scheduler(program, inputs, results).run();
+  return Scheduler(program, sizes, inputs, results).run();
+}
+
+std::vector<Operand> weightsOf(const fb::Program &program) {
+  // Loading cuts the weights into pieces, so their sizes cannot depend on a call.
+  Sizes none;
+  Scheduler scheduler(program, none, {}, {});
+  std::vector<Operand> weights;
+  for (const fb::Tensor *tensor : *program.tensors())
+    if (tensor->space() == fb::Space::Weights)
+      weights.push_back(scheduler.locate(*tensor));
+  return weights;
 }
 
 } // namespace tenon::runtime

@@ -1,7 +1,7 @@
 // A program's commands, checked once and made ready to run.
 #pragma once
 
-#include "runtime/Program.h"
+#include "runtime/Sizes.h"
 #include "runtime/host/ThreadPool.h"
 #include "runtime/ops/Ops.h"
 
@@ -46,6 +46,9 @@ struct Schedule {
   Steps body;
   /// Of all commands, end to end.
   std::vector<Operand> operands;
+  /// The numbers of the operands that are the caller's, and of those that are a kernel's symbols.
+  std::vector<uint32_t> external, symbols;
+  size_t arenaBytes = 0;
   /// The most that any kernel needs for each thread.
   size_t scratchBytes = 0;
   /// About the most that any library op allocates.
@@ -53,7 +56,13 @@ struct Schedule {
 };
 
 /// Throws if a tensor or a command is malformed.
-Schedule makeSchedule(const fb::Program &program, std::span<const Input> inputs,
+Schedule makeSchedule(const fb::Program &program, const Sizes &sizes, std::span<const Input> inputs,
                       std::span<const Result> results);
+
+/// What can be checked before a call gives the sizes: that all which a command names exists.
+void verifyReferences(const fb::Program &program);
+
+/// The tensors that lie in the weights, which are the same in every call. Throws likewise.
+std::vector<Operand> weightsOf(const fb::Program &program);
 
 } // namespace tenon::runtime

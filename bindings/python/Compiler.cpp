@@ -35,17 +35,19 @@ Options toOptions(const std::map<std::string, nb::object> &given) {
   return options;
 }
 
-/// The image; or, if some shapes are still open, the names of the inputs.
+/// The image; or, if some shapes are open and cannot stay so, the reason and the names of the
+/// inputs.
 nb::object compileModel(const nb::bytes &model, const std::string &fileName, const Options &chosen,
                         const nb::dict &weights, const StoredWeights &stored, std::string entry,
                         std::vector<std::string> donate, std::map<std::string, base::Dims> shapes,
-                        bool localShards) {
+                        bool localShards, bool keepsShapesOpen) {
   CompileOptions options;
   static_cast<Options &>(options) = chosen;
   options.entry = std::move(entry);
   options.donate = std::move(donate);
   options.shapes = std::move(shapes);
   options.localShards = localShards;
+  options.keepsShapesOpen = keepsShapesOpen;
 
   options.weights = stored.tensors;
   std::vector<DenseArray> arrays;
@@ -69,7 +71,7 @@ nb::object compileModel(const nb::bytes &model, const std::string &fileName, con
         throw nb::python_error();
     return nb::cast(std::move(image));
   } catch (const MissingShapes &open) {
-    return nb::cast(open.inputs);
+    return nb::make_tuple(nb::bytes(open.what()).attr("decode")("utf-8", "replace"), open.inputs);
   }
 }
 
@@ -84,7 +86,8 @@ NB_MODULE(_compiler, module) {
   nb::class_<StoredWeights>(module, "StoredWeights").def(nb::init<>());
   nb::class_<Options>(module, "Options").def(nb::new_(&toOptions));
   module.def("compile", compileModel, "model"_a, "file_name"_a, "options"_a, "weights"_a,
-             "stored"_a, "entry"_a, "donate"_a, "shapes"_a, "local_shards"_a);
+             "stored"_a, "entry"_a, "donate"_a, "shapes"_a, "local_shards"_a,
+             "keeps_shapes_open"_a);
   module.def("read_weights", readWeights, "path"_a, nb::call_guard<nb::gil_scoped_release>());
 }
 

@@ -4,6 +4,7 @@
 #include "bindings/python/Arrays.h"
 #include "devices/tenstorrent/Tenstorrent.h"
 #include "format/Checksum.h"
+#include "format/program_generated.h"
 #include "runtime/Program.h"
 #include "runtime/ops/Check.h"
 #include "runtime/ranks/Ranks.h"
@@ -24,12 +25,17 @@ namespace {
 using namespace runtime;
 using namespace nb::literals;
 
+/// A message may quote a file, which may hold any bytes.
+nb::object toText(std::string_view bytes) {
+  return nb::steal(PyUnicode_DecodeUTF8(bytes.data(), bytes.size(), "replace"));
+}
+
 /// For a call with too few values: the first input that has none.
 std::string firstMissing(const std::vector<Input> &inputs, const nb::args &positional,
                          const nb::kwargs &named) {
   for (const Input &input : std::span(inputs).subspan(positional.size()))
     if (!named.contains(input.label) && !named.contains(input.name))
-      return input.name.empty() ? input.label : input.label + " (" + input.name + ")";
+      return input.title();
   return "an input";
 }
 
@@ -64,21 +70,29 @@ bool canWrite(const DenseArray &array, const std::vector<DenseArray> &all) {
          });
 }
 
-std::vector<DenseArray> checkedInputs(const Program &program, const nb::args &positional,
-                                      const nb::kwargs &named) {
+/// A call's arrays, and the program for their shapes.
+struct Call {
+  Program program;
+  std::vector<DenseArray> arrays;
+};
+
+Call checkedCall(const Program &program, const nb::args &positional, const nb::kwargs &named) {
   const std::vector<Input> &inputs = program.inputs();
   std::vector<nb::handle> values = bind(inputs, positional, named);
   std::vector<DenseArray> arrays;
   arrays.reserve(inputs.size() + program.results().size());
+  std::vector<TensorType> types;
   for (size_t i = 0; i < inputs.size(); ++i) {
     const DenseArray &array = arrays.emplace_back(values[i], inputs[i].label);
-    if (!array.matches(inputs[i].type))
+    if (program.isOpen())
+      types.push_back(array.type(inputs[i].label));
+    else if (!array.matches(inputs[i].type))
       inputs[i].check(array.type(inputs[i].label));
   }
   for (size_t i = 0; i < inputs.size(); ++i)
     if (inputs[i].donated && !canWrite(arrays[i], arrays))
       arrays[i] = arrays[i].copy();
-  return arrays;
+  return {program.isOpen() ? program.forInputs(types) : program, std::move(arrays)};
 }
 
 /// `arrays` are the inputs, then the results.
@@ -102,9 +116,9 @@ nb::list listOf(std::span<const DenseArray> arrays) {
   return list;
 }
 
-nb::object call(const Program &program, const nb::args &positional, const nb::kwargs &named) {
+nb::object call(const Program &called, const nb::args &positional, const nb::kwargs &named) {
+  auto [program, arrays] = checkedCall(called, positional, named);
   const std::vector<Result> &results = program.results();
-  std::vector<DenseArray> arrays = checkedInputs(program, positional, named);
   program.prepare();
   for (const Result &result : results)
     arrays.push_back(arrayFor(result, arrays));
@@ -115,12 +129,13 @@ nb::object call(const Program &program, const nb::args &positional, const nb::kw
   return nb::tuple(listOf(std::span(arrays).last(results.size())));
 }
 
-nb::list callInto(const Program &program, const nb::sequence &out, const nb::args &positional,
+nb::list callInto(const Program &called, const nb::sequence &out, const nb::args &positional,
                   const nb::kwargs &named) {
+  if (nb::len(out) != called.results().size())
+    fail("expected an array for each of ", called.results().size(), " results, given ",
+         nb::len(out));
+  auto [program, arrays] = checkedCall(called, positional, named);
   const std::vector<Result> &results = program.results();
-  if (nb::len(out) != results.size())
-    fail("expected an array for each of ", results.size(), " results, given ", nb::len(out));
-  std::vector<DenseArray> arrays = checkedInputs(program, positional, named);
   program.prepare();
   for (size_t i = 0; i < results.size(); ++i) {
     nb::object given = out[i];
@@ -137,6 +152,33 @@ nb::list callInto(const Program &program, const nb::sequence &out, const nb::arg
   }
   run(program, arrays);
   return listOf(std::span(arrays).last(results.size()));
+}
+
+Program forShapes(const Program &program, const std::vector<Dims> &shapes) {
+  std::vector<TensorType> types;
+  for (size_t i = 0; i < std::min(shapes.size(), program.inputs().size()); ++i)
+    types.push_back({program.inputs()[i].type.element, shapes[i]});
+  return program.forInputs(types);
+}
+
+Program specialize(const Program &program, const nb::args &positional, const nb::kwargs &named) {
+  return checkedCall(program, positional, named).program;
+}
+
+bool hasAssumptions(const Program &program) {
+  const auto *constraints = program.flatbuffer().constraints();
+  return constraints && std::any_of(constraints->begin(), constraints->end(),
+                                    std::mem_fn(&fb::Constraint::is_assumption));
+}
+
+/// An open dimension is the text of its formula.
+nb::tuple shapeOf(const Port &port) {
+  nb::list shape;
+  for (size_t dim = 0; dim < port.type.shape.size(); ++dim) {
+    int64_t size = port.type.shape[dim];
+    shape.append(size == Port::open ? toText(port.formulas[dim]) : nb::int_(size));
+  }
+  return nb::tuple(shape);
 }
 
 uint64_t checksum(nb::handle value) {
@@ -160,11 +202,6 @@ bool isSignalled() {
   };
   Py_AddPendingCall(raise, new nb::python_error);
   return true;
-}
-
-/// A message may quote a file, which may hold any bytes.
-nb::object toText(std::string_view bytes) {
-  return nb::steal(PyUnicode_DecodeUTF8(bytes.data(), bytes.size(), "replace"));
 }
 
 void translate(const std::exception_ptr &thrown, void *module) {
@@ -203,9 +240,8 @@ nb::class_<Value> defineValue(nb::module_ &module, const char *name) {
   return nb::class_<Value>(module, name)
       .def_ro("name", &Value::name)
       .def_prop_ro("dtype", [](const Value &value) { return toDtype(value.type.element); })
-      .def_prop_ro("shape",
-                   [](const Value &value) { return nb::tuple(nb::cast(value.type.shape)); })
-      .def("__repr__", [](const Value &value) { return value.type.str(); });
+      .def_prop_ro("shape", [](const Value &value) { return shapeOf(value); })
+      .def("__repr__", [](const Value &value) { return value.str(); });
 }
 
 } // namespace
@@ -237,7 +273,12 @@ NB_MODULE(_runtime, module) {
             new (self) Program(std::move(taken), {.verifyWeights = false});
           },
           "image"_a)
+      .def("_for_shapes", forShapes)
+      .def_prop_ro("_has_symbols",
+                   [](const Program &self) { return !!self.flatbuffer().symbols(); })
+      .def_prop_ro("_has_assumptions", hasAssumptions)
       .def("_share_variables", &Program::shareVariables)
+      .def("specialize", specialize, "The program for the shapes of these inputs, and no others.")
       .def("__call__", call, "Runs the program. Returns one array, or a tuple of several.")
       .def("call_into", callInto,
            "Runs the program and writes its results to the first argument's arrays, or where a "

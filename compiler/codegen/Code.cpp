@@ -7,9 +7,18 @@
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/TypeUtilities.h"
 
+#include "compiler/support/Types.h"
+#include "compiler/support/sizes/Symbols.h"
+
 using namespace mlir;
 
 namespace tenon::codegen {
+
+static Exprs withoutResults(function_ref<void()> branch) {
+  if (branch)
+    branch();
+  return {};
+}
 
 Code::Code(Block *entry, Location location, const TargetOps &targetOps)
     : ImplicitLocOpBuilder(location, entry, entry->end()), targetOps(targetOps), entry(entry) {}
@@ -31,7 +40,7 @@ Expr Code::constant(Type type, const APInt &bits) {
   return constant(scalar);
 }
 
-Expr Code::laneNumbers(Type element, int lanes) {
+Expr Code::laneNumbers(Type element, Lanes lanes) {
   VectorType type = vectorOf(element, lanes);
   SmallVector<Attribute> numbers;
   for (int64_t lane = 0; lane < type.getNumElements(); ++lane)
@@ -39,18 +48,57 @@ Expr Code::laneNumbers(Type element, int lanes) {
   return constant(cast<TypedAttr>(DenseElementsAttr::get(type, numbers)));
 }
 
-Expr Code::activeLanes(int lanes) {
+Expr Code::activeLanes(Lanes lanes) {
   VectorType type = vectorOf(getI1Type(), lanes);
-  SmallVector<bool> active(lanes, true);
+  if (!lanes.count.isStatic())
+    return laneNumbers(getI32Type(), lanes).lt(lanes.count);
+  SmallVector<bool> active(lanes.count.staticValue(), true);
   active.resize(type.getNumElements(), false);
   return constant(cast<TypedAttr>(DenseElementsAttr::get(type, ArrayRef(active))));
 }
 
-VectorType Code::vectorOf(Type element, int lanes) {
-  return VectorType::get(llvm::PowerOf2Ceil(lanes), element);
+Size Code::toSize(Expr value, ArrayRef<Size> limits) {
+  Symbols &symbols = Symbols::of(getContext());
+  Atom &symbol = symbols.addSymbol("count", limits.front().typical());
+  sizes.bind(symbol, value);
+  symbols.assume(symbol.asSize() >= 1);
+  for (Size limit : limits)
+    symbols.assume(symbol.asSize() <= limit);
+  return symbol.asSize();
 }
 
-Expr Code::splat(Expr scalar, int lanes) {
+Exprs Code::choose(Claim claim, TypeRange types, function_ref<Exprs()> ifTrue,
+                   function_ref<Exprs()> ifFalse) {
+  auto assuming = [&](Claim side, function_ref<Exprs()> branch) {
+    Symbols &symbols = Symbols::of(getContext());
+    Symbols::Scope scope(symbols);
+    symbols.assume(side);
+    return branch();
+  };
+  if (surely(claim))
+    return assuming(claim, ifTrue);
+  if (surely(!claim))
+    return assuming(!claim, ifFalse);
+  return choose(
+      size(claim.margin).ge(0), types, [&] { return assuming(claim, ifTrue); },
+      [&] { return assuming(!claim, ifFalse); });
+}
+
+void Code::when(Claim claim, function_ref<void()> ifTrue, function_ref<void()> ifFalse) {
+  choose(
+      claim, {}, [&] { return withoutResults(ifTrue); }, [&] { return withoutResults(ifFalse); });
+}
+
+void Code::assumeNotEmpty(Value tensor) {
+  for (Size size : shapeOf(tensor))
+    Symbols::of(getContext()).assume(size >= 1);
+}
+
+VectorType Code::vectorOf(Type element, Lanes lanes) {
+  return VectorType::get(llvm::PowerOf2Ceil(lanes.most), element);
+}
+
+Expr Code::splat(Expr scalar, Lanes lanes) {
   return {*this, vector::BroadcastOp::create(*this, vectorOf(scalar.type(), lanes), scalar.value)};
 }
 
@@ -143,12 +191,9 @@ Exprs Code::choose(Expr condition, TypeRange types, function_ref<Exprs()> ifTrue
 }
 
 void Code::when(Expr condition, function_ref<void()> ifTrue, function_ref<void()> ifFalse) {
-  auto write = [](function_ref<void()> branch) {
-    if (branch)
-      branch();
-    return Exprs();
-  };
-  choose(condition, {}, [&] { return write(ifTrue); }, [&] { return write(ifFalse); });
+  choose(
+      condition, {}, [&] { return withoutResults(ifTrue); },
+      [&] { return withoutResults(ifFalse); });
 }
 
 } // namespace tenon::codegen

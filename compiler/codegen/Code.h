@@ -9,6 +9,7 @@
 #pragma once
 
 #include "compiler/codegen/Expr.h"
+#include "compiler/codegen/SizeValues.h"
 #include "compiler/codegen/TargetOps.h"
 
 namespace tenon::codegen {
@@ -27,15 +28,32 @@ public:
   Expr boolean(bool value) { return constant(getBoolAttr(value)); }
   Expr integer(int64_t value) { return constant(getI64IntegerAttr(value)); }
   /// 0, 1, 2...
-  Expr laneNumbers(mlir::Type element, int lanes);
+  Expr laneNumbers(mlir::Type element, Lanes lanes);
   /// A mask that is true in the first `lanes`.
-  Expr activeLanes(int lanes);
+  Expr activeLanes(Lanes lanes);
+
+  //===--- Sizes ---===//
+
+  /// As an i64.
+  Expr size(Size size) { return sizes.valueOf(size); }
+  /// Makes `value`, which has just been computed, a size. It is at least 1, and at most each limit.
+  Size toSize(Expr value, llvm::ArrayRef<Size> limits);
+  /// Writes the branch that `claim` selects, or both if only the call can tell. Proofs inside each
+  /// rely on its side of the claim.
+  Exprs choose(Claim claim, mlir::TypeRange types, llvm::function_ref<Exprs()> ifTrue,
+               llvm::function_ref<Exprs()> ifFalse);
+  void when(Claim claim, llvm::function_ref<void()> ifTrue,
+            llvm::function_ref<void()> ifFalse = {});
+  /// In a branch for the claim that `tensor` has elements: relies on each dimension having some.
+  void assumeNotEmpty(mlir::Value tensor);
+
+  SizeValues sizes{*this};
 
   //===--- Vectors ---===//
 
   /// Vectors have a power of two of lanes, of which the first `lanes` matter.
-  mlir::VectorType vectorOf(mlir::Type element, int lanes);
-  Expr splat(Expr scalar, int lanes);
+  mlir::VectorType vectorOf(mlir::Type element, Lanes lanes);
+  Expr splat(Expr scalar, Lanes lanes);
   Expr firstLane(Expr vector);
   Expr anyLane(Expr conditions);
   /// A vector of `count` lanes, whose lane `i` is lane `source(i)` of `first` followed by `second`.

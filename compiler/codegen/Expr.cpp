@@ -39,6 +39,12 @@ Type Expr::typeWith(Type element) const {
 Expr Expr::like(const Operand &other) const {
   if (const auto *expr = std::get_if<Expr>(&other))
     return *expr;
+  if (const auto *size = std::get_if<Size>(&other)) {
+    if (size->isStatic())
+      return like(size->staticValue());
+    Expr scalar = code->size(*size).resize(bits());
+    return isa<VectorType>(type()) ? code->splat(scalar, lanes()) : scalar;
+  }
   const auto *whole = std::get_if<int64_t>(&other);
   if (!isFloat())
     return code->constant(type(), APInt(64, *whole).sextOrTrunc(bits()));

@@ -1,6 +1,8 @@
 // Arithmetic that writes code: `x * x + 1` appends an `arith.mulf` and an `arith.addf`.
 #pragma once
 
+#include "compiler/support/sizes/Size.h"
+
 #include "mlir/IR/Builders.h"
 
 #include <variant>
@@ -83,12 +85,26 @@ public:
   mlir::Value value;
 };
 
-/// An Expr, or a number that takes the type of the Expr beside it.
-class Operand : public std::variant<Expr, int64_t, double> {
+/// An Expr, or a number or a size that takes the type of the Expr beside it.
+class Operand : public std::variant<Expr, int64_t, double, Size> {
 public:
   using variant::variant;
 };
 
 using Exprs = llvm::SmallVector<Expr>;
+
+/// How many lanes of a vector matter. At the end of a symbolic axis only the call knows that.
+struct Lanes {
+  Lanes(int64_t count) : most(count), count(count) {}
+  Lanes(int most, Size count) : most(most), count(count) {}
+  bool operator==(const Lanes &) const = default;
+
+  /// Whether they fill their vector, so that it needs no mask.
+  bool areAll() const { return count == most && llvm::isPowerOf2_32(most); }
+
+  int most;
+  /// In [1, most].
+  Size count;
+};
 
 } // namespace tenon::codegen

@@ -15,18 +15,36 @@ struct Separated {
   Index high, low;
 };
 
+/// A number of units that leaves of `value` a rest that is not negative, and is small. A quotient
+/// by a symbol would hide how small, and so is the last resort.
+Size wholeUnits(Size value, Size unit) {
+  if (!unit.isStatic()) {
+    Size estimate = longDivision(value, unit);
+    for (Size units : {estimate, estimate - 1})
+      if (surely(value >= units * unit))
+        return units;
+  }
+  return value / unit;
+}
+
+/// How many quotients the numbers below `count` have, or a few more if that is a simpler formula.
+Size quotientCount(Size count, Size divisor) {
+  Size estimate = divisor.isStatic() && count.isStatic() ? 0 : longDivision(count, divisor);
+  return surely(count <= estimate * divisor) ? estimate : ceilDiv(count, divisor);
+}
+
 /// `high` takes every term that `unit` divides, and enough of the offset that the least value of
 /// `low` lies in [0, unit). By 10, `20 * i + 3 * j + 47` is `(2 * i + 4) * 10 + (3 * j + 7)`.
-Separated separate(const Index &index, int64_t unit) {
+Separated separate(const Index &index, Size unit) {
   Index high;
   Index low(index.offset);
   for (Index::Term term : index.terms) {
-    if (term.scale % unit == 0)
-      high.terms.push_back({term.variable, term.scale / unit, term.max});
+    if (std::optional<Size> scale = exactQuotient(term.scale, unit))
+      high.terms.push_back({term.variable, *scale, term.max});
     else
       low.terms.push_back(term);
   }
-  high.offset = llvm::divideFloorSigned(low.min(), unit);
+  high.offset = wholeUnits(low.min(), unit);
   low.offset -= high.offset * unit;
   return {high, low};
 }
@@ -34,17 +52,17 @@ Separated separate(const Index &index, int64_t unit) {
 /// A factor of `divisor` such that `index` is a multiple of it plus terms that stay below it. Those
 /// terms only fill the gaps between the multiples, and so cannot change the quotient. For
 /// `8 * v + lane` and the divisor 32 it is 8. At worst it is 1.
-int64_t commonUnit(const Index &index, int64_t divisor) {
+Size commonUnit(const Index &index, Size divisor) {
   auto largestFirst = index.terms;
-  std::ranges::sort(largestFirst,
-                    [](auto &a, auto &b) { return std::abs(a.scale) > std::abs(b.scale); });
-  int64_t unit = divisor;
+  std::ranges::sort(largestFirst, std::greater(),
+                    [](const Index::Term &term) { return std::abs(term.scale.typical()); });
+  Size unit = divisor;
   for (const Index::Term &term : largestFirst) {
-    unit = std::gcd(unit, term.scale);
+    unit = commonFactor(unit, term.scale);
     if (separate(index, unit).low.isWithin(unit))
-      break;
+      return unit;
   }
-  return unit;
+  return 1;
 }
 
 /// How many regions lie around the definition of `value`.
@@ -57,8 +75,8 @@ int depthOf(Value value) {
 
 } // namespace
 
-Index::Index(Value variable, int64_t count) : offset(0) {
-  if (count > 1)
+Index::Index(Value variable, Size count) : offset(0) {
+  if (possibly(count > 1))
     terms.push_back({variable, 1, count - 1});
 }
 
@@ -78,7 +96,7 @@ Index Index::operator+(const Index &other) const {
   return sum;
 }
 
-Index Index::operator*(int64_t factor) const {
+Index Index::operator*(Size factor) const {
   Index product(offset * factor);
   if (factor != 0)
     for (const Term &term : terms)
@@ -86,22 +104,22 @@ Index Index::operator*(int64_t factor) const {
   return product;
 }
 
-int64_t Index::min() const {
-  int64_t sum = offset;
+Size Index::min() const {
+  Size sum = offset;
   for (const Term &term : terms)
-    sum += std::min<int64_t>(term.scale, 0) * term.max;
+    sum += tenon::min(term.scale, 0) * term.max;
   return sum;
 }
 
-int64_t Index::max() const {
-  int64_t sum = offset;
+Size Index::max() const {
+  Size sum = offset;
   for (const Term &term : terms)
-    sum += std::max<int64_t>(term.scale, 0) * term.max;
+    sum += tenon::max(term.scale, 0) * term.max;
   return sum;
 }
 
-std::optional<int64_t> Index::laneStep() const {
-  int64_t step = 0;
+std::optional<Size> Index::laneStep() const {
+  Size step = 0;
   for (const Term &term : terms) {
     if (term.isLaneNumber())
       step = term.scale;
@@ -125,7 +143,7 @@ SmallVector<Index, 4> Index::byLoopDepth() const {
 Expr Indexer::scalar(const Index &index) {
   auto terms = llvm::filter_to_vector(index.terms, [](auto &term) { return term.isUniform(); });
   if (terms.empty())
-    return code.integer(index.offset);
+    return code.size(index.offset);
   // Outer loops' variables first, so that the start of the sum can be hoisted.
   std::ranges::sort(terms,
                     [](auto &a, auto &b) { return depthOf(a.variable) < depthOf(b.variable); });
@@ -139,9 +157,10 @@ Expr Indexer::scalar(const Index &index) {
   return index.offset == 0 ? sum : sum + index.offset;
 }
 
-Expr Indexer::vector(const Index &index, int lanes, int64_t limit) {
-  int64_t largest = std::max({-index.min(), index.max(), limit});
-  unsigned width = llvm::isInt<32>(largest) ? 32 : 64;
+Expr Indexer::vector(const Index &index, Lanes lanes, Size limit) {
+  auto fits32Bits = [](Size bound) { return surely(bound <= INT32_MAX); };
+  bool isNarrow = fits32Bits(-index.min()) && fits32Bits(index.max()) && fits32Bits(limit);
+  unsigned width = isNarrow ? 32 : 64;
   Expr sum = code.splat(scalar(index).resize(width), lanes);
   for (const Index::Term &term : index.terms) {
     if (term.isLaneNumber())
@@ -152,8 +171,8 @@ Expr Indexer::vector(const Index &index, int lanes, int64_t limit) {
   return sum;
 }
 
-Index Indexer::call(Function function, const Index &index, int64_t count, int lanes) {
-  int64_t resultCount = function == Function::Quotient ? index.max() / count + 1 : count;
+Index Indexer::call(Function function, const Index &index, Size count, Lanes lanes) {
+  Size resultCount = function == Function::Quotient ? quotientCount(index.max() + 1, count) : count;
   for (const Call &known : llvm::reverse(calls)) {
     bool isSame = known.function == function && known.count == count && known.index == index;
     if (isSame && code.isInScope(known.result))
@@ -177,35 +196,35 @@ Index Indexer::call(Function function, const Index &index, int64_t count, int la
   return {result, resultCount};
 }
 
-void Indexer::suggestSplits(const Index &index, int64_t divisor) {
+void Indexer::suggestSplits(const Index &index, Size divisor) {
   for (const Index::Term &term : index.terms) {
     // After this many steps, the term is a multiple of the divisor again.
-    int64_t period = divisor / std::gcd(term.scale, divisor);
-    int64_t extent = term.max + 1;
-    if (period < extent && extent % period == 0)
+    Size period = divisor / commonFactor(term.scale, divisor);
+    Size extent = term.max + 1;
+    if (period != 1 && period != extent && divides(period, extent))
       splits.try_emplace(term.variable, period);
   }
 }
 
-Indexer::Division Indexer::divide(const Index &index, int64_t divisor, int lanes) {
+Indexer::Division Indexer::divide(const Index &index, Size divisor, Lanes lanes) {
   auto [multiples, rest] = separate(index, divisor);
   if (rest.isWithin(divisor))
     return {multiples, rest};
   suggestSplits(rest, divisor);
 
   // `rest` is `units * unit + gap`, where `gap < unit`, so only `units` has to be divided.
-  int64_t unit = commonUnit(rest, divisor);
+  Size unit = commonUnit(rest, divisor);
   auto [units, gap] = separate(rest, unit);
   Index quotient = call(Function::Quotient, units, divisor / unit, lanes);
   Index remainder = call(Function::Remainder, units, divisor / unit, lanes);
   return {multiples + quotient, remainder * unit + gap};
 }
 
-Index Indexer::clamp(const Index &index, int64_t count) {
+Index Indexer::clamp(const Index &index, Size count) {
   if (index.isWithin(count))
     return index;
   if (index.terms.empty())
-    return std::clamp<int64_t>(index.offset, 0, count - 1);
+    return tenon::clamp(index.offset, 0, count - 1);
   return call(Function::Clamp, index, count, /*lanes=*/1);
 }
 

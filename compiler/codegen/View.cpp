@@ -3,16 +3,20 @@
 #include "compiler/ttir/ir/Ops.h"
 #include "compiler/ttir/ir/Shapes.h"
 
-#include "mlir/Dialect/Utils/IndexingUtils.h"
-
 using namespace mlir;
 
 namespace tenon::codegen {
 namespace {
 
-View broadcastView(Value input, ArrayRef<int64_t> shape) {
+Shape multiply(Shape sizes, const Shape &factors) {
+  for (auto [size, factor] : llvm::zip_equal(sizes, factors))
+    size *= factor;
+  return sizes;
+}
+
+View broadcastView(Value input, const Shape &shape) {
   Shape sizes = ttir::withRank(shapeOf(input), shape.size());
-  Shape strides = computeStrides(sizes);
+  Shape strides = sizes.strides();
   for (auto [size, stride] : llvm::zip(sizes, strides))
     if (size == 1)
       stride = 0;
@@ -20,9 +24,9 @@ View broadcastView(Value input, ArrayRef<int64_t> shape) {
 }
 
 View reverseView(ttir::ReverseOp op) {
-  ArrayRef<int64_t> shape = shapeOf(op);
+  Shape shape = shapeOf(op);
   Shape strides = stridesOf(op.getInput());
-  int64_t offset = 0;
+  Size offset = 0;
   for (int64_t dim : op.getDimensions()) {
     offset += (shape[dim] - 1) * strides[dim];
     strides[dim] = -strides[dim];
@@ -30,7 +34,7 @@ View reverseView(ttir::ReverseOp op) {
   return {shape, strides, offset};
 }
 
-Shape reducedDimsOf(Operation *op) {
+Dims reducedDimsOf(Operation *op) {
   if (auto reduce = dyn_cast<ttir::ReduceOp>(op))
     return reduce.getDims();
   return cast<ttir::ReductionOp>(op).getDims();
@@ -38,7 +42,7 @@ Shape reducedDimsOf(Operation *op) {
 
 } // namespace
 
-View::View(ArrayRef<int64_t> sizes, ArrayRef<int64_t> strides, int64_t offset) : offset(offset) {
+View::View(const Shape &sizes, const Shape &strides, Size offset) : offset(offset) {
   for (auto [size, stride] : llvm::zip_equal(sizes, strides)) {
     if (size == 1)
       continue;
@@ -49,7 +53,7 @@ View::View(ArrayRef<int64_t> sizes, ArrayRef<int64_t> strides, int64_t offset) :
   }
 }
 
-Index View::apply(Indexer &indexer, Index index, int lanes) const {
+Index View::apply(Indexer &indexer, Index index, Lanes lanes) const {
   if (dims.empty())
     return offset;
   Index inner = offset;
@@ -61,18 +65,18 @@ Index View::apply(Indexer &indexer, Index index, int lanes) const {
   return index * dims.front().stride + inner;
 }
 
-int64_t View::size() const {
-  return llvm::product_of(llvm::map_range(dims, [](Dim dim) { return dim.size; }));
+Size View::size() const {
+  return Shape(llvm::map_to_vector(dims, [](Dim dim) { return dim.size; })).product();
 }
 
-Shape stridesOf(Value tensor) { return computeStrides(shapeOf(tensor)); }
+Shape stridesOf(Value tensor) { return shapeOf(tensor).strides(); }
 
 std::optional<View> viewOf(OpOperand &operand) {
   Operation *op = operand.getOwner();
   if (op->getNumResults() != 1)
     return std::nullopt;
   Value input = operand.get();
-  ArrayRef<int64_t> shape = shapeOf(op->getResult(0));
+  Shape shape = shapeOf(op->getResult(0));
   Shape strides = stridesOf(input);
 
   if (isa<ElementwiseOp, ttir::BroadcastOp>(op))
@@ -82,12 +86,12 @@ std::optional<View> viewOf(OpOperand &operand) {
   if (auto permute = dyn_cast<ttir::PermuteOp>(op))
     return View(shape, ttir::pick(strides, permute.getPermutation()));
   if (auto slice = dyn_cast<ttir::SliceStaticOp>(op)) {
-    int64_t offset = linearize(slice.getBegins(), strides);
-    return View(shape, computeElementwiseMul(strides, slice.getStep()), offset);
+    Size offset = llvm::sum_of(multiply(slice.getBegins(), strides), Size(0));
+    return View(shape, multiply(strides, slice.getStep()), offset);
   }
   if (auto windows = dyn_cast<ttir::WindowsOp>(op)) {
-    Shape betweenWindows = computeElementwiseMul(strides, windows.getStrides());
-    Shape withinWindow = computeElementwiseMul(strides, windows.getDilations());
+    Shape betweenWindows = multiply(strides, windows.getStrides());
+    Shape withinWindow = multiply(strides, windows.getDilations());
     return View(shape, ttir::join({betweenWindows, withinWindow}));
   }
   if (auto reverse = dyn_cast<ttir::ReverseOp>(op))

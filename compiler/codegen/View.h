@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compiler/codegen/Index.h"
+#include "compiler/support/sizes/Shape.h"
 
 namespace tenon::codegen {
 
@@ -18,23 +19,23 @@ namespace tenon::codegen {
 /// A chain of such ops is one `apply` after another, and copies nothing.
 struct View {
   struct Dim {
-    int64_t size;
-    int64_t stride;
+    Size size;
+    Size stride;
   };
 
   View() = default;
   /// Drops dimensions of size 1 and merges those that continue one another, since each further
   /// dimension may cost a division. The last row above becomes one of size 9 and stride 2.
-  View(llvm::ArrayRef<int64_t> sizes, llvm::ArrayRef<int64_t> strides, int64_t offset = 0);
+  View(const Shape &sizes, const Shape &strides, Size offset = 0);
 
   /// Divides `index` into its coordinates, and sums those times the strides. The transpose above
   /// turns `2 * i + j`, with `j < 2`, into `i + 3 * j`, and writes no code to do so.
-  Index apply(Indexer &indexer, Index index, int lanes = 1) const;
+  Index apply(Indexer &indexer, Index index, Lanes lanes = 1) const;
   /// The number of elements in the result.
-  int64_t size() const;
+  Size size() const;
 
   llvm::SmallVector<Dim> dims;
-  int64_t offset = 0;
+  Size offset = 0;
 };
 
 /// How its op reads `operand`. Empty unless that is an elementwise op or one like those above.
@@ -53,6 +54,6 @@ struct ReductionViews {
 };
 
 /// The row-major strides of a tensor.
-llvm::SmallVector<int64_t> stridesOf(mlir::Value tensor);
+Shape stridesOf(mlir::Value tensor);
 
 } // namespace tenon::codegen

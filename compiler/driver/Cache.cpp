@@ -72,11 +72,11 @@ std::string keyOf(std::string_view model, const std::string &fileName,
   for (const Option &option : optionTable)
     key.add(std::visit([](const auto &value) { return join(value); }, option.in(options)));
   // Naming every member makes a new one an error here until it has a place in the key.
-  const auto &[entry, weights, donate, shapes, localShards] =
+  const auto &[entry, weights, donate, shapes, localShards, keepsShapesOpen] =
       static_cast<const EntryOptions &>(options);
   key.add(entry);
-  key.add(join(localShards, options.hideConstants, int(options.observe), ' ', donate.size(), ' ',
-               shapes.size()));
+  key.add(join(localShards, keepsShapesOpen, options.hideConstants, int(options.observe), ' ',
+               donate.size(), ' ', shapes.size()));
   for (const std::string &name : donate)
     key.add(name);
   for (const auto &[name, shape] : shapes)

@@ -1,12 +1,17 @@
 #include "compiler/driver/Compile.h"
 
+#include "base/Interrupt.h"
 #include "compiler/driver/Entry.h"
 #include "compiler/driver/Observe.h"
+#include "compiler/driver/OpenShapes.h"
 #include "compiler/driver/Phases.h"
 #include "compiler/driver/Watch.h"
 #include "compiler/frontends/registry/Registry.h"
 #include "compiler/program/FromTTIR.h"
 #include "compiler/program/write/Serialize.h"
+#include "compiler/support/sizes/Symbols.h"
+
+#include "llvm/ADT/StringSet.h"
 
 #include <mutex>
 
@@ -59,6 +64,7 @@ public:
 private:
   void read(std::string_view model) {
     watch.beginPhase("read");
+    Symbols::of(&context).allowsText = false;
     module = readModel(model, fileName, context);
     require(bool(module));
     if (options.prepare)
@@ -70,15 +76,52 @@ private:
   void convert() {
     watch.beginPhase("convert");
     const Frontend &frontend = frontendFor(*module);
-    specialize(entry(), options, frontend);
+    missingShapes = specialize(entry(), options, frontend);
+    if (missingShapes && !options.keepsShapesOpen)
+      throw *missingShapes;
     warnOfIdleOptions(frontend);
-    runPasses([&](OpPassManager &passes) { frontend.addPasses(passes, compilation); });
+    auto addPasses = [&](OpPassManager &passes) { frontend.addPasses(passes, compilation); };
+    if (missingShapes)
+      convertWithSymbols(addPasses);
+    else
+      runPasses(addPasses);
     bindArguments(entry(), options);
     if (options.observe != Observe::Nothing)
       addObservers(entry(), options.observe);
     if (options.hideConstants)
       runPasses([](OpPassManager &passes) { passes.addPass(program::createHideConstantsPass()); });
     endPhase();
+  }
+
+  /// A conversion learns the model's constraints as it goes, such as that two dimensions are equal.
+  /// It begins again until it learns nothing more, so that all types rest on the same facts.
+  void convertWithSymbols(function_ref<void(OpPassManager &)> addPasses) {
+    if (options.target != "cpu")
+      refuseSymbols("the target " + options.target + " has only fixed shapes");
+    if (options.localShards)
+      refuseSymbols("local shards have fixed shapes");
+
+    addSymbols(entry());
+    const Symbols &symbols = Symbols::of(&context);
+    OwningOpRef<ModuleOp> source = std::move(module);
+    // An attempt may stop at each equation, and a chain of strides has several for one symbol.
+    size_t maxAttempts = 8 * (symbols.openDimensions.size() + 1);
+    for (size_t attempt = 0; attempt < maxAttempts; ++attempt) {
+      int lessons = symbols.lessons();
+      module = source->clone();
+      applySymbols(entry());
+      bool hasRun = tryPasses(addPasses);
+      if (symbols.lessons() == lessons)
+        return requireRun(hasRun);
+      firstError.clear();
+    }
+    refuseSymbols("its constraints do not settle");
+  }
+
+  [[noreturn]] void refuseSymbols(const std::string &reason) const {
+    throw MissingShapes(base::join(missingShapes->what(),
+                                   ", since the model does not compile for every size: ", reason),
+                        missingShapes->inputs);
   }
 
   /// The writer keeps its memory plan outside the IR, so a copy is planned for the dump.
@@ -100,10 +143,17 @@ private:
   }
 
   void runPasses(function_ref<void(OpPassManager &)> addPasses) {
+    requireRun(tryPasses(addPasses));
+  }
+
+  bool tryPasses(function_ref<void(OpPassManager &)> addPasses) {
     PassManager passes(&context);
     addPasses(passes);
     watch.time(passes);
-    bool hasRun = succeeded(passes.run(*module));
+    return succeeded(passes.run(*module));
+  }
+
+  void requireRun(bool hasRun) {
     // The pass's own error comes first, and so is the one that the user sees.
     if (!hasRun)
       std::ignore = watch.dumpIr(*module, /*hasFailed=*/true);
@@ -122,14 +172,21 @@ private:
   void report(const Diagnostic &diagnostic) {
     if (diagnostic.getSeverity() == DiagnosticSeverity::Error && firstError.empty())
       firstError = render(diagnostic, fileName);
-    if (diagnostic.getSeverity() == DiagnosticSeverity::Warning)
-      watch.warn(render(diagnostic, fileName));
+    if (diagnostic.getSeverity() != DiagnosticSeverity::Warning)
+      return;
+    // A conversion with symbols may run several times.
+    std::string warning = render(diagnostic, fileName);
+    if (warnings.insert(warning).second)
+      watch.warn(warning);
   }
 
   /// Throws the first error that was reported.
   void require(bool holds) const {
-    if (!holds || !firstError.empty())
-      base::fail(firstError);
+    if (holds && firstError.empty())
+      return;
+    if (missingShapes && !firstError.ends_with(base::interruptedMessage))
+      refuseSymbols(firstError);
+    base::fail(firstError);
   }
 
   MLIRContext &context;
@@ -139,6 +196,9 @@ private:
   Watch watch;
   Compilation compilation;
   std::string firstError;
+  llvm::StringSet<> warnings;
+  /// What is thrown if the model has open dimensions, and fails to compile with symbols for them.
+  std::optional<MissingShapes> missingShapes;
   ScopedDiagnosticHandler handler;
 };
 

@@ -38,10 +38,12 @@ struct EntryOptions {
   std::vector<base::NamedTensor> weights;
   /// Arguments that the program may overwrite, beside those that the model marks so.
   std::vector<std::string> donate;
-  /// Needed for each argument that has a `?` dimension and is not a weight.
+  /// For arguments that have a `?` dimension and are not weights.
   std::map<std::string, base::Dims> shapes;
   /// The inputs and results of a `shard_map` are this rank's shards, not the whole tensors.
   bool localShards = false;
+  /// A `?` that `shapes` leaves open becomes a symbol, so that the program takes every size.
+  bool keepsShapesOpen = false;
 };
 
 /// What users choose, and beside that what only Tenon's own commands need.
@@ -55,7 +57,8 @@ struct CompileOptions : Options, EntryOptions {
   std::function<void(const std::string &message)> warn = printWarning;
 };
 
-/// The model has `?` dimensions that `CompileOptions::shapes` leaves open.
+/// The model has `?` dimensions that `CompileOptions::shapes` leaves open, and that may not or
+/// cannot become symbols.
 class MissingShapes : public base::Error {
 public:
   MissingShapes(const std::string &message, std::vector<std::pair<std::string, std::string>> inputs)

@@ -23,13 +23,6 @@ std::string someOf(ArrayRef<std::string> names) {
          (names.size() > shown ? base::join(" and ", names.size() - shown, " more") : "");
 }
 
-/// Tuples count as their elements and tokens as nothing, as they do after the front end.
-unsigned tensorCount(Type type) {
-  if (auto tuple = dyn_cast<TupleType>(type))
-    return llvm::sum_of(llvm::map_range(tuple.getTypes(), tensorCount), 0U);
-  return isa<TensorType>(type) ? 1 : 0;
-}
-
 /// The entry's arguments by `argN` and by the model's own names.
 class Arguments {
 public:
@@ -104,6 +97,12 @@ DictionaryAttr with(DictionaryAttr attributes, StringRef name, Attribute value) 
 
 } // namespace
 
+unsigned tensorCount(Type type) {
+  if (auto tuple = dyn_cast<TupleType>(type))
+    return llvm::sum_of(llvm::map_range(tuple.getTypes(), tensorCount), 0U);
+  return isa<TensorType>(type) ? 1 : 0;
+}
+
 void recordNames(func::FuncOp entry) {
   if (entry.isExternal())
     return;
@@ -142,7 +141,8 @@ func::FuncOp findEntry(ModuleOp module, StringRef name) {
   return nullptr;
 }
 
-void specialize(func::FuncOp entry, const EntryOptions &options, const Frontend &frontend) {
+std::optional<MissingShapes> specialize(func::FuncOp entry, const EntryOptions &options,
+                                        const Frontend &frontend) {
   for (auto function : entry->getBlock()->getOps<func::FuncOp>())
     function.setVisibility(function == entry ? SymbolTable::Visibility::Public
                                              : SymbolTable::Visibility::Private);
@@ -187,11 +187,12 @@ void specialize(func::FuncOp entry, const EntryOptions &options, const Frontend 
       missing = arguments.label(index) + " is " + debugString(tensor) + " and needs a shape";
   }
   if (!missing.empty())
-    throw MissingShapes(missing, std::move(inputs));
+    return MissingShapes(missing, std::move(inputs));
   if (options.localShards)
     base::require(frontend.useLocalShards(entry, isWeight),
                   "local shards are asked for, but no input goes straight into a shard_map, and "
                   "no result comes straight from one");
+  return std::nullopt;
 }
 
 void bindArguments(func::FuncOp entry, const EntryOptions &options) {

@@ -14,9 +14,14 @@ mlir::func::FuncOp findEntry(mlir::ModuleOp module, llvm::StringRef name);
 /// Gives the arguments and results the model's own names for them, as the serializer wants them.
 void recordNames(mlir::func::FuncOp entry);
 
+/// Tuples count as their elements and tokens as nothing, as they do after the front end.
+unsigned tensorCount(mlir::Type type);
+
 /// For the front end: makes `entry` the only public function, records its names, and gives its
-/// arguments static shapes. Throws a `base::Error` if the options do not fit it.
-void specialize(mlir::func::FuncOp entry, const EntryOptions &options, const Frontend &frontend);
+/// arguments the shapes that are known. If some stay open, it gives the error that says so. Throws
+/// a `base::Error` if the options do not fit the entry.
+std::optional<MissingShapes> specialize(mlir::func::FuncOp entry, const EntryOptions &options,
+                                        const Frontend &frontend);
 
 /// For the back end: turns weights into constants and marks the donated arguments. Throws likewise.
 void bindArguments(mlir::func::FuncOp entry, const EntryOptions &options);

@@ -32,8 +32,10 @@ constexpr double maxMultiplies = 1 << 28;
 constexpr int64_t batchBytes = 16 << 20;
 
 bool runsInLibrary(Operation *op) {
+  auto isStatic = [](Value operand) { return typeOf(operand).hasStaticShape(); };
   return isa_and_present<ttir::TTIRDialect>(op->getDialect()) && op->getNumRegions() == 0 &&
-         op->getNumResults() > 0 && !isa<ttir::CollectiveOp>(op);
+         op->getNumResults() > 0 && !isa<ttir::CollectiveOp>(op) && !ttir::dependsOnSymbols(op) &&
+         llvm::all_of(op->getOperands(), isStatic);
 }
 
 /// The ops that `values` come from, operands first; none if they come from more than constants.
@@ -86,7 +88,7 @@ FailureOr<SmallVector<base::Buffer>> compute(ValueRange values, ArrayRef<Operati
       return failure();
     auto inputs = llvm::map_to_vector(constants, toBuffer);
     auto outputs = llvm::map_to_vector(
-        values, [](Value value) { return base::Buffer::allocate(bytesOf(value)); });
+        values, [](Value value) { return base::Buffer::allocate(staticBytesOf(value)); });
     auto addresses = [](ArrayRef<base::Buffer> buffers) {
       return llvm::to_vector_of<void *>(llvm::map_range(buffers, std::mem_fn(&base::Buffer::data)));
     };
@@ -98,14 +100,14 @@ FailureOr<SmallVector<base::Buffer>> compute(ValueRange values, ArrayRef<Operati
 }
 
 int64_t resultElements(Operation *op) {
-  return llvm::sum_of(llvm::map_range(op->getResults(), sizeOf), int64_t{0});
+  return llvm::sum_of(llvm::map_range(op->getResults(), staticSizeOf), int64_t{0});
 }
 
 bool isLongProduct(Operation *op) {
   if (!isa<ttir::DotGeneralOp, ttir::Conv2dOp>(op))
     return false;
   // Each index of a product runs over two of its three tensors.
-  auto size = [](Value value) { return static_cast<double>(sizeOf(value)); };
+  auto size = [](Value value) { return static_cast<double>(staticSizeOf(value)); };
   return std::sqrt(size(op->getOperand(0)) * size(op->getOperand(1)) * size(op->getResult(0))) >
          maxMultiplies;
 }
@@ -135,7 +137,7 @@ SmallVector<Value> chooseFolds(ModuleOp module) {
     if (size > maxScratch && size / maxScratchGrowth > std::min(sources, allStored))
       return;
     // Packing pads a weight to whole panels, however narrow it is.
-    bool padsStored = isa<ttir::PadOp>(op) && sources == sizeOf(op->getOperand(0));
+    bool padsStored = isa<ttir::PadOp>(op) && sources == staticSizeOf(op->getOperand(0));
     stored[op] = padsStored ? size : std::min(size, sources);
   });
 
@@ -183,7 +185,7 @@ LogicalResult foldConstants(ModuleOp module) {
       return failure();
     size_t count = 0;
     for (int64_t bytes = 0; count < rest.size() && bytes < batchBytes; ++count)
-      bytes += bytesOf(rest[count]);
+      bytes += staticBytesOf(rest[count]);
     ArrayRef<Value> batch = rest.take_front(count);
     rest = rest.drop_front(count);
 

@@ -40,8 +40,8 @@ void addFoldPasses(OpPassManager &passes, const Options &options) {
 } // namespace
 
 void registerDialects(DialectRegistry &registry) {
-  registry
-      .insert<func::FuncDialect, ttir::TTIRDialect, program::ProgramDialect, ttnn::TTNNDialect>();
+  registry.insert<func::FuncDialect, SizeDialect, ttir::TTIRDialect, program::ProgramDialect,
+                  ttnn::TTNNDialect>();
   for (const Frontend *frontend : frontends())
     frontend->registerDialects(registry);
   // TTIR is folded in the middle of passes, which is too late to load a dialect.

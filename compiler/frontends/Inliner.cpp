@@ -7,6 +7,9 @@
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/SaveAndRestore.h"
 
+#include "compiler/support/Places.h"
+#include "compiler/support/sizes/Symbols.h"
+
 using namespace mlir;
 
 namespace tenon {
@@ -16,11 +19,27 @@ using Values = ttir::Builder::Values;
 
 namespace {
 
+bool demandDeclared(Type declared, Type given) {
+  auto ranked = dyn_cast<RankedTensorType>(declared);
+  auto actual = dyn_cast<RankedTensorType>(given);
+  auto agrees = [](Size size, Size other) {
+    return !size.isStatic() || other.isUnknown() || demandEqual(other, size);
+  };
+  return !ranked || !actual || llvm::equal(shapeOf(ranked), shapeOf(actual), agrees);
+}
+
 bool areTensors(ValueRange values) {
   return llvm::all_of(values.getTypes(), llvm::IsaPred<TensorType>);
 }
 
 } // namespace
+
+Inliner::Inliner(OpBuilder &builder, ModuleOp module, Promotion promotion)
+    : Builder(builder, module.getLoc(), promotion), module(module), symbols(module) {
+  Symbols::of(module.getContext()).subject = [this] { return describeOp(current); };
+}
+
+Inliner::~Inliner() { Symbols::of(builder.getContext()).subject = nullptr; }
 
 //===--- Leaves ---===//
 
@@ -63,7 +82,7 @@ Inliner::Types Inliner::leafTypesOfAll(TypeRange types) const {
 bool Inliner::fits(TypeRange declared, ValueRange tensors) const {
   return llvm::equal(leafTypesOfAll(declared), tensors.getTypes(), [](Type leaf, Type given) {
     return isa<TensorType>(leaf) && getElementTypeOrSelf(leaf) == getElementTypeOrSelf(given) &&
-           succeeded(verifyCompatibleShape(leaf, given));
+           succeeded(verifyCompatibleShape(leaf, given)) && demandDeclared(leaf, given);
   });
 }
 
@@ -135,6 +154,7 @@ Lowered Inliner::inlineCall(StringRef callee, ValueRange arguments) {
     return error() << "passes (" << arguments.getTypes() << ") to @" << callee << ", which takes ("
                    << leafTypesOfAll(function.getArgumentTypes()) << ")";
 
+  noteCall(function, arguments);
   callStack.push_back(callee);
   Lowered results = inlineRegion(function.getBody(), arguments);
   callStack.pop_back();

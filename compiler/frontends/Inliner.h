@@ -23,9 +23,8 @@ public:
   using Lowered = ttir::Lowered;
   using Types = llvm::SmallVector<mlir::Type>;
 
-  Inliner(mlir::OpBuilder &builder, mlir::ModuleOp module, Promotion promotion = nullptr)
-      : Builder(builder, module.getLoc(), promotion), module(module), symbols(module) {}
-  virtual ~Inliner() = default;
+  Inliner(mlir::OpBuilder &builder, mlir::ModuleOp module, Promotion promotion = nullptr);
+  virtual ~Inliner();
 
   /// Replaces each public function by one of TTIR, and drops all else.
   mlir::LogicalResult convertModule();
@@ -35,6 +34,7 @@ public:
   Lowered inlineCall(llvm::StringRef callee, mlir::ValueRange arguments);
 
   /// Whether `tensors` can be the leaves of values of these types, in which a `?` is any size.
+  /// It demands of a symbolic size that it be what they declare.
   bool fits(mlir::TypeRange declared, mlir::ValueRange tensors) const;
 
   /// Begins an error about the op that is being lowered.
@@ -44,7 +44,7 @@ public:
   bool hasStopped() const { return stopped; }
 
 protected:
-  /// Builds the leaves of the results of `op`, which is not a `func.call`. Its operands have static
+  /// Builds the leaves of the results of `op`, which is not a `func.call`. Its operands have known
   /// shapes, but its declared results may not. An `ArgumentError` becomes an error of `op`.
   virtual Lowered lower(mlir::Operation *op) = 0;
 
@@ -62,6 +62,9 @@ protected:
   /// Fills `target`, which has the leaves of the arguments of `source`, and gives what it returns.
   /// A front end with state appends arguments and results here.
   virtual Lowered convertBody(mlir::func::FuncOp source, mlir::func::FuncOp target);
+
+  /// Is told of each call before it is inlined.
+  virtual void noteCall(mlir::func::FuncOp callee, mlir::ValueRange arguments) {}
 
   /// Lowers `op`, which has been created at the builder's position, and erases it.
   Lowered convert(mlir::Operation *op);

@@ -34,13 +34,19 @@ Counterpart counterpartOf(Operation *op) {
   auto integer = [&](StringRef name, int64_t value) {
     return b.getNamedAttr(name, b.getI64IntegerAttr(value));
   };
+  // The runtime takes these from the result's shape, so a `?` will do for a symbolic one.
+  auto implied = [&](StringRef name, const Shape &sizes) {
+    return ints(name, tensorType(sizes, b.getI1Type()).getShape());
+  };
   StringRef same = op->getName().stripDialect();
   using C = Counterpart;
   return TypeSwitch<Operation *, C>(op)
       .Case([&](ttir::ConstantOp op) { return C{same, {{"value", op.getValue()}}}; })
       .Case([&](ttir::ArangeOp op) {
         return C{same,
-                 {integer("start", op.getStart()), integer("end", op.getEnd()),
+                 {integer("start", op.getStart()),
+                  integer("end", op.getEnd().isStatic() ? op.getEnd().staticValue()
+                                                        : ShapedType::kDynamic),
                   integer("step", op.getStep())}};
       })
       .Case([&](ttir::ClampOp op) {
@@ -68,18 +74,18 @@ Counterpart counterpartOf(Operation *op) {
       .Case<ttir::ReshapeOp, ttir::EmbeddingOp>([&](Operation *) { return C{same}; })
       .Case([&](ttir::PermuteOp op) { return C{same, {ints("permutation", op.getPermutation())}}; })
       .Case([&](ttir::BroadcastOp op) {
-        return C{"repeat", {ints("repeat_dims", op.getBroadcastDimensions())}};
+        return C{"repeat", {implied("repeat_dims", op.getBroadcastDimensions())}};
       })
       .Case([&](ttir::SliceStaticOp op) {
         return C{same,
-                 {ints("begins", op.getBegins()), ints("ends", op.getEnds()),
+                 {ints("begins", op.getBegins().staticValues()), implied("ends", op.getEnds()),
                   ints("step", op.getStep())}};
       })
       .Case([&](ttir::ConcatOp op) { return C{same, {integer("dim", op.getAxis())}}; })
       .Case([&](ttir::PadOp op) {
         Type real = resultElementType(EltwiseOpType::Real, elementOf(op));
         TypedAttr value = scalarOf(real, op.getValueBits().trunc(info(real).bits));
-        return C{same, {ints("padding", op.getPadding()), {"value", value}}};
+        return C{same, {ints("padding", op.getPadding().staticValues()), {"value", value}}};
       })
       .Case([&](ttir::ReverseOp op) { return C{same, {ints("dimensions", op.getDimensions())}}; })
       .Case([&](ttir::WindowsOp op) {
@@ -100,30 +106,30 @@ std::pair<Value, bool> asMatrices(ttir::Builder &b, Value input, Ints batch, Int
                     llvm::is_sorted(ttir::join({batch, columns, rows}));
   if (transposed)
     std::swap(rows, columns);
-  auto size = [&](Ints dims) { return llvm::product_of(ttir::pick(shapeOf(input), dims)); };
+  auto size = [&](Ints dims) { return ttir::pick(shapeOf(input), dims).product(); };
   Value ordered = b.permute(input, ttir::join({batch, rows, columns}));
   return {b.reshape(ordered, {size(batch), size(rows), size(columns)}), transposed};
 }
 
 Value buildMatmul(ttir::Builder &b, ttir::DotGeneralOp op) {
-  Shape lhsBatch = op.getBatchDimsLhs(), lhsContract = op.getContractDimsLhs();
-  Shape rhsBatch = op.getBatchDimsRhs(), rhsContract = op.getContractDimsRhs();
-  Shape rows = ttir::otherDims(rankOf(op.getLhs()), ttir::join({lhsBatch, lhsContract}));
-  Shape columns = ttir::otherDims(rankOf(op.getRhs()), ttir::join({rhsBatch, rhsContract}));
+  Dims lhsBatch = op.getBatchDimsLhs(), lhsContract = op.getContractDimsLhs();
+  Dims rhsBatch = op.getBatchDimsRhs(), rhsContract = op.getContractDimsRhs();
+  Dims rows = ttir::otherDims(rankOf(op.getLhs()), ttir::join({lhsBatch, lhsContract}));
+  Dims columns = ttir::otherDims(rankOf(op.getRhs()), ttir::join({rhsBatch, rhsContract}));
   Type element = elementOf(op);
   auto [lhs, flipLhs] = asMatrices(b, b.cast(op.getLhs(), element), lhsBatch, rows, lhsContract);
   auto [rhs, flipRhs] = asMatrices(b, b.cast(op.getRhs(), element), rhsBatch, rhsContract, columns);
   Shape shape{shapeOf(lhs)[0], shapeOf(lhs)[flipLhs ? 2 : 1], shapeOf(rhs)[flipRhs ? 1 : 2]};
-  Value product =
-      MatmulOp::create(b.builder, b.location, typeOf(op).clone(shape), lhs, rhs, flipLhs, flipRhs);
+  Value product = MatmulOp::create(b.builder, b.location, tensorType(shape, element), lhs, rhs,
+                                   flipLhs, flipRhs);
   return b.reshape(product, shapeOf(op));
 }
 
 /// TT-NN's arange has one dimension.
 Value buildArange(ttir::Builder &b, ttir::ArangeOp op) {
   Shape shape(rankOf(op), 1);
-  int64_t count = shape[op.getArangeDimension()] = shapeOf(op)[op.getArangeDimension()];
-  Value line = ttir::ArangeOp::create(b.builder, b.location, typeOf(op).clone(Ints(count)),
+  Size count = shape[op.getArangeDimension()] = shapeOf(op)[op.getArangeDimension()];
+  Value line = ttir::ArangeOp::create(b.builder, b.location, tensorType(count, elementOf(op)),
                                       op.getStart(), op.getEnd(), op.getStep(), 0);
   return b.broadcast(b.reshape(line, shape), shapeOf(op));
 }
@@ -137,7 +143,7 @@ Value expand(ttir::Builder &b, Operation *op) {
   if (auto arange = dyn_cast<ttir::ArangeOp>(op); arange && rankOf(arange) > 1)
     return buildArange(b, arange);
   if (auto constant = dyn_cast<ttir::ConstantOp>(op);
-      constant && isSplat(constant.getValue()) && sizeOf(constant) > maxStoredSplat)
+      constant && isSplat(constant.getValue()) && staticSizeOf(constant) > maxStoredSplat)
     return b.broadcast(b.scalar(elementOf(constant), elementBits(constant.getValue(), 0)),
                        shapeOf(constant));
   if (auto composite = dyn_cast<ttir::CompositeOp>(op); composite && counterpartOf(op).name.empty())
@@ -146,6 +152,20 @@ Value expand(ttir::Builder &b, Operation *op) {
 }
 
 bool isTTIR(Operation *op) { return isa_and_present<ttir::TTIRDialect>(op->getDialect()); }
+
+void convert(RewriterBase &rewriter, Operation *op) {
+  rewriter.setInsertionPoint(op);
+  ttir::Builder b(rewriter, op->getLoc());
+  if (Value expanded = expand(b, op)) {
+    rewriter.replaceOp(op, expanded);
+  } else if (Counterpart target = counterpartOf(op); !target.name.empty()) {
+    OperationState state(op->getLoc(), ("program." + target.name).str(), op->getOperands(),
+                         op->getResultTypes(), target.attributes);
+    for (Region &region : op->getRegions())
+      state.addRegion()->takeBody(region);
+    rewriter.replaceOp(op, rewriter.create(state));
+  }
+}
 
 } // namespace
 
@@ -165,16 +185,12 @@ void convertSome(ModuleOp module, function_ref<bool(Operation *)> wanted) {
     Operation *op = worklist.ops.pop_back_val();
     if (!isTTIR(op) || ttir::inScalarBody(op) || !wanted(op))
       continue;
-    rewriter.setInsertionPoint(op);
-    ttir::Builder b(rewriter, op->getLoc());
-    if (Value expanded = expand(b, op)) {
-      rewriter.replaceOp(op, expanded);
-    } else if (Counterpart target = counterpartOf(op); !target.name.empty()) {
-      OperationState state(op->getLoc(), ("program." + target.name).str(), op->getOperands(),
-                           op->getResultTypes(), target.attributes);
-      for (Region &region : op->getRegions())
-        state.addRegion()->takeBody(region);
-      rewriter.replaceOp(op, rewriter.create(state));
+
+    try {
+      convert(rewriter, op);
+    } catch (const NeedsStaticSize &error) {
+      throw NeedsStaticSize(
+          base::join(op->getName().getStringRef().str(), " of the host library ", error.what()));
     }
   }
 }

@@ -12,6 +12,13 @@ def Tenon_ElementwiseOp : OpInterface<"ElementwiseOp"> {
   let methods = [InterfaceMethod<"The op's row.", "::tenon::fb::EltwiseOpType", "getKind">];
 }
 
+def Tenon_Size : Attr<CPred<"::tenon::isSize($_self)">, "a size"> {
+  let storageType = "::mlir::Attribute";
+  let returnType = "::tenon::Size";
+  let convertFromStorage = "::tenon::toSize($_self)";
+  let constBuilderCall = "::tenon::toAttribute($_builder.getContext(), $0)";
+}
+
 class Tenon_ElementwiseRow<string kind> {
   code getKind = "static ::tenon::EltwiseOpType getKind() { return ::tenon::EltwiseOpType::"
                  # kind # "; }";

@@ -43,4 +43,16 @@ const ElementInfo &info(Type element) {
   llvm_unreachable("the verifiers admit only element types that Tenon can store");
 }
 
+Size sizeOf(Value tensor) {
+  RankedTensorType type = typeOf(tensor);
+  return type.hasStaticShape() ? type.getNumElements() : shapeOf(type).product();
+}
+
+ArrayRef<int64_t> staticShapeOf(Value tensor) {
+  RankedTensorType type = typeOf(tensor);
+  if (isa_and_present<SizeListAttr>(type.getEncoding()))
+    throw NeedsStaticSize("needs a fixed shape in place of " + shapeOf(type).str());
+  return type.getShape();
+}
+
 } // namespace tenon

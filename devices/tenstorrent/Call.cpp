@@ -2,7 +2,7 @@
 
 #include "base/Elements.h"
 #include "devices/tenstorrent/Functions.h"
-#include "runtime/ops/Ops.h"
+#include "runtime/Sizes.h"
 
 #include <iomanip>
 #include <nlohmann/json.hpp>

@@ -1,6 +1,6 @@
 #include "devices/tenstorrent/Call.h"
 #include "devices/tenstorrent/Tenstorrent.h"
-#include "runtime/ops/Ops.h"
+#include "runtime/Sizes.h"
 
 #include <map>
 

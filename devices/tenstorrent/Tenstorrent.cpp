@@ -2,7 +2,7 @@
 
 #include "devices/tenstorrent/Call.h"
 #include "devices/tenstorrent/Worker.h"
-#include "runtime/ops/Ops.h"
+#include "runtime/Sizes.h"
 
 #include <map>
 #include <set>

@@ -14,12 +14,14 @@ typedef struct tenon_program tenon_program;
 
 /// An input or a result: dense, row-major elements. It lives as long as its program.
 typedef struct {
-  const char *name;  ///< The model's own, or else `argN` or `resultN`.
-  const char *dtype; ///< As NumPy and ml_dtypes spell it, such as `float32` or `bfloat16`.
-  const int64_t *shape;
+  const char *name;     ///< The model's own, or else `argN` or `resultN`.
+  const char *dtype;    ///< As NumPy and ml_dtypes spell it, such as `float32` or `bfloat16`.
+  const int64_t *shape; ///< An open dimension, which depends on the call, is -1.
   size_t rank;
-  size_t bytes;
-  int donated; ///< Whether a run may overwrite this input.
+  size_t bytes; ///< 0 if a dimension is open.
+  int donated;  ///< Whether a run may overwrite this input.
+  /// For each dimension: NULL, or what it is if it is open, such as `batch` or `2 * length`.
+  const char *const *dimensions;
 } tenon_tensor;
 
 /// The caller's memory for one tensor, aligned for its elements.
@@ -47,6 +49,13 @@ size_t tenon_result_count(const tenon_program *program);
 /// NULL if there is no such tensor.
 const tenon_tensor *tenon_input(const tenon_program *program, size_t index);
 const tenon_tensor *tenon_result(const tenon_program *program, size_t index);
+
+/// The program for inputs of these shapes, which has no open dimension and so can be run.
+/// `shapes[i]` has as many sizes as input `i` has dimensions, or is NULL if none of those is open.
+/// It compiles nothing, and shares its weights, variables and memory with `program`. Each is freed
+/// by itself, in any order. NULL on failure.
+tenon_program *tenon_specialize(const tenon_program *program, const int64_t *const *shapes,
+                                size_t input_count);
 
 /// 0 on success. A buffer that is written may overlap no other, except that a result may be the
 /// donated input which it updates.

@@ -28,6 +28,12 @@ void replaceAll(std::string &text, const std::string &placeholder, const std::st
 
 } // namespace
 
+std::string fillIn(std::string message, std::span<const std::string> values) {
+  for (size_t i = 0; i < values.size(); ++i)
+    replaceAll(message, join('{', i, '}'), values[i]);
+  return message;
+}
+
 Routine prepareCheck(const fb::Command &command, const Signature &signature) {
   const std::vector<TensorType> &inputs = signature.inputs;
   signature.expect(inputs.size(), /*outputCount=*/0);
@@ -44,10 +50,10 @@ Routine prepareCheck(const fb::Command &command, const Signature &signature) {
     if (!firstFalse)
       return;
     const fb::CheckOp &op = *command.op_as_CheckOp();
-    std::string message = op.message()->str();
+    std::vector<std::string> shown;
     for (size_t i = 1; i < inputs.size(); ++i)
-      replaceAll(message, join('{', i - 1, '}'),
-                 formatElement(inputs[i].element, buffers[i], firstFalse - holds));
+      shown.push_back(formatElement(inputs[i].element, buffers[i], firstFalse - holds));
+    std::string message = fillIn(op.message()->str(), shown);
     std::string location = flatbuffers::GetString(command.location());
     throw CheckError(location.empty() ? message : join(location, ": ", message),
                      flatbuffers::GetString(op.kind()));

@@ -14,4 +14,7 @@ public:
   std::string kind;
 };
 
+/// `message`, with the first of `values` for each `{0}`, and so on.
+std::string fillIn(std::string message, std::span<const std::string> values);
+
 } // namespace tenon::runtime

@@ -42,16 +42,6 @@ inline constexpr uint64_t mostBytes = uint64_t{1} << 62;
 /// A list in an op, which must have `length` entries if that is given.
 Dims readDims(const flatbuffers::Vector<int64_t> *list, int64_t length = -1);
 
-/// Of a table with `type` and `shape`.
-template <class Table>
-TensorType readType(const Table &table) {
-  require(table.type() <= ElementType::MAX, "a tensor has an unknown element type");
-  requireRank(table.shape()->size());
-  TensorType type{table.type(), readDims(table.shape())};
-  product(type.shape);
-  return type;
-}
-
 /// The dimensions below `rank` that `dims` does not name. Throws if it names one twice, or others.
 Dims otherDims(int64_t rank, const Dims &dims);
 

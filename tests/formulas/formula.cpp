@@ -20,10 +20,10 @@ using Arguments = llvm::ArrayRef<Tensor>;
 PoolArguments pool(Tensor x) {
   int64_t rank = x.rank() - 2;
   return {.input = x,
-          .window = {.kernel = Shape(rank, 3),
-                     .stride = Shape(rank, 2),
-                     .dilation = Shape(rank, 1),
-                     .padding = Shape(2 * rank, 1)},
+          .window = {.kernel = Dims(rank, 3),
+                     .stride = Dims(rank, 2),
+                     .dilation = Dims(rank, 1),
+                     .padding = Dims(2 * rank, 1)},
           .ceilMode = true};
 }
 

@@ -1,7 +1,7 @@
 // `tenon-guarded FILE...`: runs each kernel with its buffers and scratch against pages that fault,
 // first at their ends and then at their starts. Sanitizers cannot see into generated code.
+#include "runtime/Sizes.h"
 #include "runtime/host/NativeLibrary.h"
-#include "runtime/ops/Ops.h"
 #include "tests/robustness/Programs.h"
 
 #include <iostream>

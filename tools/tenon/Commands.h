@@ -21,7 +21,7 @@ struct Options {
   device::Disabled disabled;
   CompileOptions compile;
   std::vector<std::string> weightFiles;
-  /// A flag of `compile` that was given, if any.
+  /// A flag that only a compile can act on, if one was given.
   std::string compileFlag;
 
   std::vector<std::string> positionalFiles, namedFiles;
@@ -45,6 +45,12 @@ struct Options {
 base::Buffer openInput(const Options &options, const std::filesystem::path &path);
 /// The options with their weights read, once for all compiles: a file may be a pipe, or change.
 Options withWeights(Options options);
+/// Whether `options.file` is a .tenon file, and not a model.
+bool isCompiled(const Options &options);
+
+/// The .tenon file, or the model compiled for every size, with any shapes of `--shape`.
+runtime::Program loadForDescribing(const Options &options);
+
 /// A program that is ready to run, and its inputs.
 std::pair<runtime::Program, std::vector<base::Tensor>> prepareRun(const Options &options);
 /// Compiles the model again, for the input shapes of `like`. `options` have their weights.

@@ -4,7 +4,7 @@
 #include "base/FileKind.h"
 #include "base/Strided.h"
 #include "format/Elementwise.h"
-#include "runtime/ops/Ops.h"
+#include "format/program_generated.h"
 #include "tools/tenon/Commands.h"
 #include "tools/tenon/Values.h"
 
@@ -46,7 +46,7 @@ std::vector<Tensor> watch(const Program &program, Tensors inputs,
       if (!sight.op)
         return;
       for (uint32_t number : *command.inputs()) {
-        TensorType type = readType(*program.flatbuffer().tensors()->Get(number));
+        TensorType type = program.tensor(number).type;
         sight.tensors.push_back({type, Buffer::borrow(*buffers++, type.bytes())});
       }
       if (!look(sight))

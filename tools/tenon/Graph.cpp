@@ -2,7 +2,7 @@
 
 #include "base/Descriptor.h"
 #include "base/Files.h"
-#include "runtime/ops/Ops.h"
+#include "format/program_generated.h"
 #include "tools/tenon/Commands.h"
 #include "tools/tenon/Values.h"
 
@@ -27,10 +27,12 @@ std::string escaped(std::string_view text) {
   return llvm::join(llvm::split(html, '\\'), "\\\\") + (text.size() > longest ? "..." : "");
 }
 
-/// As `1×56×56×64 f32`.
-std::string shortType(const TensorType &type) {
-  return llvm::join(llvm::map_range(type.shape, llvm::itostr), "×") + (type.rank() ? " " : "") +
-         std::string(info(type.element).name);
+/// As `1×56×56×64 f32`, or `[b]×64 f32`.
+std::string shortType(const Port &port) {
+  std::vector<std::string> dims;
+  for (auto [size, formula] : llvm::zip(port.type.shape, port.formulas))
+    dims.push_back(size == Port::open ? join('[', formula, ']') : join(size));
+  return join(llvm::join(dims, "×"), dims.empty() ? "" : " ", info(port.type.element).name);
 }
 
 const char *colourOf(const fb::Command &command, llvm::StringRef ops) {
@@ -41,18 +43,18 @@ const char *colourOf(const fb::Command &command, llvm::StringRef ops) {
 
 class Drawing {
 public:
-  explicit Drawing(const Program &loaded) : program(loaded.flatbuffer()) {
+  explicit Drawing(const Program &loaded) : loaded(loaded), program(loaded.flatbuffer()) {
     out << "digraph program {\nranksep=0.22; nodesep=0.3;\ngraph [fontname=Helvetica];\n"
            "node [shape=box, style=\"rounded,filled\", fontname=Helvetica, fontsize=11, "
            "color=\"#808080\", margin=\"0.12,0.05\"];\nedge [color=\"#606060\", arrowsize=0.6];\n";
     for (auto [index, input] : llvm::enumerate(loaded.inputs()))
       writers[{fb::Space::Input, index, 0}] = {
-          node("#e7e6e6", input.label + " " + input.name, {shortType(input.type)})};
+          node("#e7e6e6", input.label + " " + input.name, {shortType(input)})};
     draw(*program.body());
     for (auto [index, result] : llvm::enumerate(loaded.results()))
       connect(writers[result.inInput < 0 ? Place{fb::Space::Result, index, 0}
                                          : Place{fb::Space::Input, result.inInput, 0}],
-              node("#e7e6e6", join("result", index, " ", result.name), {shortType(result.type)}));
+              node("#e7e6e6", join("result", index, " ", result.name), {shortType(result)}));
     // Inside a cluster, an edge would pull its ends in.
     for (auto [from, to] : edges)
       out << 'n' << from << " -> n" << to << ";\n";
@@ -131,7 +133,7 @@ private:
     uint64_t weightBytes = 0;
     for (uint32_t number : *command.inputs()) {
       if (tensor(number).space() == fb::Space::Weights)
-        weightBytes += readType(tensor(number)).bytes();
+        weightBytes += loaded.tensor(number).type.bytes();
       else
         sources.merge(Nodes(writers[placeOf(number)]));
     }
@@ -143,7 +145,7 @@ private:
          rest = rest.drop_front(std::min(rest.size(), opsInLine)))
       lines.push_back(llvm::join(rest.take_front(opsInLine), ", "));
     for (uint32_t number : *command.outputs())
-      lines.push_back("→ " + shortType(readType(tensor(number))));
+      lines.push_back("→ " + shortType(loaded.tensor(number)));
     std::string footnote = flatbuffers::GetString(command.location());
     if (weightBytes)
       footnote += join("  ", llvm::divideCeil(weightBytes, 1000), " kB of weights");
@@ -153,6 +155,7 @@ private:
       writers[placeOf(number)] = {self};
   }
 
+  const Program &loaded;
   const fb::Program &program;
   std::ostringstream out;
   int count = 0;

@@ -3,7 +3,7 @@
 #include "devices/tenstorrent/Call.h"
 #include "format/Elementwise.h"
 #include "runtime/Program.h"
-#include "runtime/ops/Ops.h"
+#include "runtime/Sizes.h"
 #include "tools/tenon/Commands.h"
 #include "tools/tenon/Values.h"
 
@@ -19,9 +19,22 @@ using Json = nlohmann::ordered_json;
 
 namespace {
 
-Json describe(const fb::Block &block, const fb::Program &program, const device::Disabled &disabled);
+Json describe(const fb::Block &block, const Program &loaded, const device::Disabled &disabled);
 
-Json describe(const flatbuffers::Vector<uint32_t> &numbers, const fb::Program &program) {
+/// A number, or `?` if it depends on the call. The formulas of offsets and of task counts are too
+/// long to read, and `--shape` shows their values.
+Json describeSize(int64_t stored, const Program &loaded) {
+  if (!loaded.isOpen())
+    return loaded.resolve(stored);
+  return stored >= 0 ? Json(stored) : Json("?");
+}
+
+std::string text(const Json &value) {
+  return value.is_string() ? printable(value.get<std::string>()) : value.dump();
+}
+
+Json describe(const flatbuffers::Vector<uint32_t> &numbers, const Program &loaded) {
+  const fb::Program &program = loaded.flatbuffer();
   Json tensors = Json::array();
   for (uint32_t number : numbers) {
     const fb::Tensor &tensor = *program.tensors()->Get(number);
@@ -30,16 +43,17 @@ Json describe(const flatbuffers::Vector<uint32_t> &numbers, const fb::Program &p
                         : tensor.space() == fb::Space::Result
                             ? join("result", tensor.index())
                             : join("arg", program.inputs()->Get(tensor.index())->position());
-    tensors.push_back({{"type", readType(tensor).str()},
-                       {"place", tensor.offset() ? join(place, '+', tensor.offset()) : place}});
+    Json offset = describeSize(tensor.offset(), loaded);
+    tensors.push_back({{"type", loaded.tensor(number).str()},
+                       {"place", offset == 0 ? place : join(place, '+', text(offset))}});
   }
   return tensors;
 }
 
-Json describe(const fb::Command &command, const fb::Program &program,
-              const device::Disabled &disabled) {
+Json describe(const fb::Command &command, const Program &loaded, const device::Disabled &disabled) {
+  const fb::Program &program = loaded.flatbuffer();
   Json json{{"op", fb::EnumNameOp(command.op_type())}};
-  Json inputs = describe(*command.inputs(), program), blocks;
+  Json inputs = describe(*command.inputs(), loaded), blocks;
   if (const auto *eltwise = command.op_as_EltwiseOp()) {
     json["kind"] = fb::EnumNameEltwiseOpType(eltwise->type());
     if (const auto *clamp = eltwise->params_as_ClampOpParams(); clamp && !inputs.empty()) {
@@ -65,17 +79,17 @@ Json describe(const fb::Command &command, const fb::Program &program,
     json["message"] = check->message()->str();
   } else if (const auto *kernel = command.op_as_KernelOp()) {
     json.update({{"symbol", kernel->symbol()->str()},
-                 {"tasks", kernel->tasks()},
+                 {"tasks", describeSize(kernel->tasks(), loaded)},
                  {"ops", flatbuffers::GetString(kernel->ops())}});
   } else if (const auto *loop = command.op_as_WhileOp()) {
-    blocks.push_back(describe(*loop->condition(), program, disabled));
-    blocks.push_back(describe(*loop->body(), program, disabled));
+    blocks.push_back(describe(*loop->condition(), loaded, disabled));
+    blocks.push_back(describe(*loop->body(), loaded, disabled));
   } else if (const auto *choice = command.op_as_CaseOp()) {
     for (const fb::Block *branch : *choice->branches())
-      blocks.push_back(describe(*branch, program, disabled));
+      blocks.push_back(describe(*branch, loaded, disabled));
   }
   json["location"] = flatbuffers::GetString(command.location());
-  if (flatbuffers::GetString(program.target()) == "ttnn") {
+  if (flatbuffers::GetString(program.target()) == "ttnn" && !program.symbols()) {
     device::Call call(command, program, disabled);
     json["runs_on"] = call.hostBecause.empty() ? "device" : "host";
     json["because"] = call.hostBecause;
@@ -83,18 +97,34 @@ Json describe(const fb::Command &command, const fb::Program &program,
     json["workarounds"] = llvm::join(call.workarounds, ",");
   }
   json["inputs"] = inputs;
-  json["outputs"] = describe(*command.outputs(), program);
+  json["outputs"] = describe(*command.outputs(), loaded);
   if (!blocks.empty())
     json["blocks"] = std::move(blocks);
   return json;
 }
 
-Json describe(const fb::Block &block, const fb::Program &program,
-              const device::Disabled &disabled) {
+Json describe(const fb::Block &block, const Program &loaded, const device::Disabled &disabled) {
   Json commands = Json::array();
   for (const fb::Command *command : *block.commands())
-    commands.push_back(describe(*command, program, disabled));
+    commands.push_back(describe(*command, loaded, disabled));
   return commands;
+}
+
+Json describeSymbols(const Program &loaded) {
+  const fb::Program &program = loaded.flatbuffer();
+  Json json{{"symbols", Json::array()}, {"constraints", Json::array()}};
+  for (const fb::Symbol *symbol : *program.symbols())
+    json["symbols"].push_back({{"name", symbol->name()->str()},
+                               {"input", loaded.inputs()[symbol->input()].label},
+                               {"dim", symbol->dim()}});
+  for (size_t i = 0; i < flatbuffers::VectorLength(program.constraints()); ++i) {
+    const fb::Constraint &constraint = *program.constraints()->Get(i);
+    std::string formula = runtime::describeSize(program, ~int64_t{constraint.value()});
+    json["constraints"].push_back(
+        {{"holds", formula + (constraint.is_equation() ? " == 0" : " >= 0")},
+         {"assumed", constraint.is_assumption()}});
+  }
+  return json;
 }
 
 Json describe(const Program &loaded, const device::Disabled &disabled) {
@@ -102,7 +132,7 @@ Json describe(const Program &loaded, const device::Disabled &disabled) {
   Json json{{"version", program.version()},
             {"target", flatbuffers::GetString(program.target())},
             {"ranks", program.ranks()},
-            {"arena_bytes", program.arena_bytes()},
+            {"arena_bytes", describeSize(program.arena_bytes(), loaded)},
             {"weights_bytes", program.weights_bytes()}};
   if (const fb::NativeLibrary *native = program.native()) {
     json["code_bytes"] = native->code()->size();
@@ -110,24 +140,22 @@ Json describe(const Program &loaded, const device::Disabled &disabled) {
     for (const flatbuffers::String *feature : *native->features())
       json["features"].push_back(feature->str());
   }
+  if (program.symbols())
+    json.update(describeSymbols(loaded));
   json.update({{"inputs", Json::array()}, {"results", Json::array()}});
   for (const Input &input : loaded.inputs())
     json["inputs"].push_back({{"label", input.label},
-                              {"type", input.type.str()},
+                              {"type", input.str()},
                               {"name", input.name},
                               {"donated", input.donated}});
   for (const Result &result : loaded.results())
     json["results"].push_back(
         {{"label", join("result", json["results"].size())},
-         {"type", result.type.str()},
+         {"type", result.str()},
          {"name", result.name},
          {"in_input", result.inInput < 0 ? "" : loaded.inputs()[result.inInput].label}});
-  json["commands"] = describe(*program.body(), program, disabled);
+  json["commands"] = describe(*program.body(), loaded, disabled);
   return json;
-}
-
-std::string text(const Json &value) {
-  return value.is_string() ? printable(value.get<std::string>()) : value.dump();
 }
 
 /// An object's plain fields on one line, the first without its key; its lists go below it.
@@ -156,7 +184,7 @@ void workaroundsCommand() {
 }
 
 void inspectCommand(const Options &options) {
-  Program program = naming(options.file, [&] { return Program(options.contents, options.load); });
+  Program program = loadForDescribing(options);
   if (!options.output.empty())
     return writeGraph(program, options.output);
   device::requireKnown(options.disabled);

@@ -32,6 +32,21 @@ Program compileModel(const Options &options, decltype(&compile) compiler = compi
   return naming(options.file, [&] { return Program(std::move(image), options.load); });
 }
 
+std::optional<size_t> indexOf(const std::string &name, std::span<const Input> inputs) {
+  auto input = std::ranges::find(inputs, name, &Input::label);
+  if (input == inputs.end())
+    input = std::ranges::find_if(inputs, [&](const Input &each) { return each.isCalled(name); });
+  return input == inputs.end() ? std::nullopt : std::optional<size_t>(input - inputs.begin());
+}
+
+std::string someOf(std::span<const Input> inputs) {
+  constexpr size_t shown = 8;
+  std::string text = inputs.empty() ? "none" : inputs[0].label;
+  for (size_t i = 1; i < std::min(inputs.size(), shown); ++i)
+    text += ", " + inputs[i].label;
+  return inputs.size() > shown ? text + ", ..." : text;
+}
+
 /// The tensors on the command line.
 class Given {
 public:
@@ -70,13 +85,6 @@ public:
   size_t count() const { return named.size() + inOrder.size(); }
 
 private:
-  static std::optional<size_t> indexOf(const std::string &name, std::span<const Input> inputs) {
-    auto input = std::ranges::find(inputs, name, &Input::label);
-    if (input == inputs.end())
-      input = std::ranges::find_if(inputs, [&](const Input &each) { return each.isCalled(name); });
-    return input == inputs.end() ? std::nullopt : std::optional<size_t>(input - inputs.begin());
-  }
-
   /// `numpy.savez` calls the arrays that it is given by position arr_0, arr_1 and so on.
   static std::optional<size_t> indexOfUnnamed(llvm::StringRef name, std::span<const Input> inputs) {
     size_t index = 0;
@@ -85,23 +93,48 @@ private:
     return std::nullopt;
   }
 
-  static std::string someOf(std::span<const Input> inputs) {
-    constexpr size_t shown = 8;
-    std::string text = inputs.empty() ? "none" : inputs[0].label;
-    for (size_t i = 1; i < std::min(inputs.size(), shown); ++i)
-      text += ", " + inputs[i].label;
-    return inputs.size() > shown ? text + ", ..." : text;
-  }
-
   std::vector<NamedTensor> named, inOrder;
 };
 
+Program compileForEverySize(const Options &options, decltype(&compile) compiler) {
+  Options open = withWeights(options);
+  open.compile.keepsShapesOpen = true;
+  return compileModel(open, compiler);
+}
+
+Program loadFile(const Options &options) {
+  Program program = naming(options.file, [&] { return Program(options.contents, options.load); });
+  if (!options.compileFlag.empty())
+    fail(options.file, " is already compiled, so ", options.compileFlag, " cannot apply");
+  if (!options.compile.shapes.empty() && !program.isOpen())
+    fail(options.file, " is already compiled for fixed shapes, so --shape cannot apply");
+  return program;
+}
+
+/// An open program at the shapes of `--shape`, and else of `tensors`, which may be null.
+Program close(const Program &program, const Options &options,
+              std::span<const Tensor *const> tensors) {
+  const std::vector<Input> &inputs = program.inputs();
+  std::vector<TensorType> types;
+  for (auto [input, tensor] : llvm::zip_equal(inputs, tensors))
+    types.push_back(tensor ? tensor->type : input.type);
+  for (const auto &[name, shape] : options.compile.shapes) {
+    std::optional<size_t> index = indexOf(name, inputs);
+    if (!index)
+      fail("the shape's name `", name, "` is not an input of the program, which takes ",
+           someOf(inputs));
+    types[*index].shape = shape;
+  }
+  for (auto [input, type] : llvm::zip_equal(inputs, types))
+    if (std::ranges::count(type.shape, Port::open) > 0)
+      fail(input.title(), " is ", input.str(), " and needs a shape, from an input or from --shape");
+  return program.forInputs(types);
+}
+
 Program loadOrCompile(Options options, const Given &given) {
-  if (kindOf(options.contents.text()) == FileKind::Program || options.file.ends_with(".tenon")) {
-    Program program = naming(options.file, [&] { return Program(options.contents, options.load); });
-    if (!options.compileFlag.empty())
-      fail(options.file, " is already compiled, so ", options.compileFlag, " cannot apply");
-    return program;
+  if (isCompiled(options)) {
+    Program program = loadFile(options);
+    return program.isOpen() ? close(program, options, given.match(program.inputs())) : program;
   }
   options = withWeights(std::move(options));
   try {
@@ -109,7 +142,7 @@ Program loadOrCompile(Options options, const Given &given) {
   } catch (const MissingShapes &missing) {
     std::vector<Input> inputs;
     for (const auto &[label, name] : missing.inputs)
-      inputs.push_back({{}, label, name});
+      inputs.push_back({{.type = {}, .name = name}, label});
     std::vector<const Tensor *> tensors = given.match(inputs);
     for (size_t i = 0; i < inputs.size(); ++i)
       if (tensors[i])
@@ -123,6 +156,19 @@ Program loadOrCompile(Options options, const Given &given) {
 Buffer openInput(const Options &options, const std::filesystem::path &path) {
   requireDistinct(options.output, path);
   return openFile(path, options.load);
+}
+
+bool isCompiled(const Options &options) {
+  return kindOf(options.contents.text()) == FileKind::Program || options.file.ends_with(".tenon");
+}
+
+Program loadForDescribing(const Options &options) {
+  if (!isCompiled(options))
+    return compileForEverySize(options, compileCached);
+  Program program = loadFile(options);
+  if (options.compile.shapes.empty())
+    return program;
+  return close(program, options, std::vector<const Tensor *>(program.inputs().size()));
 }
 
 Options withWeights(Options options) {
@@ -164,7 +210,7 @@ Program recompile(Options options, const Program &like, Observe observe) {
 }
 
 void compileCommand(const Options &options) {
-  compileModel(withWeights(options), compile).save(options.output);
+  compileForEverySize(options, compile).save(options.output);
 }
 
 } // namespace tenon::cli

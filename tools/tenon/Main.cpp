@@ -102,7 +102,9 @@ void addCompileFlags(CLI::App &command, Options &options, bool isForOneModel) {
   }
   for (CLI::Option *flag : flags)
     flag->group("Compiling")->each([&options, flag](const std::string &) {
-      options.compileFlag = flag->get_name();
+      // A file with open dimensions takes shapes too.
+      if (flag->get_name() != "--shape")
+        options.compileFlag = flag->get_name();
     });
 }
 
@@ -193,12 +195,13 @@ Status dispatch(int argc, char **argv) {
   CLI::App &workarounds =
       *app.add_subcommand("workarounds", "List the defects of TT-NN that Tenon works around");
 
-  CLI::App &inspect = *app.add_subcommand("inspect", "Describe a .tenon file without running it");
-  inspect.add_option("FILE", options.file, "A .tenon file")->required();
+  CLI::App &inspect = *app.add_subcommand("inspect", "Describe a program without running it");
+  inspect.add_option("FILE", options.file, "A .tenon file, or a model")->required();
   inspect.add_flag("--json", options.json, "Print JSON");
   inspect.add_option("--graph", options.output, "Draw it in a .svg, .png, .pdf or .dot file")
       ->excludes("--json");
   addLoadFlags(inspect, options);
+  addCompileFlags(inspect, options, true);
   addWorkaroundFlag(inspect, options)->excludes("--graph");
 
   CLI::App &diff =

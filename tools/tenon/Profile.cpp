@@ -2,7 +2,7 @@
 
 #include "base/Files.h"
 #include "compiler/driver/Progress.h"
-#include "runtime/ops/Ops.h"
+#include "format/program_generated.h"
 #include "runtime/ranks/Ranks.h"
 #include "tools/tenon/Commands.h"
 #include "tools/tenon/Values.h"
@@ -44,13 +44,13 @@ void writeTrace(const std::string &path, std::span<const Event> run) {
 }
 
 /// One row for each kernel, however many layers share it, and one for each library command.
-Json summarize(std::span<const Event> run, const fb::Program &program) {
+Json summarize(std::span<const Event> run, const Program &program) {
   struct Total {
     const fb::Command *first;
     int64_t calls = 0;
     double seconds = 0, operations = 0, bytes = 0;
   };
-  auto typeOf = [&](uint32_t number) { return readType(*program.tensors()->Get(number)); };
+  auto typeOf = [&](uint32_t number) { return program.tensor(number).type; };
   std::map<const void *, Total> totals;
   double all = 0;
   for (const auto &[command, start, seconds] : run) {
@@ -59,7 +59,7 @@ Json summarize(std::span<const Event> run, const fb::Program &program) {
     Total &total = totals.try_emplace(key, command).first->second;
     ++total.calls;
     total.seconds += seconds;
-    total.operations += kernel ? kernel->operations() : 0;
+    total.operations += kernel ? program.resolve(kernel->operations()) : 0;
     for (const auto *numbers : {command->inputs(), command->outputs()})
       for (uint32_t number : *numbers)
         total.bytes += typeOf(number).bytes();
@@ -110,7 +110,7 @@ void profileCommand(const Options &options) {
     writeTrace(options.output, events);
   if (ownRank() != 0)
     return;
-  Json rows = summarize(events, program.flatbuffer());
+  Json rows = summarize(events, program);
   if (options.json) {
     std::cout << dump(rows);
     return;

@@ -1,6 +1,7 @@
 """Compiles machine-learning models from MLIR, and runs them on NumPy arrays."""
 
-from tenon._compile import DynamicProgram, compile
+from tenon._compile import compile
+from tenon._dynamic import DynamicProgram
 from tenon._export import export
 from tenon._jit import jit
 from tenon._runtime import (

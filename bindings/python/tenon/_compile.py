@@ -1,62 +1,19 @@
-"""`tenon.compile`, and the programs that wait for their shapes."""
+"""`tenon.compile`."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike, fspath
 from pathlib import Path
-from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tenon._memo import Memo
+from tenon._dynamic import DynamicProgram, Shapes
 from tenon._options import OptionValue, parse_options
 from tenon._runtime import Error, Image, Program
 
-Shapes = dict[str, Sequence[int]]
 # One line that ends in an extension, without the braces that the text of every function has.
 _FILE_NAME = re.compile(r"[^\n{}]+\.\w+")
-
-
-class DynamicProgram:
-    """A model with `?` dimensions. It is compiled once for each set of shapes that it is given."""
-
-    def __init__(self, inputs: list[tuple[str, str]], build: Callable[[Shapes], Program]) -> None:
-        self._labels = [label for label, _ in inputs]
-        self._aliases = {name: label for label, name in inputs if name}
-        self._build = build
-        self._programs: Memo[tuple[tuple[int, ...], ...], Program] = Memo()
-        self._earliest: list[Program] = []
-
-    def specialize(self, /, *inputs: ArrayLike, **named: ArrayLike) -> Program:
-        """The program for the shapes of these inputs."""
-        values = dict(zip(self._labels, inputs, strict=False))
-        values.update((self._aliases.get(name, name), value) for name, value in named.items())
-        if len(inputs) + len(named) != len(self._labels) or values.keys() != set(self._labels):
-            given = f"{len(inputs)} by position" + (f" and {', '.join(named)}" if named else "")
-            raise Error(f"expected the inputs {', '.join(self._labels)}, given {given}")
-        shapes = tuple(np.shape(values[label]) for label in self._labels)
-        return self._programs.get(shapes) or self._programs.build_once(
-            shapes, lambda: self._compile(dict(zip(self._labels, shapes, strict=True)))
-        )
-
-    def _compile(self, shapes: Shapes) -> Program:
-        program = self._build(shapes)
-        # Whichever thread appends first, all shapes get the variables of the same program.
-        if not self._earliest:
-            self._earliest.append(program)
-        if program is not self._earliest[0]:
-            program._share_variables(self._earliest[0])
-        return program
-
-    def __call__(self, /, *inputs: ArrayLike, **named: ArrayLike) -> Any:
-        return self.specialize(*inputs, **named)(*inputs, **named)
-
-    def save(self, path: str | PathLike[str]) -> NoReturn:
-        raise Error(
-            "a .tenon file has static shapes, and the model has ? dimensions: "
-            "save program.specialize(*inputs), or compile with shapes={...}"
-        )
 
 
 def compile(
@@ -80,7 +37,7 @@ def compile(
         exact: Leaves out the rewrites that change rounding.
         entry: The function to compile. By default `main`, or else the only public one.
         donate: Arguments whose arrays the program may overwrite.
-        shapes: The shapes of arguments with `?` dimensions. Any left open are taken from each call.
+        shapes: The shapes of arguments with `?` dimensions. Any left open may be of any size.
         local_shards: A `shard_map` takes and gives this rank's shards, not the whole tensors.
         options: The further options of `tenon compile`, as in `weight_type="int8"`.
     """
@@ -95,24 +52,31 @@ def compile(
     donated = [donate] if isinstance(donate, str) else list(donate)
     fixed = dict(shapes or {})
 
-    def run(shapes: Shapes) -> Image | list[tuple[str, str]]:
-        return _compiler.compile(
-            model, file_name, chosen, constants, stored, entry, donated, shapes, local_shards
-        )
+    def run(shapes: Shapes, keeps_open: bool) -> Image | tuple[str, list[tuple[str, str]]]:
+        arguments = entry, donated, shapes, local_shards, keeps_open
+        return _compiler.compile(model, file_name, chosen, constants, stored, *arguments)
 
-    result = run(fixed)
+    result = run(fixed, keeps_open=True)
+    general = None
     if isinstance(result, Image):
-        return Program(result)
+        general = Program(result)
+        if not general._has_symbols:
+            return general
+        reason, inputs = "", [(each.label, each.name) for each in general.inputs]
+        if not general._has_assumptions:
+            return DynamicProgram(inputs, general)
+    else:
+        reason, inputs = result
 
     def build(seen: Shapes) -> Program:
-        taken = {label for label, name in result if label in fixed or name in fixed}
-        image = run({label: seen[label] for label in seen.keys() - taken} | fixed)
+        taken = {label for label, name in inputs if label in fixed or name in fixed}
+        image = run({label: seen[label] for label in seen.keys() - taken} | fixed, keeps_open=False)
         assert isinstance(image, Image)
         return Program(image)
 
     # Later compiles must see the weights as they are now.
     constants = {name: np.array(value) for name, value in constants.items()}
-    return DynamicProgram(result, build)
+    return DynamicProgram(inputs, general, build, reason)
 
 
 def _read(source: object) -> tuple[bytes, str]:

@@ -7,12 +7,22 @@ from typing import Any
 
 import numpy as np
 
+from tenon._axes import (
+    DynamicAxes,
+    OpenShapes,
+    check_axes,
+    describe,
+    open_shapes,
+    warn_of_fixed_shapes,
+)
 from tenon._compile import compile
+from tenon._dynamic import DynamicProgram
 from tenon._memo import Memo
 from tenon._options import parse_options
 from tenon._runtime import Error
 
 Function = Callable[..., Any]
+Run = Callable[[list[Any]], Any]
 
 
 def jit(
@@ -23,12 +33,16 @@ def jit(
     static_argnames: str | Iterable[str] = (),
     donate_argnums: int | Iterable[int] = (),
     donate_argnames: str | Iterable[str] = (),
+    dynamic_axes: DynamicAxes | None = None,
     **options: Any,
 ) -> Function:
     """Like `jax.jit`: pytrees in and out, and one compile for each signature.
 
     Results are NumPy arrays. Arrays that `function` closes over become weights. `options` are
     the compiler's, such as `exact` and `weight_type`.
+
+    `dynamic_axes` maps an argument's position or name to `{axis: symbol}`. One compile then serves
+    every size of those axes, and axes with the same symbol must be equal.
     """
     if options:
         parse_options(options)
@@ -36,7 +50,14 @@ def jit(
     def decorate(function: Function) -> Function:
         static = _select(function, static_argnums, static_argnames)
         donated = _select(function, donate_argnums, donate_argnames)
-        return functools.wraps(function)(_cached(function, static, donated, options))
+        axes = {
+            alias: check_axes(key, symbols)
+            for key, symbols in (dynamic_axes or {}).items()
+            for alias in _select(function, *(([key], ()) if isinstance(key, int) else ((), [key])))
+        }
+        if static & axes.keys():
+            raise Error("an argument cannot be static and have dynamic axes")
+        return functools.wraps(function)(_cached(function, static, donated, axes, options))
 
     return decorate if function is None else decorate(function)
 
@@ -63,7 +84,9 @@ def _select(
                 positional
             )
         if not exists:
-            raise Error(f"the function has no parameter {key!r} to make static or to donate")
+            raise Error(
+                f"the function has no parameter {key!r} to make static, to donate or to give axes"
+            )
     for index, name in enumerate(positional):
         if chosen & {index, index - len(positional), name}:
             chosen |= {index, name}
@@ -71,14 +94,19 @@ def _select(
 
 
 def _cached(
-    function: Function, static: set[int | str], donated: set[int | str], options: dict[str, Any]
+    function: Function,
+    static: set[int | str],
+    donated: set[int | str],
+    axes: DynamicAxes,
+    options: dict[str, Any],
 ) -> Function:
     try:
         import jax
     except ImportError as error:
         raise Error("tenon.jit needs JAX: pip install jax") from error
 
-    runs: Memo[Any, Callable[[list[Any]], Any]] = Memo()
+    # An entry holds None where JAX cannot trace the function with symbols.
+    runs: Memo[Any, list[Run | None]] = Memo()
 
     def call(*args: Any, **kwargs: Any) -> Any:
         arguments: dict[Any, Any] = dict(enumerate(args)) | dict(sorted(kwargs.items()))
@@ -94,43 +122,77 @@ def _cached(
             )
 
         fixed = tuple((key, type(x), x) for key, x in arguments.items() if key in static)
-        try:
-            types = tuple(map(jax.typeof, leaves))
-            signature = (tree, types, fixed, tuple(traced), jax.enable_x64.value)
-            run = runs.get(signature)
-        except (TypeError, OverflowError) as error:
-            raise Error(
-                f"expected arrays, and static arguments that can be hashed: {error}"
-            ) from None
-        if run is None:
-            owners = [key for key in traced for _ in jax.tree.leaves(arguments[key])]
-            donate = [f"arg{index}" for index, key in enumerate(owners) if key in donated]
-            run = runs.build_once(
-                signature, lambda: _compile(flat_function, leaves, donate=donate, **options)
-            )
+        owners = [key for key in traced for _ in jax.tree.leaves(arguments[key])] if axes else []
+
+        def find(shapes: OpenShapes | None) -> Run | None:
+            try:
+                types: Any = tuple(map(jax.typeof, leaves))
+                if shapes:
+                    types = shapes, tuple((each.dtype, each.weak_type) for each in types)
+                signature = (tree, types, fixed, tuple(traced), jax.enable_x64.value)
+                known = runs.get(signature)
+            except (TypeError, OverflowError) as error:
+                raise Error(
+                    f"expected arrays, and static arguments that can be hashed: {error}"
+                ) from None
+            return (known or runs.build_once(signature, lambda: [build(shapes)]))[0]
+
+        def build(shapes: OpenShapes | None) -> Run | None:
+            keys = [key for key in traced for _ in jax.tree.leaves(arguments[key])]
+            donate = [f"arg{index}" for index, key in enumerate(keys) if key in donated]
+            return _compile(flat_function, leaves, shapes, donate=donate, **options)
+
+        shapes = open_shapes(owners, leaves, axes) if axes else None
+        run = (find(shapes) if shapes else None) or find(None)
+        assert run is not None
         return run(leaves)
 
     return call
 
 
-def _compile(function: Function, leaves: list[Any], **options: Any) -> Callable[[list[Any]], Any]:
+def _lower(function: Function, inputs: list[Any], is_symbolic: bool) -> tuple[Any, Any, str]:
+    """The jaxpr, the tree of its results, and a module of the inputs and then the constants."""
     import jax
 
-    closed, shapes = jax.make_jaxpr(function, return_shape=True)(*leaves)
+    closed, results = jax.make_jaxpr(function, return_shape=True)(*inputs)
     if any(isinstance(constant, jax.core.Tracer) for constant in closed.consts):
         raise Error("the function closes over a traced value; pass it as an argument")
-    result_tree = jax.tree.structure(shapes)
 
     # As arguments, the captured arrays reach the compiler without being printed and parsed.
     def main(inputs: list[Any], captured: list[Any]) -> Any:
         return jax.core.eval_jaxpr(closed.jaxpr, captured, *inputs)
 
-    lowered = jax.jit(main, keep_unused=True).lower(leaves, closed.consts)
+    jitted = jax.jit(main, keep_unused=True)
+    if is_symbolic:
+        text = jax.export.export(jitted, platforms=["cpu"])(inputs, closed.consts).mlir_module()
+    else:
+        text = jitted.lower(inputs, closed.consts).as_text()
+    return closed, jax.tree.structure(results), text
+
+
+def _compile(
+    function: Function, leaves: list[Any], shapes: OpenShapes | None, **options: Any
+) -> Run | None:
+    import jax
+
+    if not shapes:
+        closed, result_tree, text = _lower(function, leaves, is_symbolic=False)
+    else:
+        try:
+            closed, result_tree, text = _lower(function, describe(leaves, shapes), is_symbolic=True)
+        except Error:
+            raise
+        except Exception as error:  # JAX has many types of error for a size that it must know.
+            cause = str(error).partition("\n")[0]
+            warn_of_fixed_shapes(f"JAX cannot trace it with dynamic axes: {cause}")
+            return None
     weights = {
         f"arg{index}": _to_array(jax.typeof(constant).dtype)(constant)
         for index, constant in enumerate(closed.consts, len(leaves))
     }
-    program = compile(lowered.as_text(), weights, **options)
+    program = compile(text, weights, **options)
+    if isinstance(program, DynamicProgram) and program.reason:
+        warn_of_fixed_shapes(program.reason)
     to_arrays = [_to_array(aval.dtype) for aval in closed.in_avals]
     keys = [(i, aval.dtype) for i, aval in enumerate(closed.out_avals) if _is_key(aval.dtype)]
 

@@ -16,23 +16,27 @@ class Input:
     label: str
     name: str
     dtype: np.dtype[Any]
-    shape: tuple[int, ...]
+    shape: tuple[int | str, ...]
     donated: bool
 
 class Result:
     name: str
     dtype: np.dtype[Any]
-    shape: tuple[int, ...]
+    shape: tuple[int | str, ...]
 
 class Program:
     inputs: list[Input]
     results: list[Result]
     ranks: int
+    _has_symbols: bool
+    _has_assumptions: bool
     def __init__(self, image: Image) -> None: ...
     def __call__(self, /, *inputs: ArrayLike, **named: ArrayLike) -> Any: ...
     def call_into(
         self, out: Sequence[NDArray[Any] | None], /, *inputs: ArrayLike, **named: ArrayLike
     ) -> list[NDArray[Any]]: ...
+    def specialize(self, /, *inputs: ArrayLike, **named: ArrayLike) -> Program: ...
+    def _for_shapes(self, shapes: Sequence[Sequence[int]], /) -> Program: ...
     def _share_variables(self, other: Program, /) -> None: ...
     def save(self, path: str | PathLike[str]) -> None: ...
 

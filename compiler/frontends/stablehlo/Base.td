@@ -19,7 +19,7 @@ def StableHLO_SourceOp : OpInterface<"SourceOp"> {
   let description = [{ An op of the front end: it knows its constraints and its meaning in TTIR. }];
   let methods = [
     InterfaceMethod<[{
-      Checks the specification's constraints. The tensor operands have static shapes; an op whose
+      Checks the specification's constraints. The tensor operands have known shapes; an op whose
       operands do not is checked during its conversion, when they do.
     }], "bool", "check", (ins "::tenon::stablehlo::Checker &":$c)>,
     InterfaceMethod<[{

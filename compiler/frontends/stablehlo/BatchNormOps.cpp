@@ -31,7 +31,7 @@ Tensor normalize(Lowering &b, Op op, const ttir::Moments &moments) {
 bool BatchNormInferenceOp::check(Checker &c) {
   if (!checkOperand(c, *this, getFeatureIndex()))
     return false;
-  int64_t features = shapeOf(getInput())[getFeatureIndex()];
+  Size features = shapeOf(getInput())[getFeatureIndex()];
   return c.shape("C3", "scale", getScale(), features) &&
          c.shape("C4", "offset", getOffset(), features) &&
          c.shape("C5", "mean", getMean(), features) &&
@@ -46,7 +46,7 @@ Lowered BatchNormInferenceOp::lower(Lowering &b) {
 bool BatchNormTrainingOp::check(Checker &c) {
   if (!checkOperand(c, *this, getFeatureIndex()))
     return false;
-  int64_t features = shapeOf(getInput())[getFeatureIndex()];
+  Size features = shapeOf(getInput())[getFeatureIndex()];
   return c.shape("C3", "scale", getScale(), features) &&
          c.shape("C4", "offset", getOffset(), features) &&
          c.shape("C5", "batch_mean", getBatchMean(), features) &&
@@ -74,8 +74,8 @@ Lowered BatchNormGradOp::lower(Lowering &b) {
   Tensor x(b, getInput()), grad(b, getGradOutput());
   int64_t feature = getFeatureIndex();
   auto perFeature = [&](Value vector) { return Tensor(b, vector).along(x, feature); };
-  Shape others = otherDims(x.rank(), feature);
-  int64_t count = llvm::product_of(pick(x.shape(), others));
+  Dims others = otherDims(x.rank(), feature);
+  Tensor count = sizeLike(x, pick(x.shape(), others).product());
 
   Tensor centered = x - perFeature(getMean());
   Tensor variance = perFeature(getVariance()) + getEpsilon().convertToDouble();

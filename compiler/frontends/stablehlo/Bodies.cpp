@@ -17,7 +17,7 @@ bool isScalarBody(Block &block) {
   });
 }
 
-Values reshapeAll(Lowering &b, ValueRange tensors, Ints shape) {
+Values reshapeAll(Lowering &b, ValueRange tensors, const Shape &shape) {
   return llvm::map_to_vector(tensors,
                              [&](Value tensor) -> Value { return b.reshape(tensor, shape); });
 }
@@ -50,7 +50,7 @@ Values concatenated(ValueRange first, ValueRange second) {
 
 } // namespace
 
-Values Lowering::repeat(int64_t count, ValueRange values,
+Values Lowering::repeat(Size count, ValueRange values,
                         function_ref<Values(Value, ValueRange)> step) {
   Values results = whileLoop(
       concatenated(index(0), values),
@@ -72,7 +72,7 @@ bool Lowering::keepIfScalar(ValueRange results) {
 }
 
 Values Lowering::mapWith(ValueRange inputs, Type element, Function function) {
-  Ints shape = shapeOf(inputs.front());
+  Shape shape = shapeOf(inputs.front());
   Block body;
   for (Value input : inputs)
     body.addArgument(tensorType({}, elementOf(input)), location);
@@ -90,12 +90,13 @@ Values Lowering::mapWith(ValueRange inputs, Type element, Function function) {
     mapping.map(body.getArguments(), inputs);
     for (Operation &op : body.without_terminator()) {
       Value copy = builder.clone(op, mapping)->getResult(0);
-      copy.setType(typeOf(copy).clone(*ttir::broadcastShape(copy.getDefiningOp()->getOperands())));
+      copy.setType(
+          tensorType(*ttir::broadcastShape(copy.getDefiningOp()->getOperands()), elementOf(copy)));
     }
     return {broadcast(mapping.lookupOrDefault(body.back().getOperand(0)), shape)};
   }
   Values vectors = flatten(*this, inputs);
-  int64_t size = sizeOf(inputs.front());
+  Size size = sizeOf(inputs.front());
   Values results = repeat(size, zeros(size, element), [&](Value i, ValueRange result) {
     Values mapped = orStop(function(load(*this, vectors, i)));
     return hasStopped() ? Values(result) : store(*this, result, i, mapped);
@@ -116,10 +117,10 @@ Values Lowering::reduceWith(ValueRange inputs, ValueRange inits, Ints dims, Func
   if (keepIfScalar(results))
     return results;
 
-  Shape ascending(dims);
+  Dims ascending(dims);
   llvm::sort(ascending);
   Values vectors = flatten(*this, inputs, ascending);
-  int64_t length = llvm::product_of(pick(shapeOf(first), dims));
+  Size length = pick(shapeOf(first), dims).product();
   results = repeat(sizeOf(first), flatten(*this, initial()), [&](Value i, ValueRange totals) {
     Value row = Tensor(*this, i) / index(length);
     Values sofar = load(*this, totals, row);
@@ -139,7 +140,7 @@ Values Lowering::scatterWith(ValueRange inputs, ValueRange starts, ValueRange up
     return results;
 
   // Where each update goes in the flattened inputs, or -1.
-  Ints shape = shapeOf(inputs.front()), grid = shapeOf(updates.front());
+  Shape shape = shapeOf(inputs.front()), grid = shapeOf(updates.front());
   int64_t batchRank = grid.size() - shape.size();
   Tensor place = zeros(grid, builder.getI64Type()), inside = scalar(builder.getI1Type(), 1);
   for (auto [dim, size] : llvm::enumerate(shape)) {
@@ -163,8 +164,8 @@ Values Lowering::scatterWith(ValueRange inputs, ValueRange starts, ValueRange up
 }
 
 Values Lowering::sortWith(ValueRange inputs, int64_t dim, Function goesFirst) {
-  Ints shape = shapeOf(inputs.front());
-  int64_t size = sizeOf(inputs.front()), length = shape[dim];
+  Shape shape = shapeOf(inputs.front());
+  Size size = sizeOf(inputs.front()), length = shape[dim];
   if (size == 0 || length == 1)
     return inputs;
   Values results = sort(inputs, dim, [&](ValueRange pairs) { return orStop(goesFirst(pairs)); });
@@ -189,7 +190,7 @@ Values Lowering::sortWith(ValueRange inputs, int64_t dim, Function goesFirst) {
   results = repeat(length - 1, flatten(*this, inputs, dim), [&](Value, ValueRange vectors) {
     return repeat(size - 1, vectors, orderNeighbours);
   });
-  Shape order = join({otherDims(shape.size(), dim), dim});
+  Dims order = join({otherDims(shape.size(), dim), dim});
   return llvm::map_to_vector(results, [&](Value vector) -> Value {
     return permute(reshape(vector, pick(shape, order)), ascendingOrder(order));
   });

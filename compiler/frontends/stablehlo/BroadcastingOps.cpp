@@ -6,18 +6,18 @@ namespace tenon::stablehlo {
 namespace {
 
 /// The dimensions of the result that those of `operand` become.
-Shape placement(Operation *op, Value operand) {
+Dims placement(Operation *op, Value operand) {
   int64_t rank = rankOf(op->getResult(0));
   auto given = op->getAttrOfType<DenseI64ArrayAttr>("broadcast_dimensions");
   if (given && rankOf(operand) < rank)
-    return Shape(given.asArrayRef());
+    return Dims(given.asArrayRef());
   return llvm::to_vector(llvm::seq(rank - rankOf(operand), rank));
 }
 
 std::optional<Shape> commonShape(Checker &c, Operation *op) {
   Shape shape(rankOf(op->getResult(0)), 1);
   for (Value operand : op->getOperands()) {
-    Shape dims = placement(op, operand);
+    Dims dims = placement(op, operand);
     if (!c.count("", "broadcast_dimensions", dims, rankOf(operand)) ||
         !c.inRange("", "broadcast_dimensions", dims, shape.size()) ||
         !c.unique("", "broadcast_dimensions", dims))
@@ -25,7 +25,8 @@ std::optional<Shape> commonShape(Checker &c, Operation *op) {
     for (auto [dim, size] : llvm::zip(dims, shapeOf(operand))) {
       if (shape[dim] == 1)
         shape[dim] = size;
-      else if (size != 1 && !c.equal("", "a size that is not 1", size, shape[dim]))
+      else if (size != 1 && !ttir::demandBroadcast(size, shape[dim]) &&
+               !c.equal("", "a size that is not 1", size, shape[dim]))
         return std::nullopt;
     }
   }

@@ -4,11 +4,20 @@ using namespace mlir;
 
 namespace tenon::stablehlo {
 
-std::string show(Ints values) {
-  auto text = [](int64_t value) {
-    return ShapedType::isDynamic(value) ? "?" : std::to_string(value);
-  };
-  return "[" + llvm::join(llvm::map_to_vector(values, text), ", ") + "]";
+void setSizes(NamedAttrList &attributes, MLIRContext *context, StringRef name, const Shape &sizes) {
+  Dims values = sizes.isStatic() ? sizes.staticValues() : Dims(sizes.size(), 0);
+  attributes.set(name, DenseI64ArrayAttr::get(context, values));
+  if (!sizes.isStatic())
+    attributes.set(("size." + name).str(), SizeListAttr::get(context, sizes));
+}
+
+std::optional<Shape> symbolicSizes(Operation *op, StringRef name) {
+  auto sizes = op->getAttrOfType<SizeListAttr>(("size." + name).str());
+  return sizes ? std::optional(sizes.getSizes()) : std::nullopt;
+}
+
+Shape sizesOf(Operation *op, StringRef name) {
+  return symbolicSizes(op, name).value_or(op->getAttrOfType<DenseI64ArrayAttr>(name).asArrayRef());
 }
 
 InFlightDiagnostic Checker::violation(Text label) {
@@ -21,23 +30,28 @@ bool Checker::equal(Text label, Text what, int64_t given, int64_t expected) {
   return require(label, given == expected, what, " must be ", expected, ", but is ", given);
 }
 
-bool Checker::equal(Text label, Text what, Ints given, Ints expected) {
-  return given == expected ||
+bool Checker::equal(Text label, Text what, Size given, Size expected) {
+  return demandEqual(given, expected) ||
+         require(label, false, what, " must be ", expected, ", but is ", given);
+}
+
+bool Checker::equal(Text label, Text what, const Shape &given, const Shape &expected) {
+  return demandEqual(given, expected) ||
          require(label, false, what, " must be ", show(expected), ", but is ", show(given));
 }
 
-bool Checker::count(Text label, Text what, Ints values, int64_t expected) {
+bool Checker::count(Text label, Text what, const Shape &values, int64_t expected) {
   return require(label, std::ssize(values) == expected, what, " must have size ", expected,
                  ", but has size ", values.size());
 }
 
-bool Checker::atLeast(Text label, Text what, Ints values, int64_t least) {
-  return llvm::all_of(values, [&](int64_t value) { return value >= least; }) ||
+bool Checker::atLeast(Text label, Text what, const Shape &values, int64_t least) {
+  return llvm::all_of(values, [&](Size value) { return demand(value >= least); }) ||
          require(label, false, what, " must be at least ", least, ", but is ", show(values));
 }
 
-bool Checker::within(Text label, Text what, Ints values, Ints limits) {
-  auto fits = [](int64_t value, int64_t limit) { return 0 <= value && value <= limit; };
+bool Checker::within(Text label, Text what, const Shape &values, const Shape &limits) {
+  auto fits = [](Size value, Size limit) { return demand(value >= 0) && demand(value <= limit); };
   return llvm::equal(values, limits, fits) ||
          require(label, false, what, " must lie between 0 and ", show(limits), ", but is ",
                  show(values));
@@ -49,7 +63,7 @@ bool Checker::inRange(Text label, Text what, Ints dims, int64_t rank) {
 }
 
 bool Checker::unique(Text label, Text what, Ints values) {
-  Shape ordered(values);
+  Dims ordered(values);
   llvm::sort(ordered);
   return llvm::adjacent_find(ordered) == ordered.end() ||
          require(label, false, what, " must not repeat a value, but is ", show(values));
@@ -60,9 +74,12 @@ bool Checker::sorted(Text label, Text what, Ints values) {
          require(label, false, what, " must be sorted, but is ", show(values));
 }
 
-bool Checker::shape(Text label, Text what, ValueRange tensors, Ints expected) {
+bool Checker::shape(Text label, Text what, ValueRange tensors, const Shape &expected) {
+  auto agrees = [](Size given, Size size) {
+    return given.isUnknown() || size.isUnknown() || demandEqual(given, size);
+  };
   return llvm::all_of(tensors, [&](Value tensor) {
-    return succeeded(verifyCompatibleShape(shapeOf(tensor), expected)) ||
+    return llvm::equal(shapeOf(tensor), expected, agrees) ||
            require(label, false, what, " must have shape ", show(expected), ", but has ",
                    show(shapeOf(tensor)));
   });
@@ -123,6 +140,14 @@ LogicalResult verifyConstraints(Operation *op) {
   for (Type type : op->getOperandTypes())
     if (auto tensor = dyn_cast<RankedTensorType>(type); tensor && !tensor.hasStaticShape())
       return success();
+  // The same goes for what the conversion itself builds with symbols.
+  for (Type type : op->getResultTypes())
+    if (auto tensor = dyn_cast<RankedTensorType>(type);
+        tensor && isa_and_present<SizeListAttr>(tensor.getEncoding()))
+      return success();
+  if (llvm::any_of(op->getDiscardableAttrs(),
+                   [](NamedAttribute named) { return isa<SizeListAttr>(named.getValue()); }))
+    return success();
   Checker checker(op);
   return success(cast<SourceOp>(op).check(checker));
 }

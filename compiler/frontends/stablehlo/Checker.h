@@ -15,7 +15,16 @@ using ttir::otherDims;
 using ttir::pick;
 
 /// `[2, ?, 3]`
-std::string show(Ints values);
+inline std::string show(const Shape &values) { return values.str(); }
+
+// The static ops hold sizes as lists of integers. Where one stands in for a dynamic op and a list
+// is symbolic, it holds zeros, and the sizes are in an attribute beside it.
+
+void setSizes(mlir::NamedAttrList &attributes, mlir::MLIRContext *context, llvm::StringRef name,
+              const Shape &sizes);
+/// Empty unless the list `name` of `op` is symbolic.
+std::optional<Shape> symbolicSizes(mlir::Operation *op, llvm::StringRef name);
+Shape sizesOf(mlir::Operation *op, llvm::StringRef name);
 
 class Checker {
 public:
@@ -33,20 +42,22 @@ public:
   }
 
   bool equal(Text label, Text what, int64_t given, int64_t expected);
-  bool equal(Text label, Text what, Ints given, Ints expected);
+  // What depends on symbolic sizes is left for each call to check.
+  bool equal(Text label, Text what, Size given, Size expected);
+  bool equal(Text label, Text what, const Shape &given, const Shape &expected);
 
   // Lists of integers.
-  bool count(Text label, Text what, Ints values, int64_t expected);
-  bool atLeast(Text label, Text what, Ints values, int64_t least);
+  bool count(Text label, Text what, const Shape &values, int64_t expected);
+  bool atLeast(Text label, Text what, const Shape &values, int64_t least);
   /// `0 <= values <= limits`, pair by pair.
-  bool within(Text label, Text what, Ints values, Ints limits);
+  bool within(Text label, Text what, const Shape &values, const Shape &limits);
   /// `0 <= dims < rank`
   bool inRange(Text label, Text what, Ints dims, int64_t rank);
   bool unique(Text label, Text what, Ints values);
   bool sorted(Text label, Text what, Ints values);
 
   // Every one of `tensors`.
-  bool shape(Text label, Text what, mlir::ValueRange tensors, Ints expected);
+  bool shape(Text label, Text what, mlir::ValueRange tensors, const Shape &expected);
   bool element(Text label, Text what, mlir::ValueRange tensors, mlir::Type expected);
   bool type(Text label, Text what, mlir::ValueRange tensors, mlir::Value like);
   bool types(Text label, Text what, mlir::TypeRange given, mlir::TypeRange expected);

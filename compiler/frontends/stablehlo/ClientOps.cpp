@@ -6,33 +6,33 @@ using namespace tenon::stablehlo;
 namespace tenon::chlo {
 namespace {
 
-Shape without(Ints shape, int64_t dim) { return pick(shape, otherDims(shape.size(), dim)); }
+Dims without(Ints shape, int64_t dim) { return pick(shape, otherDims(shape.size(), dim)); }
 
-Shape with(Ints shape, int64_t dim, int64_t size) {
+Dims with(Ints shape, int64_t dim, int64_t size) {
   return join({shape.take_front(dim), size, shape.drop_front(dim)});
 }
 
 /// Where each of `dims` stands in `order`.
-Shape positions(Ints dims, Ints order) {
+Dims positions(Ints dims, Ints order) {
   return llvm::map_to_vector(
       dims, [&](int64_t dim) -> int64_t { return llvm::find(order, dim) - order.begin(); });
 }
 
 /// The dimensions of lhs that `group_sizes` may vary along, and then the ragged one.
-Shape groupedDims(RaggedDotOp op) {
+Dims groupedDims(RaggedDotOp op) {
   RaggedDotDimsAttr dims = op.getRaggedDotDimensionNumbers();
   Ints batch = dims.getLhsBatchingDimensions(), contract = dims.getLhsContractingDimensions();
   int64_t ragged = dims.getLhsRaggedDimensions().front();
-  Shape order = llvm::is_contained(contract, ragged)
-                    ? join({batch, contract})
-                    : join({batch, otherDims(rankOf(op.getLhs()), join({batch, contract}))});
+  Dims order = llvm::is_contained(contract, ragged)
+                   ? join({batch, contract})
+                   : join({batch, otherDims(rankOf(op.getLhs()), join({batch, contract}))});
   order.truncate(positions(ragged, order).front() + 1);
   return order;
 }
 
 int64_t scanLength(ScanOp op) {
   return op.getInputs().empty() ? op.getScanDimSize().value_or(-1)
-                                : shapeOf(op.getInputs().front())[op.getDimension()];
+                                : staticShapeOf(op.getInputs().front())[op.getDimension()];
 }
 
 } // namespace
@@ -55,7 +55,7 @@ Lowered ConstantLikeOp::lower(Lowering &b) {
 }
 
 bool TopKOp::check(Checker &c) {
-  Ints shape = shapeOf(getOperand());
+  Shape shape = shapeOf(getOperand());
   return c.atLeast("", "the operand's rank", std::ssize(shape), 1) &&
          c.within("", "k", getK(), shape.back()) &&
          c.shape("", "each result", getResults(), join({shape.drop_back(), getK()})) &&
@@ -83,10 +83,11 @@ Lowered TopKOp::lower(Lowering &b) {
 bool RaggedDotOp::check(Checker &c) {
   RaggedDotDimsAttr dims = getRaggedDotDimensionNumbers();
   Ints ragged = dims.getLhsRaggedDimensions(), group = dims.getRhsGroupDimensions();
-  Ints lhs = shapeOf(getLhs()), rhs = shapeOf(getRhs()), sizes = shapeOf(getGroupSizes());
-  Shape lhsBound = join({dims.getLhsBatchingDimensions(), dims.getLhsContractingDimensions()});
-  Shape rhsBound = join({dims.getRhsBatchingDimensions(), dims.getRhsContractingDimensions()});
-  Shape lhsDims = join({lhsBound, ragged}), rhsDims = join({rhsBound, group});
+  Ints lhs = staticShapeOf(getLhs()), rhs = staticShapeOf(getRhs()),
+       sizes = staticShapeOf(getGroupSizes());
+  Dims lhsBound = join({dims.getLhsBatchingDimensions(), dims.getLhsContractingDimensions()});
+  Dims rhsBound = join({dims.getRhsBatchingDimensions(), dims.getRhsContractingDimensions()});
+  Dims lhsDims = join({lhsBound, ragged}), rhsDims = join({rhsBound, group});
   return c.count("", "lhs_ragged_dimensions", ragged, 1) &&
          c.count("", "rhs_group_dimensions", group,
                  llvm::is_contained(lhsBound, ragged[0]) ? 0 : 1) &&
@@ -106,7 +107,7 @@ bool RaggedDotOp::check(Checker &c) {
 Lowered RaggedDotOp::lower(Lowering &b) {
   RaggedDotDimsAttr dims = getRaggedDotDimensionNumbers();
   Ints lhsBatch = dims.getLhsBatchingDimensions(), lhsContract = dims.getLhsContractingDimensions();
-  Shape rhsBatch(dims.getRhsBatchingDimensions()), rhsContract(dims.getRhsContractingDimensions());
+  Dims rhsBatch(dims.getRhsBatchingDimensions()), rhsContract(dims.getRhsContractingDimensions());
   int64_t ragged = dims.getLhsRaggedDimensions().front();
   Ints groupDim = dims.getRhsGroupDimensions();
   // Each group's slice of rhs has lost its group dimension.
@@ -114,8 +115,9 @@ Lowered RaggedDotOp::lower(Lowering &b) {
     if (!groupDim.empty() && dim > groupDim[0])
       --dim;
   auto dot = [&](Value lhs, Value rhs) {
-    Shape shape =
-        ttir::dotShape(shapeOf(lhs), shapeOf(rhs), lhsBatch, lhsContract, rhsBatch, rhsContract);
+    Dims shape = ttir::dotShape(staticShapeOf(lhs), staticShapeOf(rhs), lhsBatch, lhsContract,
+                                rhsBatch, rhsContract)
+                     .staticValues();
     return b.lowerAs("stablehlo.dot_general", {lhs, rhs}, tensorType(shape, elementOf(getResult())),
                      {{"dot_dimension_numbers", DotDimsAttr::get(getContext(), lhsBatch, rhsBatch,
                                                                  lhsContract, rhsContract)}});
@@ -123,34 +125,34 @@ Lowered RaggedDotOp::lower(Lowering &b) {
   if (llvm::is_contained(lhsBatch, ragged))
     return dot(getLhs(), getRhs());
 
-  Shape grouped = groupedDims(*this), extent = pick(shapeOf(getLhs()), grouped);
-  Shape leading = otherDims(grouped.size(), {});
+  Dims grouped = groupedDims(*this), extent = pick(staticShapeOf(getLhs()), grouped);
+  Dims leading = otherDims(grouped.size(), {});
   Tensor sizes = Tensor(b, getGroupSizes()).toIndex();
   Tensor position = b.iota(extent, extent.size() - 1, b.builder.getI64Type());
   Tensor end = b.index(0);
   Values products;
-  for (int64_t group = 0; group < shapeOf(sizes).back(); ++group) {
+  for (int64_t group = 0; group < staticShapeOf(sizes).back(); ++group) {
     Tensor begin = end;
     end = end + sizes.slice(-1, group, group + 1);
     // Selecting, where multiplying by a mask would spread one group's NaNs to the others.
     auto select = [&](Value inside, Ints along, Value outside) {
       Tensor mask =
-          b.broadcastInDim((position >= begin) & (position < end), shapeOf(inside), along);
+          b.broadcastInDim((position >= begin) & (position < end), staticShapeOf(inside), along);
       Tensor x(b, inside);
       return where(mask, x, outside ? Tensor(b, outside) : scalarLike(x, 0));
     };
     Lowered product = std::nullopt;
     if (groupDim.empty()) {
-      Shape inRhs = pick(join({rhsBatch, rhsContract}), leading);
+      Dims inRhs = pick(join({rhsBatch, rhsContract}), leading);
       product = dot(select(getLhs(), grouped, {}), select(getRhs(), inRhs, {}));
     } else {
       Value weight = b.sliceDim(getRhs(), groupDim[0], group, group + 1);
-      product = dot(getLhs(), b.reshape(weight, without(shapeOf(weight), groupDim[0])));
+      product = dot(getLhs(), b.reshape(weight, without(staticShapeOf(weight), groupDim[0])));
     }
     if (!product)
       return std::nullopt;
     if (groupDim.empty())
-      products.push_back(b.reshape(product->front(), with(shapeOf(product->front()), 0, 1)));
+      products.push_back(b.reshape(product->front(), with(staticShapeOf(product->front()), 0, 1)));
     else
       products = {select(product->front(), leading, group > 0 ? products.front() : nullptr)};
   }
@@ -167,7 +169,7 @@ bool ScanOp::check(Checker &c) {
     return llvm::all_of(tensors, [&](Value tensor) {
       if (!c.inRange("", "dimension", dim, rankOf(tensor)))
         return false;
-      Shape slice = without(shapeOf(tensor), dim);
+      Dims slice = without(staticShapeOf(tensor), dim);
       types.push_back(tensorType(slice, elementOf(tensor)));
       return c.shape("", "each input and output", tensor, with(slice, dim, scanLength(*this)));
     });
@@ -187,7 +189,7 @@ Lowered ScanOp::lower(Lowering &b) {
   for (Value output : getResults().take_front(outputs)) {
     if (!typeOf(output).hasStaticShape())
       return emitOpError("needs outputs of static shape");
-    state.push_back(b.zeros(shapeOf(output), elementOf(output)));
+    state.push_back(b.zeros(staticShapeOf(output), elementOf(output)));
   }
   llvm::append_range(state, getInits());
   if (length == 0)
@@ -196,13 +198,13 @@ Lowered ScanOp::lower(Lowering &b) {
     Value at = getIsReverse() ? b.index(length - 1) - Tensor(b, step) : step;
     Values arguments;
     for (Value input : getInputs()) {
-      Shape slice = without(shapeOf(input), dim);
+      Dims slice = without(staticShapeOf(input), dim);
       arguments.push_back(b.reshape(b.gatherSlices(input, at, dim, with(slice, dim, 1)), slice));
     }
     llvm::append_range(arguments, old.drop_front(outputs));
     Values next = b.orStop(b.inlineRegion(getBody(), arguments));
     for (auto [slice, output] : llvm::zip(next, old.take_front(outputs)))
-      slice = b.scatterSlices(output, at, b.reshape(slice, with(shapeOf(slice), dim, 1)), dim,
+      slice = b.scatterSlices(output, at, b.reshape(slice, with(staticShapeOf(slice), dim, 1)), dim,
                               [](ValueRange both) { return Values{both[1]}; })
                   .front();
     return next;

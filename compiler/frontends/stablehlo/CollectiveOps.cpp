@@ -47,11 +47,11 @@ Lowered lowerEach(Lowering &b, Operation *op,
   Values results;
   for (auto [index, input] : llvm::enumerate(dataOf(op))) {
     if (groups->empty()) {
-      results.push_back(b.zeros(shapeOf(input), elementOf(input)));
+      results.push_back(b.zeros(staticShapeOf(input), elementOf(input)));
       continue;
     }
     Collectives all(b, *groups);
-    if (!isTensor(typeOf(input).clone(join({all.size(), shapeOf(input)}))))
+    if (!isTensor(typeOf(input).clone(join({all.size(), staticShapeOf(input)}))))
       return b.error() << "is too large for " << all.size() << " ranks";
     Type element = elementOf(op->getNumRegions() ? op->getRegion(0).getArgument(0) : input);
     Lowered result = build(all, b.cast(input, element), index);
@@ -107,7 +107,7 @@ bool ReduceScatterOp::check(Checker &c) {
 }
 Lowered ReduceScatterOp::lower(Lowering &b) {
   return lowerEach(b, *this, [&](Collectives &all, Value input, int64_t) -> Lowered {
-    if (!Checker(*this).require("C1", shapeOf(input)[getScatterDimension()] % all.size() == 0,
+    if (!Checker(*this).require("C1", staticShapeOf(input)[getScatterDimension()] % all.size() == 0,
                                 "the scattered dimension must be a multiple of ", all.size()))
       return std::nullopt;
     return all.reduceScatter(input, getScatterDimension(), combinerOf(b, getComputation()));
@@ -122,7 +122,7 @@ Lowered AllToAllOp::lower(Lowering &b) {
   return lowerEach(b, *this, [&](Collectives &all, Value input, int64_t) -> Lowered {
     Checker c(*this);
     if (!c.equal("C8", "split_count", getSplitCount(), all.size()) ||
-        !c.require("C2", shapeOf(input)[getSplitDimension()] % all.size() == 0,
+        !c.require("C2", staticShapeOf(input)[getSplitDimension()] % all.size() == 0,
                    "the split dimension must be a multiple of ", all.size()))
       return std::nullopt;
     return all.allToAll(input, getSplitDimension(), getConcatDimension());

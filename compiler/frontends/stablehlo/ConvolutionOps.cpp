@@ -10,7 +10,7 @@ namespace {
 
 /// `[[0, 1], [2, 2]]`
 ParseResult parsePadding(OpAsmParser &parser, DenseIntElementsAttr &padding) {
-  Shape amounts;
+  Dims amounts;
   auto parsePair = [&]() -> ParseResult {
     return failure(parser.parseLSquare() || parser.parseInteger(amounts.emplace_back()) ||
                    parser.parseComma() || parser.parseInteger(amounts.emplace_back()) ||
@@ -89,24 +89,32 @@ void printWindow(OpAsmPrinter &printer, Operation *, DenseI64ArrayAttr strides,
 }
 
 /// The entries between the batch and the feature.
-Ints spatial(Ints values) { return values.drop_front().drop_back(); }
+template <class List>
+List spatial(const List &values) {
+  return values.drop_front().drop_back();
+}
 
 Window windowOf(ConvolutionOp op) {
-  return {pick(shapeOf(op.getRhs()), spatial(op.getDimensionNumbers().getKernel())),
-          op.getWindowStrides(), op.getPaddingAttr(), op.getLhsDilation(), op.getRhsDilation()};
+  return {op,
+          pick(shapeOf(op.getRhs()), spatial(op.getDimensionNumbers().getKernel())),
+          op.getWindowStrides(),
+          op.getPaddingAttr(),
+          op.getLhsDilation(),
+          op.getRhsDilation()};
 }
 
 /// `input` is [N, S..., C] and `kernel` [O, I, S...], with at most two S and edge padding alone.
-Value convolve2d(Lowering &b, Value input, Value kernel, const Window &window, Ints counts,
+Value convolve2d(Lowering &b, Value input, Value kernel, const Window &window, const Shape &counts,
                  int64_t groups) {
-  auto plane = [](Ints values, int64_t filler) {
+  auto plane = [](const Shape &values, int64_t filler) {
     return join({Shape(2 - values.size(), filler), values});
   };
-  Ints image = shapeOf(input), weights = shapeOf(kernel);
-  ttir::SlidingWindow planar{.kernel = plane(window.sizes, 1),
-                             .stride = plane(window.strides, 1),
-                             .dilation = plane(window.dilations, 1),
-                             .padding = join({plane(window.low, 0), plane(window.high, 0)})};
+  Shape image = shapeOf(input), weights = shapeOf(kernel);
+  ttir::SlidingWindow planar{
+      .kernel = plane(window.sizes, 1).staticValues(),
+      .stride = plane(window.strides, 1).staticValues(),
+      .dilation = plane(window.dilations, 1).staticValues(),
+      .padding = join({plane(window.low, 0), plane(window.high, 0)}).staticValues()};
   input = b.reshape(input, join({image[0], plane(spatial(image), 1), image.back()}));
   kernel = b.reshape(kernel, join({weights.take_front(2), planar.kernel}));
   return b.conv2d(input, kernel, planar, groups).reshape(join({image[0], counts, weights[0]}));
@@ -115,13 +123,14 @@ Value convolve2d(Lowering &b, Value input, Value kernel, const Window &window, I
 /// The same for any number of S, once `input` is padded.
 Value convolveWindows(Lowering &b, Value input, Value kernel, const Window &window,
                       int64_t groups) {
-  int64_t rank = window.sizes.size(), batch = shapeOf(input)[0];
-  int64_t outputs = shapeOf(kernel)[0], inputs = shapeOf(kernel)[1];
+  int64_t rank = window.sizes.size();
+  Size batch = shapeOf(input)[0];
+  Size outputs = shapeOf(kernel)[0], inputs = shapeOf(kernel)[1];
   Value patches = b.windows(input, join({1, window.sizes, 1}), join({1, window.strides, 1}),
                             join({1, window.dilations, 1}));
   Shape counts(shapeOf(patches).slice(1, rank));
-  int64_t positions = batch * llvm::product_of(counts);
-  int64_t depth = inputs * llvm::product_of(window.sizes);
+  Size positions = batch * counts.product();
+  Size depth = inputs * window.sizes.product();
   Value product = b.dot(b.reshape(patches, {positions, groups, depth}),
                         b.reshape(kernel, {groups, outputs / groups, depth}), {1}, {2}, {0}, {2},
                         elementOf(input));
@@ -133,7 +142,7 @@ Value batchToFeatures(Lowering &b, Value input, int64_t groups) {
   if (groups == 1)
     return input;
   Shape shape(shapeOf(input));
-  int64_t features = shape.back();
+  Size features = shape.back();
   Value split = b.reshape(input, {groups, sizeOf(input) / (groups * features), features});
   shape.front() /= groups;
   shape.back() *= groups;
@@ -164,9 +173,9 @@ bool ConvolutionOp::check(Checker &c) {
   Shape input = pick(shapeOf(getLhs()), dims.getInput());
   Shape kernel = pick(shapeOf(getRhs()), dims.getKernel());
   Window window = windowOf(*this);
-  auto splits = [&](StringRef label, StringRef what, int64_t size, int64_t groups) {
-    return c.require(label, size % groups == 0, what, " of size ", size, " cannot be split into ",
-                     groups, " groups");
+  auto splits = [&](StringRef label, StringRef what, Size size, int64_t groups) {
+    return c.require(label, demandEqual(size % groups, 0), what, " of size ", size,
+                     " cannot be split into ", groups, " groups");
   };
   size_t reversals = getWindowReversal() ? getWindowReversal()->size() : 0;
   return c.count("C2", "window_strides", window.strides, rank - 2) &&
@@ -207,14 +216,14 @@ Lowered ConvolutionOp::lower(Lowering &b) {
   if (sizeOf(kernel) == 0 || llvm::is_contained(shape, 0))
     return b.zeros(pick(shape, ascendingOrder(dims.getOutput())), elementOf(getResult()));
 
-  Shape reversed;
+  Dims reversed;
   for (auto [dim, flag] : llvm::enumerate(getWindowReversal().value_or(ArrayRef<bool>())))
     if (flag)
       reversed.push_back(2 + dim);
   kernel = b.reverse(kernel, reversed);
   input = batchToFeatures(b, input, getBatchGroupCount());
 
-  bool planar = counts.size() <= 2;
+  bool planar = counts.size() <= 2 && shapeOf(kernel).isStatic();
   if (!planar || !window.padsEdgesOnly() || sizeOf(input) == 0) {
     input = b.padInterior(input, join({0, window.low, 0}), join({0, window.high, 0}),
                           join({0, window.interior(), 0}));

@@ -3,6 +3,8 @@
 #include "compiler/frontends/stablehlo/CustomCalls.h"
 #include "compiler/ttir/ir/CheckOp.h"
 
+#include "compiler/support/sizes/Symbols.h"
+
 using namespace mlir;
 
 namespace tenon::stablehlo {
@@ -47,7 +49,7 @@ Lowered lowerApproxTopK(Lowering &b, CustomCallOp op) {
                  "comparator"))
     return std::nullopt;
   ValueRange inputs = op.getInputs().take_front(count);
-  Ints shape = shapeOf(inputs.front()), kept = shapeOf(op.getResult(0));
+  Shape shape = shapeOf(inputs.front()), kept = shapeOf(op.getResult(0));
   int64_t along = dim.getValue().getLimitedValue(INT64_MAX);
   if (!c.shape("", "each input", inputs, shape) ||
       !c.count("", "the result's shape", kept, shape.size()) ||
@@ -65,6 +67,22 @@ Lowered lowerApproxTopK(Lowering &b, CustomCallOp op) {
       sorted, [&](Value each) -> Value { return b.sliceDim(each, along, 0, kept[along]); });
 }
 
+/// What a condition says, as directly as its form allows. Empty if that is not known.
+std::optional<Constraint> toConstraint(Lowering &b, Value condition) {
+  auto comparison = condition.getDefiningOp<ElementwiseOp>();
+  bool isEquation = comparison && comparison.getKind() == Kind::Eq;
+  if (isEquation || (comparison && comparison.getKind() == Kind::Ge)) {
+    std::optional<Shape> lhs = b.evaluate(comparison->getOperand(0));
+    std::optional<Shape> rhs = b.evaluate(comparison->getOperand(1));
+    if (lhs && rhs && !(lhs->front() - rhs->front()).isUnknown())
+      return Constraint{.margin = lhs->front() - rhs->front(), .isEquation = isEquation};
+  }
+  std::optional<Shape> holds = b.constantInts("its condition", condition);
+  if (!holds)
+    return std::nullopt;
+  return Constraint{.margin = max(holds->front(), -holds->front()) - 1};
+}
+
 /// A condition on symbolic shapes. `{0}`, `{1}`... in its message are the other operands.
 Lowered lowerShapeAssertion(Lowering &b, CustomCallOp op) {
   auto isInteger = [](Type type) {
@@ -73,20 +91,31 @@ Lowered lowerShapeAssertion(Lowering &b, CustomCallOp op) {
   };
   if (op.getInputs().empty() || !llvm::all_of(op.getOperandTypes(), isInteger))
     return op.emitOpError("needs a condition and integers, all of rank 0");
-  std::optional<Shape> holds = b.constantInts("its condition", op.getInputs().front());
-  if (!holds)
+  std::optional<Constraint> constraint = toConstraint(b, op.getInputs().front());
+  if (!constraint)
     return std::nullopt;
-  if (holds->front())
+  Size margin = constraint->margin;
+  if (constraint->isEquation ? margin == 0 : surely(margin >= 0))
     return Values();
+
   auto text = op->getAttrOfType<StringAttr>("error_message");
   std::string message = text ? text.str() : "a shape assertion fails";
+  bool canHold = possibly(margin >= 0) && (!constraint->isEquation || possibly(margin <= 0));
   for (auto [index, operand] : llvm::enumerate(op.getInputs().drop_front())) {
     std::optional<Shape> value = b.evaluate(operand);
+    constraint->shown.push_back(value ? value->front() : 0);
+    // A call fills in what it checks itself.
+    if (canHold && value)
+      continue;
     SmallVector<StringRef> pieces;
     StringRef(message).split(pieces, "{" + std::to_string(index) + "}");
-    message = llvm::join(pieces, value ? std::to_string(value->front()) : "?");
+    message = llvm::join(pieces, value ? value->front().str() : "?");
   }
-  return op.emitError(message);
+  if (!canHold)
+    return op.emitError(message);
+  constraint->message = message;
+  Symbols::of(op.getContext()).constrain(*constraint);
+  return Values();
 }
 
 /// StableHLO has no op that raises an error, so this call stands for `ttir.check`.

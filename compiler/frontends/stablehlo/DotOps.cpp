@@ -78,7 +78,7 @@ bool checkAlgorithm(Checker &c, DotAlgorithmAttr algorithm, ArrayAttr precisions
 }
 
 bool checkDot(Checker &c, Operation *op, DotDimsAttr dims) {
-  Ints lhs = shapeOf(op->getOperand(0)), rhs = shapeOf(op->getOperand(1));
+  Shape lhs = shapeOf(op->getOperand(0)), rhs = shapeOf(op->getOperand(1));
   Ints lhsBatch = dims.getLhsBatchingDimensions(), lhsContract = dims.getLhsContractingDimensions();
   Ints rhsBatch = dims.getRhsBatchingDimensions(), rhsContract = dims.getRhsContractingDimensions();
   auto precisions = op->getAttrOfType<ArrayAttr>("precision_config");
@@ -135,11 +135,11 @@ struct Subscripts {
   std::string lhs, rhs, result;
 };
 
-Shape codes(StringRef letters) { return Shape(letters.begin(), letters.end()); }
+Dims codes(StringRef letters) { return Dims(letters.begin(), letters.end()); }
 
 /// Sums away the dimensions of `factor` whose letters nothing else has.
 Value sumUnshared(Lowering &b, Value factor, std::string &letters, StringRef shared) {
-  Shape dims;
+  Dims dims;
   for (auto [dim, letter] : llvm::enumerate(letters))
     if (!shared.contains(letter))
       dims.push_back(dim);
@@ -203,7 +203,8 @@ bool EinsumOp::check(Checker &c) {
   std::string factors = letters.lhs + letters.rhs;
   Shape sizes = join({shapeOf(getLhs()), shapeOf(getRhs())});
   for (auto [letter, size] : llvm::zip(factors, sizes))
-    if (!c.require("", sizes[factors.find(letter)] == size, "`", letter, "` has two sizes"))
+    if (!c.require("", demandEqual(sizes[factors.find(letter)], size), "`", letter,
+                   "` has two sizes"))
       return false;
   return c.require("", letters.result.find_first_not_of(factors) == std::string::npos,
                    "the result has a letter that neither factor has") &&
@@ -214,7 +215,7 @@ Lowered EinsumOp::lower(Lowering &b) {
   Subscripts letters(getEinsumConfig());
   Value lhs = sumUnshared(b, getLhs(), letters.lhs, letters.rhs + letters.result);
   Value rhs = sumUnshared(b, getRhs(), letters.rhs, letters.lhs + letters.result);
-  Shape lhsBatch, rhsBatch, lhsContract, rhsContract;
+  Dims lhsBatch, rhsBatch, lhsContract, rhsContract;
   for (auto [dim, letter] : llvm::enumerate(letters.lhs)) {
     if (!llvm::is_contained(letters.rhs, letter))
       continue;
@@ -222,9 +223,10 @@ Lowered EinsumOp::lower(Lowering &b) {
     (kept ? lhsBatch : lhsContract).push_back(dim);
     (kept ? rhsBatch : rhsContract).push_back(letters.rhs.find(letter));
   }
-  Shape order = ttir::dotShape(codes(letters.lhs), codes(letters.rhs), lhsBatch, lhsContract,
-                               rhsBatch, rhsContract);
-  Shape permutation;
+  Dims order = ttir::dotShape(codes(letters.lhs), codes(letters.rhs), lhsBatch, lhsContract,
+                              rhsBatch, rhsContract)
+                   .staticValues();
+  Dims permutation;
   for (char letter : letters.result)
     permutation.push_back(llvm::find(order, letter) - order.begin());
   auto dims = DotDimsAttr::get(getContext(), lhsBatch, rhsBatch, lhsContract, rhsContract);

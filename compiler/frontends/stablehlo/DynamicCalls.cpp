@@ -4,6 +4,8 @@
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
+#include "compiler/frontends/stablehlo/Window.h"
+
 using namespace mlir;
 
 namespace tenon::stablehlo {
@@ -78,7 +80,7 @@ Lowered lowerDynamicTopK(Lowering &b, CustomCallOp op) {
     return std::nullopt;
   if (!isApproximate)
     return b.lowerAs("chlo.top_k", op.getOperand(0), *types,
-                     NamedAttribute("k", b.builder.getI64IntegerAttr(shape[dim])));
+                     NamedAttribute("k", b.builder.getI64IntegerAttr(shape[dim].staticValue())));
   NamedAttrList attributes(op->getAttrDictionary());
   attributes.set(op.getCallTargetNameAttrName(), b.builder.getStringAttr("ApproxTopK"));
   return b.lowerAs(op.getOperationName(), op.getInputs().drop_back(), *types, attributes);
@@ -114,9 +116,9 @@ Lowered lowerDynamicReduceWindow(Lowering &b, CustomCallOp op) {
 
   NamedAttrList attributes;
   for (auto [name, values] : llvm::zip(names, *lists))
-    attributes.set(name, b.builder.getDenseI64ArrayAttr(values));
-  ShapedType padding = typeOf(op.getInputs().back()).clone(b.builder.getI64Type());
-  attributes.set("padding", DenseIntElementsAttr::get(padding, lists->back()));
+    setSizes(attributes, op.getContext(), name,
+             name == names[0] ? values : Shape(values.staticValues()));
+  setPadding(attributes, typeOf(op.getInputs().back()), lists->back());
   return b.lowerAs("stablehlo.reduce_window", inputs, op.getResultTypes(), attributes,
                    &reducer.getBody());
 }

@@ -1,4 +1,5 @@
 #include "compiler/frontends/stablehlo/DynamicOps.h"
+#include "compiler/frontends/stablehlo/Window.h"
 
 using namespace mlir;
 
@@ -28,7 +29,9 @@ Lowered withLists(Lowering &b, Operation *op, StringRef name, ArrayRef<StringRef
     std::optional<Shape> values = b.constantInts(list, operand);
     if (!values)
       return std::nullopt;
-    attributes.set(list, b.builder.getDenseI64ArrayAttr(*values));
+    if (list == "strides" || list == "interior_padding")
+      values = values->staticValues();
+    setSizes(attributes, op->getContext(), list, *values);
   }
   return b.lowerAs(name, op->getOperands().drop_back(lists.size()), op->getResultTypes(),
                    attributes);
@@ -93,8 +96,7 @@ Lowered DynamicConvOp::lower(Lowering &b) {
   if (!padding)
     return std::nullopt;
   NamedAttrList attributes((*this)->getAttrDictionary());
-  attributes.set("padding", DenseIntElementsAttr::get(
-                                typeOf(getPadding()).clone(b.builder.getI64Type()), *padding));
+  setPadding(attributes, typeOf(getPadding()), *padding);
   return b.lowerAs("stablehlo.convolution", {getLhs(), getRhs()}, getType(), attributes);
 }
 
@@ -109,8 +111,9 @@ Lowered RealDynamicSliceOp::lower(Lowering &b) {
   Values operands{getOperand()};
   for (int64_t dim = 0; dim < rankOf(getOperand()); ++dim)
     operands.push_back(b.reshape(b.sliceDim(getStartIndices(), 0, dim, dim + 1), {}));
-  return b.lowerAs("stablehlo.dynamic_slice", operands, getType(),
-                   NamedAttribute("slice_sizes", b.builder.getDenseI64ArrayAttr(*sizes)));
+  NamedAttrList attributes;
+  setSizes(attributes, getContext(), "slice_sizes", *sizes);
+  return b.lowerAs("stablehlo.dynamic_slice", operands, getType(), attributes);
 }
 
 } // namespace tenon::stablehlo

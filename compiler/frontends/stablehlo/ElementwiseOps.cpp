@@ -115,7 +115,7 @@ bool SelectOp::check(Checker &c) {
 Lowered SelectOp::lower(Lowering &b) { return b.elementwise(Kind::Where, getOperands()); }
 
 bool ClampOp::check(Checker &c) {
-  Ints shape = shapeOf(getOperand());
+  Shape shape = shapeOf(getOperand());
   return (rankOf(getMin()) == 0 || c.shape("C1", "min, unless of rank 0,", getMin(), shape)) &&
          (rankOf(getMax()) == 0 || c.shape("C2", "max, unless of rank 0,", getMax(), shape)) &&
          c.element("C3", "each bound", {getMin(), getMax()}, elementOf(getOperand())) &&

@@ -18,8 +18,8 @@ namespace tenon::stablehlo {
 using ttir::Kind;
 
 /// The positions of `values`, from the least value's to the greatest's. It inverts a permutation.
-inline Shape ascendingOrder(Ints values) {
-  Shape order = otherDims(values.size(), {});
+inline Dims ascendingOrder(Ints values) {
+  Dims order = otherDims(values.size(), {});
   llvm::sort(order, [&](int64_t a, int64_t b) { return values[a] < values[b]; });
   return order;
 }

@@ -56,7 +56,7 @@ std::optional<ttir::Groups> listedGroups(Operation *op) {
       return std::nullopt;
     groups.back().push_back(id);
   }
-  llvm::erase_if(groups, std::mem_fn(&Shape::empty));
+  llvm::erase_if(groups, std::mem_fn(&Dims::empty));
   return groups;
 }
 
@@ -91,7 +91,7 @@ std::optional<Grid> Grid::of(ModuleOp module) {
       return success(devices && settle(op, grid.partitions, *devices));
     }
     std::optional<ttir::Groups> groups = isCollective(op) ? listedGroups(op) : ttir::Groups();
-    for (const Shape &group : groups.value_or(ttir::Groups())) {
+    for (const Dims &group : groups.value_or(ttir::Groups())) {
       int64_t &count = idsOf(op) == Ids::Ranks        ? leastRanks
                        : idsOf(op) == Ids::Partitions ? least.partitions
                                                       : least.replicas;
@@ -125,7 +125,7 @@ std::optional<ttir::Groups> Grid::groupsOf(Operation *op) const {
   Checker c(op);
   ttir::Groups groups;
   int64_t covered = 0;
-  for (const Shape &group : *listed) {
+  for (const Dims &group : *listed) {
     covered += std::ssize(group);
     if (!c.inRange("", "each group", group, count))
       return std::nullopt;
@@ -140,7 +140,7 @@ std::optional<ttir::Groups> Grid::groupsOf(Operation *op) const {
     }
   }
   bool isCut = isa<AllGatherOp, ReduceScatterOp, AllToAllOp>(op);
-  auto isLikeFirst = [&](const Shape &group) { return group.size() == groups[0].size(); };
+  auto isLikeFirst = [&](const Dims &group) { return group.size() == groups[0].size(); };
   if (!c.require("", !isCut || llvm::all_of(groups, isLikeFirst),
                  "the groups must be of one size") ||
       ((isCut || isa<AllReduceOp>(op)) &&

@@ -19,18 +19,18 @@ struct Indexing {
         indicesBatch(dims.getScatterIndicesBatchingDims()) {}
 
   int64_t vectorSize() const {
-    return vectorDim < rankOf(indices) ? shapeOf(indices)[vectorDim] : 1;
+    return vectorDim < rankOf(indices) ? shapeOf(indices)[vectorDim].staticValue() : 1;
   }
   /// There is one slice for each element of this.
   Shape batchShape() const { return pick(shapeOf(indices), otherDims(rankOf(indices), vectorDim)); }
   /// The operand's dimensions in which a slice has size 1 and is not seen.
-  Shape hiddenDims() const { return join({collapsed, operandBatch}); }
+  Dims hiddenDims() const { return join({collapsed, operandBatch}); }
   /// The rank of all the slices together: the result of a gather, or the updates of a scatter.
   int64_t slicesRank() const { return batchShape().size() + windowDims.size(); }
   /// Their batch dimensions and then their window dimensions, which is TTIR's order.
-  Shape slicesOrder() const { return join({otherDims(slicesRank(), windowDims), windowDims}); }
+  Dims slicesOrder() const { return join({otherDims(slicesRank(), windowDims), windowDims}); }
   /// The operand's dimensions that `starts` are for.
-  Shape startDims() const { return join({indexMap, operandBatch}); }
+  Dims startDims() const { return join({indexMap, operandBatch}); }
 
   /// A batching dimension is one more start, which counts along the batch.
   Values starts(Lowering &b) const {
@@ -49,7 +49,7 @@ struct Indexing {
   }
 
   /// Gather's constraints C13 to C17 are scatter's C14 to C18.
-  bool checkBatching(Checker &c, Ints operand, int firstLabel) const {
+  bool checkBatching(Checker &c, const Shape &operand, int firstLabel) const {
     auto label = [&](int offset) { return "C" + std::to_string(firstLabel + offset); };
     StringRef what = "the indices' list of batching dimensions";
     return c.unique(label(0), what, indicesBatch) &&
@@ -72,16 +72,16 @@ bool checkStarts(Checker &c, ValueRange starts, StringRef input, StringRef sameT
 }
 
 /// The dimensions in which a slice can move at all.
-Shape movableDims(Ints shape, Ints sizes) {
+Dims movableDims(const Shape &shape, const Shape &sizes) {
   return llvm::filter_to_vector(otherDims(shape.size(), {}),
-                                [&](int64_t dim) { return sizes[dim] < shape[dim]; });
+                                [&](int64_t dim) { return sizes[dim] != shape[dim]; });
 }
 
 } // namespace
 
 bool GatherOp::check(Checker &c) {
   Indexing at(getStartIndices(), getDimensionNumbers());
-  Ints shape = shapeOf(getOperand()), sizes = getSliceSizes();
+  Shape shape = shapeOf(getOperand()), sizes = sizesOf(*this, "slice_sizes");
   int64_t rank = shape.size();
   auto areUnit = [&](StringRef label, StringRef what, Ints dims) {
     return c.within(label, what, pick(sizes, dims), Shape(dims.size(), 1));
@@ -114,18 +114,23 @@ bool GatherOp::check(Checker &c) {
 Lowered GatherOp::lower(Lowering &b) {
   Indexing at(getStartIndices(), getDimensionNumbers());
   Value operand = getOperand();
-  Shape sizes(getSliceSizes()), dims = at.startDims();
+  Shape sizes(sizesOf(*this, "slice_sizes"));
+  Dims dims = at.startDims();
   Shape window = pick(sizes, otherDims(sizes.size(), at.hiddenDims()));
   Shape shape = join({at.batchShape(), window});
   for (int64_t dim : at.hiddenDims())
     sizes[dim] = 1;
 
+  bool isEmpty = sizeOf(operand) == 0 || llvm::is_contained(shape, 0);
+  if (!isEmpty)
+    for (auto [size, whole] : llvm::zip(sizes, shapeOf(operand)))
+      ttir::need(size <= whole, "something to gather from");
   Value slices;
-  if (sizeOf(operand) == 0 || llvm::is_contained(shape, 0))
+  if (isEmpty)
     slices = b.zeros(shape, elementOf(operand));
   else if (dims.empty())
     slices = b.gatherSlices(operand, {}, {}, sizes).reshape(window).broadcastTo(shape);
-  else if (dims == Shape{0} && sizes.size() == 2 && sizes == Shape{1, shapeOf(operand)[1]})
+  else if (dims == Dims{0} && sizes.size() == 2 && sizes == Shape{1, shapeOf(operand)[1]})
     slices = ttir::EmbeddingOp::create(
         b.builder, b.location, tensorType(join({at.batchShape(), sizes[1]}), elementOf(operand)),
         at.starts(b).front(), operand);
@@ -139,7 +144,7 @@ bool ScatterOp::check(Checker &c) {
                  "it needs one input and one update for each result, and at least one result"))
     return false;
   Indexing at(getScatterIndices(), getScatterDimensionNumbers());
-  Ints shape = shapeOf(getInputs().front()), updates = shapeOf(getUpdates().front());
+  Shape shape = shapeOf(getInputs().front()), updates = shapeOf(getUpdates().front());
   int64_t rank = shape.size();
   auto matches = [&](Value input, Value update) {
     return c.element("C6", "the update", update, elementOf(input));
@@ -173,8 +178,9 @@ bool ScatterOp::check(Checker &c) {
 
 Lowered ScatterOp::lower(Lowering &b) {
   Indexing at(getScatterIndices(), getScatterDimensionNumbers());
-  Ints shape = shapeOf(getInputs().front());
-  Shape window(shape.size(), 1), padded(shape), dims = at.startDims();
+  Shape shape = shapeOf(getInputs().front());
+  Shape window(shape.size(), 1), padded(shape);
+  Dims dims = at.startDims();
   for (auto [dim, from] : llvm::zip(otherDims(shape.size(), at.hiddenDims()), at.windowDims))
     window[dim] = shapeOf(getUpdates().front())[from];
   Values starts = at.starts(b), inputs, updates;
@@ -199,23 +205,23 @@ Lowered ScatterOp::lower(Lowering &b) {
 }
 
 bool DynamicSliceOp::check(Checker &c) {
-  Ints shape = shapeOf(getOperand());
+  Shape shape = shapeOf(getOperand());
   return c.element("C1", "the result", getResult(), elementOf(getOperand())) &&
          c.equal("C2", "the number of start indices", getStartIndices().size(), shape.size()) &&
-         c.count("C2", "slice_sizes", getSliceSizes(), shape.size()) &&
+         c.count("C2", "slice_sizes", sizesOf(*this, "slice_sizes"), shape.size()) &&
          checkStarts(c, getStartIndices(), "I2", "C3") &&
-         c.within("C4", "slice_sizes", getSliceSizes(), shape) &&
-         c.shape("C5", "the result", getResult(), getSliceSizes());
+         c.within("C4", "slice_sizes", sizesOf(*this, "slice_sizes"), shape) &&
+         c.shape("C5", "the result", getResult(), sizesOf(*this, "slice_sizes"));
 }
 
 Lowered DynamicSliceOp::lower(Lowering &b) {
-  Shape dims = movableDims(shapeOf(getOperand()), getSliceSizes());
+  Dims dims = movableDims(shapeOf(getOperand()), sizesOf(*this, "slice_sizes"));
   Values starts = llvm::map_to_vector(dims, [&](int64_t dim) { return getStartIndices()[dim]; });
-  return b.gatherSlices(getOperand(), starts, dims, getSliceSizes());
+  return b.gatherSlices(getOperand(), starts, dims, sizesOf(*this, "slice_sizes"));
 }
 
 bool DynamicUpdateSliceOp::check(Checker &c) {
-  Ints shape = shapeOf(getOperand());
+  Shape shape = shapeOf(getOperand());
   return c.type("C1", "the result", getResult(), getOperand()) &&
          c.element("C2", "the update", getUpdate(), elementOf(getOperand())) &&
          c.equal("C3", "the update's rank", rankOf(getUpdate()), shape.size()) &&
@@ -225,14 +231,17 @@ bool DynamicUpdateSliceOp::check(Checker &c) {
 }
 
 Lowered DynamicUpdateSliceOp::lower(Lowering &b) {
-  Ints shape = shapeOf(getOperand()), sizes = shapeOf(getUpdate());
-  Shape dims = movableDims(shape, sizes);
+  Shape shape = shapeOf(getOperand()), sizes = shapeOf(getUpdate());
+  Dims dims = movableDims(shape, sizes);
   if (dims.empty())
     return Value(getUpdate());
   Values starts = llvm::map_to_vector(dims, [&](int64_t dim) -> Value {
     Tensor start = Tensor(b, getStartIndices()[dim]).toIndex();
+    Size last = shape[dim] - sizes[dim];
+    if (!last.isStatic())
+      return clip(start, 0, b.index(last));
     return b.clamp(start, b.builder.getI64IntegerAttr(0),
-                   b.builder.getI64IntegerAttr(shape[dim] - sizes[dim]));
+                   b.builder.getI64IntegerAttr(last.staticValue()));
   });
   return b.scatterWith(getOperand(), starts, getUpdate(), dims,
                        [](ValueRange both) -> Lowered { return both.back(); });

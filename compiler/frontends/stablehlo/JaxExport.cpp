@@ -53,7 +53,7 @@ constexpr auto dtypes = [] {
 Type toTensorType(const jax::ArrayType *type, MLIRContext *context) {
   if (!type || !type->shape() || type->dtype() >= dtypes.size())
     return {};
-  Shape shape;
+  Dims shape;
   for (const flatbuffers::String *text : *type->shape())
     if (StringRef(text->string_view()).getAsInteger(10, shape.emplace_back()) || shape.back() < 0)
       shape.back() = ShapedType::kDynamic;

@@ -29,7 +29,7 @@ bool FftOp::check(Checker &c) {
                  fromReal || toReal ? complex.getElementType() : complex))
     return false;
 
-  Shape shape(shapeOf(getInput()));
+  Dims shape(staticShapeOf(getInput()));
   if (toReal) {
     if (!c.equal("C5", "the operand's last dimension", shape.back(), halfSpectrum(lengths.back())))
       return false;
@@ -71,7 +71,7 @@ Lowered FftOp::lower(Lowering &b) {
 }
 
 bool CholeskyOp::check(Checker &c) {
-  Ints shape = shapeOf(getOperand());
+  Ints shape = staticShapeOf(getOperand());
   return checkInexact(c, "a", getOperand()) &&
          c.type("C1", "the result", getResult(), getOperand()) &&
          c.require("C2", shape.size() >= 2, "a must have at least rank 2") &&
@@ -83,7 +83,7 @@ Lowered CholeskyOp::lower(Lowering &b) {
 }
 
 bool TriangularSolveOp::check(Checker &c) {
-  Ints shape = shapeOf(getB());
+  Ints shape = staticShapeOf(getB());
   if (!checkInexact(c, "a", getA()) ||
       !c.require("I6", getTransposeA() != Transpose::TRANSPOSE_INVALID,
                  "transpose_a must be NO_TRANSPOSE, TRANSPOSE or ADJOINT") ||

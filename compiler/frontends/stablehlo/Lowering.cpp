@@ -4,6 +4,8 @@
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
 
+#include "compiler/support/sizes/Symbols.h"
+
 using namespace mlir;
 
 namespace tenon::stablehlo {
@@ -53,30 +55,22 @@ Lowered Lowering::lower(Operation *op) {
   return source.lower(*this);
 }
 
-std::optional<Shape> Lowering::evaluate(Value tensor) {
-  // No list that an op needs is longer, but a splat may claim to be.
-  constexpr int64_t maxLength = 1 << 16;
-  if (sizeOf(tensor) > maxLength)
-    return std::nullopt;
-  if (sizeOf(tensor) == 0)
-    return Shape();
-  ElementsAttr value;
-  bool splat = false;
-  if (!matchPattern(tensor, m_Constant(&value))) {
-    value = ttir::splatValue(tensor);
-    splat = static_cast<bool>(value);
+/// JAX passes its dimension variables to each function, with their names.
+void Lowering::noteCall(func::FuncOp callee, ValueRange arguments) {
+  Symbols &symbols = Symbols::of(builder.getContext());
+  for (auto [index, argument] : llvm::enumerate(
+           arguments.take_front(std::min<size_t>(arguments.size(), callee.getNumArguments())))) {
+    auto name = callee.getArgAttrOfType<StringAttr>(index, "jax.global_constant");
+    if (!name || symbols.openDimensions.empty() || symbols.findSymbol(name))
+      continue;
+    if (std::optional<Shape> value = evaluate(argument); value && value->size() == 1)
+      symbols.rename(value->front(), name);
   }
-  if (!value && evaluator)
-    value = evaluator(tensor);
-  if (!value)
-    return std::nullopt;
-  Shape ints;
-  for (int64_t i = 0; i < sizeOf(tensor); ++i) {
-    APInt bits = elementBits(value, splat ? 0 : i);
-    ints.push_back(info(elementOf(tensor)).isSigned() ? bits.getSExtValue()
-                                                      : bits.getLimitedValue(INT64_MAX));
-  }
-  return ints;
+}
+
+std::optional<Dims> Lowering::staticInts(StringRef what, Value tensor) {
+  std::optional<Shape> sizes = constantInts(what, tensor);
+  return sizes ? std::optional(sizes->staticValues()) : std::nullopt;
 }
 
 std::optional<Shape> Lowering::constantInts(StringRef what, Value tensor) {
@@ -86,7 +80,7 @@ std::optional<Shape> Lowering::constantInts(StringRef what, Value tensor) {
   return ints;
 }
 
-Tensor Lowering::broadcastInDim(Value input, Ints shape, Ints dims) {
+Tensor Lowering::broadcastInDim(Value input, const Shape &shape, Ints dims) {
   Shape aligned(shape.size(), 1);
   for (auto [dim, size] : llvm::zip(dims, shapeOf(input)))
     aligned[dim] = size;

@@ -27,15 +27,18 @@ public:
                   llvm::ArrayRef<mlir::NamedAttribute> attributes = {},
                   mlir::Region *body = nullptr);
 
-  /// The elements of an integer tensor, if they are known before the program runs.
-  std::optional<Shape> evaluate(Value tensor);
+  /// The elements of an integer tensor, if they follow from constants and the inputs' sizes.
+  std::optional<Shape> evaluate(Value tensor) { return evaluateSizes(tensor, evaluator); }
   /// The same, or an error that names the operand.
   std::optional<Shape> constantInts(llvm::StringRef what, Value tensor);
 
+  /// The same where they cannot be symbolic.
+  std::optional<Dims> staticInts(llvm::StringRef what, Value tensor);
+
   /// An i64 of rank 0.
-  Tensor index(int64_t value) { return scalar(builder.getI64Type(), llvm::APInt(64, value, true)); }
+  Tensor index(Size value) { return size(value, builder.getI64Type()); }
   /// Dimension `i` of `input` becomes dimension `dims[i]` of `shape`.
-  Tensor broadcastInDim(Value input, Ints shape, Ints dims);
+  Tensor broadcastInDim(Value input, const Shape &shape, Ints dims);
 
   // TTIR's ops with a body, for any function of scalars. One that is more than elementwise ops
   // (it loops, say, or indexes a table) runs in a loop over the elements instead.
@@ -45,7 +48,7 @@ public:
                      Ints dims, Function function);
   Values sortWith(mlir::ValueRange inputs, int64_t dim, Function goesFirst);
   /// A loop that carries `values` through `step(i, values)` for each `i` below `count`.
-  Values repeat(int64_t count, mlir::ValueRange values,
+  Values repeat(Size count, mlir::ValueRange values,
                 llvm::function_ref<Values(Value, mlir::ValueRange)> step);
 
   /// How many streams of random numbers the program has so far; each has its own key.
@@ -58,6 +61,7 @@ private:
   bool isKept(mlir::Operation *op) const override;
   bool isDeclaration(mlir::Operation *op) const override;
 
+  void noteCall(mlir::func::FuncOp callee, mlir::ValueRange arguments) override;
   bool keepIfScalar(mlir::ValueRange results);
 
   Evaluator evaluator;

@@ -16,7 +16,7 @@ Lowered Matrices::run(LinearAlgebraOpType kind, ValueRange operands,
   MLIRContext *context = b.builder.getContext();
   // A signature's batch is one dimension; it stands for all that come before the others.
   auto ownRank = [](std::string_view operand) { return operand.size() - 2; };
-  Ints first = shapeOf(operands.front());
+  Ints first = staticShapeOf(operands.front());
   Ints batch = first.drop_back(std::min(ownRank(signature.inputs[0]), first.size()));
   int64_t members = llvm::product_of(batch);
 
@@ -24,7 +24,7 @@ Lowered Matrices::run(LinearAlgebraOpType kind, ValueRange operands,
   letters.sizes = std::move(sizes);
   Values inputs;
   auto addInput = [&](std::string_view operand, Value given) {
-    Ints shape = shapeOf(given);
+    Ints shape = staticShapeOf(given);
     if (shape.size() != batch.size() + ownRank(operand) || shape.take_front(batch.size()) != batch)
       return false;
     ElementType element = !isInexact(given)                    ? ElementType::I32
@@ -32,7 +32,7 @@ Lowered Matrices::run(LinearAlgebraOpType kind, ValueRange operands,
                                                                : ElementType::F64;
     Tensor wide = b.cast(given, toMlirType(element, context));
     inputs.push_back(wide.reshape(join({members, shape.drop_front(batch.size())})));
-    return letters.match(operand, element, shapeOf(inputs.back()).vec());
+    return letters.match(operand, element, staticShapeOf(inputs.back()).vec());
   };
   if (!llvm::equal(signature.inputs, operands, addInput))
     return b.error() << "has operands that do not fit " << fb::EnumNameLinearAlgebraOpType(kind);
@@ -44,7 +44,7 @@ Lowered Matrices::run(LinearAlgebraOpType kind, ValueRange operands,
   auto op = ttir::LinearAlgebraOp::create(b.builder, b.location, types, inputs,
                                           fb::EnumNameLinearAlgebraOpType(kind));
   return llvm::map_to_vector(op.getResults(), [&](Value result) -> Value {
-    return b.reshape(result, join({batch, shapeOf(result).drop_front()}));
+    return b.reshape(result, join({batch, staticShapeOf(result).drop_front()}));
   });
 }
 
@@ -58,7 +58,7 @@ Lowered Matrices::cholesky(Value a, bool lower) {
 Lowered Matrices::triangularSolve(Value a, Value rhs, bool left, bool lower, bool unitDiagonal,
                                   Transpose transposeA) {
   if (unitDiagonal)
-    a = where(onDiagonal(shapeOf(a)), 1, Tensor(b, a));
+    a = where(onDiagonal(staticShapeOf(a)), 1, Tensor(b, a));
   if (transposeA == Transpose::ADJOINT)
     a = conjugate(a);
   // x a = b is a' x' = b', and an upper system is a lower one read backwards.

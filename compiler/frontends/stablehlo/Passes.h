@@ -1,6 +1,8 @@
 // The StableHLO front end: its dialects, and their conversion to TTIR.
 #pragma once
 
+#include "compiler/frontends/SizeArithmetic.h"
+
 #include "mlir/IR/BuiltinAttributeInterfaces.h"
 #include "mlir/IR/DialectRegistry.h"
 #include "mlir/Pass/PassManager.h"
@@ -10,13 +12,10 @@ namespace tenon::stablehlo {
 /// StableHLO, and the dialects that come with it in what JAX writes.
 void registerDialects(mlir::DialectRegistry &registry);
 
-/// Gives the value of a TTIR tensor that depends on constants alone; otherwise null.
-using Evaluator = std::function<mlir::ElementsAttr(mlir::Value)>;
-
 /// `--stablehlo-to-ttir-pipeline`. Converts each public function, with its calls inlined, and drops
 /// the private ones. Tuples become their elements and tokens vanish.
 ///
-/// Arguments must have static shapes; every `?` inside a function follows from them. A shape that
+/// Arguments must have known shapes; every `?` inside a function follows from them. A shape that
 /// the program computes, rather than writes as a constant, needs `evaluate`.
 void addToTTIRPasses(mlir::OpPassManager &passes, const Evaluator &evaluate = {});
 

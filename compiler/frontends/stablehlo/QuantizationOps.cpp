@@ -80,7 +80,7 @@ Parameters parametersOf(Lowering &b, Type element, int64_t rank) {
     auto whole = cast<UniformQuantizedType>(element);
     return {b.scalar(real, whole.getScale()), b.index(whole.getZeroPoint()).to(integer)};
   }
-  Shape shape(rank - perAxis.getQuantizedDimension(), 1);
+  Dims shape(rank - perAxis.getQuantizedDimension(), 1);
   shape[0] = perAxis.getScales().size();
   auto list = [&](Type stored, auto values) {
     return b.constant(DenseElementsAttr::get(tensorType(shape, stored), values));
@@ -151,7 +151,7 @@ LogicalResult expandQuantizedTypes(ModuleOp module) {
   for (Operation *op : ops) {
     Checker c(op);
     for (Value result : llvm::make_filter_range(op->getResults(), isQuantizedTensor))
-      if (!checkParameters(c, shapeOf(result), elementOf(result)))
+      if (!checkParameters(c, staticShapeOf(result), elementOf(result)))
         return failure();
     StringRef name = op->getName().stripDialect();
     if (isa<UniformQuantizeOp, UniformDequantizeOp>(op)) {
@@ -181,7 +181,7 @@ LogicalResult UniformQuantizeOp::verify() {
   Type real = expressedType(elementOf(getOperand()));
   return success(
       c.require("I1", isa<FloatType>(real), "the operand must be of floats or quantized") &&
-      c.shape("C1", "the result", getResult(), shapeOf(getOperand())) &&
+      c.shape("C1", "the result", getResult(), staticShapeOf(getOperand())) &&
       c.require("C2",
                 isQuantized(elementOf(getResult())) &&
                     expressedType(elementOf(getResult())) == real,
@@ -192,12 +192,12 @@ LogicalResult UniformDequantizeOp::verify() {
   Checker c(*this);
   return success(
       c.require("I1", isQuantized(elementOf(getOperand())), "the operand must be quantized") &&
-      c.shape("C1", "the result", getResult(), shapeOf(getOperand())) &&
+      c.shape("C1", "the result", getResult(), staticShapeOf(getOperand())) &&
       c.element("C2", "the result", getResult(), expressedType(elementOf(getOperand()))));
 }
 
 bool RequantizeOp::check(Checker &c) {
-  Ints shape = shapeOf(getOperand());
+  Ints shape = staticShapeOf(getOperand());
   return checkParameters(c, shape, getFrom()) && checkParameters(c, shape, getTo()) &&
          c.require("",
                    expressedType(getFrom()) == expressedType(getTo()) &&

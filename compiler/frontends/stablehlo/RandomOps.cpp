@@ -28,8 +28,8 @@ Tensor joined(Lowering &b, Tensor low, Tensor high) {
 Tensor upTo(Lowering &b, int64_t count) { return b.iota(count, 0, b.unsignedType(64)); }
 
 /// Gives each of `words` the shape `shape`, and takes turns among them along `dim`.
-Tensor interleave(Lowering &b, ArrayRef<Tensor> words, Shape shape, int64_t dim, int64_t length) {
-  Shape column = shape;
+Tensor interleave(Lowering &b, ArrayRef<Tensor> words, Dims shape, int64_t dim, int64_t length) {
+  Dims column = shape;
   column.insert(column.begin() + dim + 1, 1);
   Values columns;
   for (Tensor word : words)
@@ -62,7 +62,7 @@ Draw threefry(Lowering &b, Tensor key, Tensor counter, Ints shape, bool wide) {
     return {joined(b, x[0], x[1]), count};
   }
   // The two words are neighbours along the first even dimension, or else the longest.
-  Shape half = ttir::withRank(shape, std::max<int64_t>(shape.size(), 1));
+  Dims half = ttir::withRank(shape, std::max<int64_t>(shape.size(), 1)).staticValues();
   int64_t *split = llvm::find_if(half, [](int64_t size) { return size % 2 == 0; });
   if (split == half.end())
     split = llvm::max_element(half);
@@ -95,7 +95,8 @@ Draw philox(Lowering &b, Tensor key, Tensor low, Tensor high, int64_t size, bool
 bool RngBitGeneratorOp::check(Checker &c) {
   Value state = getInitialState();
   const ElementInfo &element = info(storageType(elementOf(getOutput())));
-  bool hasThreeWords = shapeOf(state) == Ints{3} && getRngAlgorithm() != RngAlgorithm::THREE_FRY;
+  bool hasThreeWords =
+      staticShapeOf(state) == Ints{3} && getRngAlgorithm() != RngAlgorithm::THREE_FRY;
   return c.element("I2", "initial_state", state,
                    IntegerType::get(getContext(), 64, IntegerType::Unsigned)) &&
          c.type("C1", "output_state", getOutputState(), state) &&
@@ -109,17 +110,17 @@ Lowered RngBitGeneratorOp::lower(Lowering &b) {
   Value state = getInitialState();
   auto word = [&](int64_t at) { return b.sliceDim(state, 0, at, at + 1); };
   Type element = elementOf(getOutput());
-  bool wide = info(element).bits == 64, hasThreeWords = sizeOf(state) == 3;
+  bool wide = info(element).bits == 64, hasThreeWords = staticSizeOf(state) == 3;
   // Without a third word, the key is also the high half of Philox's counter.
   Tensor key = word(0), low = word(1), high = hasThreeWords ? word(2) : key;
   Draw draw = getRngAlgorithm() == RngAlgorithm::THREE_FRY
-                  ? threefry(b, key, low, shapeOf(getOutput()), wide)
-                  : philox(b, key, low, high, sizeOf(getOutput()), wide);
+                  ? threefry(b, key, low, staticShapeOf(getOutput()), wide)
+                  : philox(b, key, low, high, staticSizeOf(getOutput()), wide);
   Tensor next = low + b.index(draw.used).to(elementOf(state));
   Values words{key, next};
   if (hasThreeWords)
     words.push_back(high + (next < low).to(elementOf(state)));
-  Tensor output = draw.bits.reshape(shapeOf(getOutput()));
+  Tensor output = draw.bits.reshape(staticShapeOf(getOutput()));
   return Values{b.concat(words, 0), output.to(b.unsignedType(info(element).bits)).bitcast(element)};
 }
 
@@ -136,7 +137,7 @@ bool RngOp::check(Checker &c) {
 Lowered RngOp::lower(Lowering &b) {
   Checker c(*this);
   Type element = elementOf(getA()), u64 = b.unsignedType(64), f64 = b.builder.getF64Type();
-  std::optional<Shape> shape = b.constantInts("shape", getShape());
+  std::optional<Dims> shape = b.staticInts("shape", getShape());
   if (!shape || !c.atLeast("C3", "shape", *shape, 0) ||
       !c.shape("C3", "the result", getResult(), *shape) ||
       !c.require("C3", isTensor(tensorType(*shape, element)), "the shape is too large"))

@@ -88,63 +88,87 @@ bool checkOperands(Checker &c, Operation *op, StringRef counts, StringRef shapes
 }
 
 Window windowOf(ReduceWindowOp op) {
-  return {op.getWindowDimensions(), op.getWindowStrides(), op.getPaddingAttr(),
-          op.getBaseDilations(), op.getWindowDilations()};
+  return {op,
+          sizesOf(op, "window_dimensions"),
+          op.getWindowStrides(),
+          op.getPaddingAttr(),
+          op.getBaseDilations(),
+          op.getWindowDilations()};
 }
 
 Window windowOf(SelectAndScatterOp op) {
-  Shape ones(rankOf(op.getOperand()), 1);
-  return {op.getWindowDimensions().value_or(ones), op.getWindowStrides(), op.getPaddingAttr()};
+  Dims ones(rankOf(op.getOperand()), 1);
+  return {op, op.getWindowDimensions().value_or(ones), op.getWindowStrides(), op.getPaddingAttr()};
 }
 
-Shape dimsWhere(int64_t rank, function_ref<bool(int64_t)> holds) {
+Dims dimsWhere(int64_t rank, function_ref<bool(int64_t)> holds) {
   return llvm::filter_to_vector(otherDims(rank, {}), holds);
 }
 
 /// A max_pool2d, if the window is planar; otherwise null.
 Value asMaxPool2d(Lowering &b, Value input, const Window &window) {
-  Shape ignored = dimsWhere(rankOf(input), [&](int64_t dim) { return window.ignores(dim); });
-  if (rankOf(input) != 4 || ignored.size() < 2 || !window.padsEdgesOnly() || sizeOf(input) == 0)
+  Dims ignored = dimsWhere(rankOf(input), [&](int64_t dim) { return window.ignores(dim); });
+  if (rankOf(input) != 4 || ignored.size() < 2 || !window.padsEdgesOnly() ||
+      !window.sizes.isStatic() || sizeOf(input) == 0)
     return {};
-  Shape plane = otherDims(4, {ignored.front(), ignored.back()});
-  Shape layout = join({ignored.front(), plane, ignored.back()});
+  Dims plane = otherDims(4, {ignored.front(), ignored.back()});
+  Dims layout = join({ignored.front(), plane, ignored.back()});
   Tensor pooled = ttir::maxPool(
       {.input = b.permute(input, layout),
-       .window = {.kernel = pick(window.sizes, plane),
+       .window = {.kernel = pick(window.sizes, plane).staticValues(),
                   .stride = pick(window.strides, plane),
                   .dilation = pick(window.dilations, plane),
-                  .padding = join({pick(window.low, plane), pick(window.high, plane)})}});
+                  .padding =
+                      join({pick(window.low, plane), pick(window.high, plane)}).staticValues()}});
   return pooled.permute(ascendingOrder(layout));
 }
 
 /// JAX writes cumsum and its kin as a window as long as the input, which is quadratic. This takes
 /// log n steps, each of which doubles the run that an element covers. Null for other windows.
 Value asScan(Lowering &b, Region &body, Value input, Value identity, const Window &window) {
-  Shape moving = dimsWhere(rankOf(input), [&](int64_t dim) { return !window.ignores(dim); });
-  if (moving.size() != 1 || !window.padsEdgesOnly())
+  Dims moving = dimsWhere(rankOf(input), [&](int64_t dim) { return !window.ignores(dim); });
+  if (moving.size() != 1)
     return {};
-  int64_t dim = moving.front(), length = shapeOf(input)[dim];
-  int64_t low = window.low[dim], high = window.high[dim];
-  if (length < shortestScan || window.sizes[dim] != length || window.strides[dim] != 1 ||
-      window.dilations[dim] != 1 || std::min(low, high) != 0 || std::max(low, high) != length - 1)
+  int64_t dim = moving.front();
+  Size length = shapeOf(input)[dim];
+  bool isForward = window.low[dim] == length - 1 && window.high[dim] == 0;
+  bool isBackward = window.low[dim] == 0 && window.high[dim] == length - 1;
+  if (surely(length < shortestScan) || window.sizes[dim] != length || window.strides[dim] != 1 ||
+      window.dilations[dim] != 1 || window.baseDilations[dim] != 1 || !(isForward || isBackward))
     return {};
   auto runBody = [&](ValueRange both) { return b.inlineRegion(body, both); };
   auto combine = [&](Value earlier, Value later) {
     return b.mapWith({earlier, later}, elementOf(later), runBody).front();
   };
   input = combine(b.broadcast(identity, shapeOf(input)), input);
-  for (int64_t run = 1; run < length; run *= 2) {
-    Shape before(rankOf(input), 0), after(before);
-    before[dim] = low > 0 ? run : -run;
-    after[dim] = -before[dim];
-    Value shifted = b.pad(input, before, after, identity);
-    input = low > 0 ? combine(shifted, input) : combine(input, shifted);
+  auto combineWith = [&](Value totals, Value shifted) {
+    return isForward ? combine(shifted, totals) : combine(totals, shifted);
+  };
+  Shape before(rankOf(input), 0), after(before);
+  if (length.isStatic()) {
+    for (int64_t run = 1; run < length.staticValue(); run *= 2) {
+      before[dim] = isForward ? run : -run;
+      after[dim] = -before[dim];
+      input = combineWith(input, b.pad(input, before, after, identity));
+    }
+    return input;
   }
-  return input;
+
+  // Only the call knows how many steps there are, so they are a loop.
+  (isForward ? before : after)[dim] = length;
+  auto goesOn = [&](ValueRange state) { return Values{Tensor(b, state[0]) < b.index(length)}; };
+  auto doubleRun = [&](ValueRange state) {
+    Tensor run(b, state[0]), totals(b, state[1]);
+    Tensor start = isForward ? b.index(length) - run : run;
+    Value shifted =
+        b.gatherSlices(b.pad(totals, before, after, identity), start, dim, totals.shape());
+    return Values{run * 2, combineWith(totals, shifted)};
+  };
+  return b.whileLoop({b.index(1), input}, goesOn, doubleRun).back();
 }
 
 /// The window's own dimensions in what Window::slide gives.
-Shape windowDims(int64_t rank) { return llvm::to_vector(llvm::seq(rank, 2 * rank)); }
+Dims windowDims(int64_t rank) { return llvm::to_vector(llvm::seq(rank, 2 * rank)); }
 
 /// `reducer(%a: T, %b: T) (%c: U, %d: U) {...}`, where `a` and `c` are the accumulators.
 ParseResult parseReducer(OpAsmParser &parser, size_t count, Region &body) {
@@ -228,7 +252,7 @@ void ReduceOp::print(OpAsmPrinter &printer) {
 bool ReduceOp::check(Checker &c) {
   if (!checkOperands(c, *this, "C3", "C1", "C2"))
     return false;
-  Ints shape = shapeOf(getInputs().front());
+  Shape shape = shapeOf(getInputs().front());
   return c.inRange("C4", "dimensions", getDimensions(), shape.size()) &&
          c.unique("C5", "dimensions", getDimensions()) &&
          c.combiner("C6", "the body", getBody(), getInputs()) &&
@@ -246,7 +270,7 @@ Lowered ReduceOp::lower(Lowering &b) {
 bool ReduceWindowOp::check(Checker &c) {
   if (!checkOperands(c, *this, "C1", "C2", "C3"))
     return false;
-  Ints shape = shapeOf(getInputs().front());
+  Shape shape = shapeOf(getInputs().front());
   Window window = windowOf(*this);
   return c.count("C4", "window_dimensions", window.sizes, shape.size()) &&
          c.atLeast("C5", "window_dimensions", window.sizes, 1) &&
@@ -287,7 +311,7 @@ Lowered ReduceWindowOp::lower(Lowering &b) {
 }
 
 bool SelectAndScatterOp::check(Checker &c) {
-  Ints shape = shapeOf(getOperand());
+  Shape shape = shapeOf(getOperand());
   Type element = elementOf(getOperand()), scalar = tensorType({}, element);
   Window window = windowOf(*this);
   return c.element("C1", "source", getSource(), element) &&
@@ -306,14 +330,14 @@ bool SelectAndScatterOp::check(Checker &c) {
 }
 
 Lowered SelectAndScatterOp::lower(Lowering &b) {
-  Ints shape = shapeOf(getOperand());
-  int64_t size = sizeOf(getOperand());
+  Shape shape = shapeOf(getOperand());
+  Size size = sizeOf(getOperand());
   Value init = b.cast(getInitValue(), elementOf(getResult()));
   if (size == 0 || sizeOf(getSource()) == 0)
     return b.broadcast(init, shape);
 
   // Each window selects an element together with its position. Padding is at -1, and never wins.
-  Type integer = b.builder.getIntegerType(llvm::isInt<32>(size) ? 32 : 64);
+  Type integer = b.builder.getIntegerType(surely(size <= INT32_MAX) ? 32 : 64);
   Value nowhere = b.scalar(integer, -1.0);
   Window window = windowOf(*this);
   Values candidates{window.slide(b, getOperand()),
@@ -359,7 +383,7 @@ Lowered SortOp::lower(Lowering &b) {
 bool MapOp::check(Checker &c) {
   if (!c.require("C2", !getInputs().empty(), "it needs at least one input"))
     return false;
-  Ints shape = shapeOf(getInputs().front());
+  Shape shape = shapeOf(getInputs().front());
   auto scalarLike = [](Value tensor) -> Type { return tensorType({}, elementOf(tensor)); };
   return c.shape("C1", "each input", getInputs(), shape) &&
          c.shape("C1", "the result", getResult(), shape) &&

@@ -12,7 +12,7 @@ namespace {
 /// `[0:4, 1:9:2]`
 ParseResult parseRanges(OpAsmParser &parser, DenseI64ArrayAttr &starts, DenseI64ArrayAttr &limits,
                         DenseI64ArrayAttr &strides) {
-  Shape begins, ends, steps;
+  Dims begins, ends, steps;
   auto parseRange = [&]() -> ParseResult {
     steps.push_back(1);
     return failure(parser.parseInteger(begins.emplace_back()) || parser.parseColon() ||
@@ -40,7 +40,7 @@ void printRanges(OpAsmPrinter &printer, Operation *, Ints starts, Ints limits, I
 
 /// For the ops whose result's shape is written nowhere else.
 bool hasStaticResult(Checker &c, Value result) {
-  return c.require("", typeOf(result).hasStaticShape(), "the result must have a static shape");
+  return c.require("", hasKnownShape(typeOf(result)), "the result must have a static shape");
 }
 
 } // namespace
@@ -87,7 +87,7 @@ bool ConstantOp::check(Checker &c) {
 
 Lowered ConstantOp::lower(Lowering &b) {
   auto resource = dyn_cast<DenseResourceElementsAttr>(getValue());
-  if (resource && std::ssize(resource.getData()) != bytesOf(getResult()))
+  if (resource && std::ssize(resource.getData()) != staticBytesOf(getResult()))
     return emitOpError("needs ") << bytesOf(getResult()) << " bytes, but resource `"
                                  << resource.getRawHandle().getKey() << "` has "
                                  << resource.getData().size();
@@ -109,10 +109,10 @@ bool GetDimensionSizeOp::check(Checker &c) {
 }
 
 Lowered GetDimensionSizeOp::lower(Lowering &b) {
-  int64_t size = shapeOf(getOperand())[getDimension()];
-  if (!llvm::isInt<32>(size))
+  Size size = shapeOf(getOperand())[getDimension()];
+  if (!demand(size <= INT32_MAX))
     return emitOpError("cannot give the size ") << size << " as an i32";
-  return b.scalar(elementOf(getResult()), APInt(32, size));
+  return b.size(size, elementOf(getResult()));
 }
 
 bool ReshapeOp::check(Checker &c) {
@@ -144,8 +144,11 @@ bool ReverseOp::check(Checker &c) {
 Lowered ReverseOp::lower(Lowering &b) { return b.reverse(getOperand(), getDimensions()); }
 
 bool BroadcastInDimOp::check(Checker &c) {
-  Ints dims = getBroadcastDimensions(), from = shapeOf(getOperand()), to = shapeOf(getResult());
-  auto stretches = [&](int64_t size, int64_t dim) { return size == 1 || size == to[dim]; };
+  Ints dims = getBroadcastDimensions();
+  Shape from = shapeOf(getOperand()), to = shapeOf(getResult());
+  auto stretches = [&](Size size, int64_t dim) {
+    return size == 1 || (ttir::demandBroadcast(size, to[dim]) && size == to[dim]);
+  };
   return c.element("C1", "the result", getResult(), elementOf(getOperand())) &&
          hasStaticResult(c, getResult()) &&
          c.count("C2", "broadcast_dimensions", dims, from.size()) &&
@@ -171,25 +174,27 @@ Lowered BroadcastOp::lower(Lowering &b) {
 }
 
 bool SliceOp::check(Checker &c) {
+  Shape starts = sizesOf(*this, "start_indices"), limits = sizesOf(*this, "limit_indices");
   int64_t rank = rankOf(getOperand());
   return c.element("C1", "the result", getResult(), elementOf(getOperand())) &&
-         c.count("C2", "start_indices", getStartIndices(), rank) &&
-         c.count("C2", "limit_indices", getLimitIndices(), rank) &&
+         c.count("C2", "start_indices", starts, rank) &&
+         c.count("C2", "limit_indices", limits, rank) &&
          c.count("C2", "strides", getStrides(), rank) &&
-         c.within("C3", "limit_indices", getLimitIndices(), shapeOf(getOperand())) &&
-         c.within("C3", "start_indices", getStartIndices(), getLimitIndices()) &&
+         c.within("C3", "limit_indices", limits, shapeOf(getOperand())) &&
+         c.within("C3", "start_indices", starts, limits) &&
          c.atLeast("C4", "strides", getStrides(), 1) &&
-         c.shape("C5", "the result", getResult(),
-                 ttir::sliceShape(getStartIndices(), getLimitIndices(), getStrides()));
+         c.shape("C5", "the result", getResult(), ttir::sliceShape(starts, limits, getStrides()));
 }
 
 Lowered SliceOp::lower(Lowering &b) {
-  return b.slice(getOperand(), getStartIndices(), getLimitIndices(), getStrides());
+  Shape starts = sizesOf(*this, "start_indices"), limits = sizesOf(*this, "limit_indices");
+  return b.slice(getOperand(), starts, limits, getStrides());
 }
 
 bool PadOp::check(Checker &c) {
   int64_t rank = rankOf(getOperand());
-  Ints low = getEdgePaddingLow(), high = getEdgePaddingHigh(), interior = getInteriorPadding();
+  Shape low = sizesOf(*this, "edge_padding_low"), high = sizesOf(*this, "edge_padding_high");
+  Ints interior = getInteriorPadding();
   auto shape = [&] { return paddedShape(shapeOf(getOperand()), low, high, interior); };
   return c.shape("I2", "padding_value", getPaddingValue(), {}) &&
          c.element("C1", "padding_value", getPaddingValue(), elementOf(getOperand())) &&
@@ -204,8 +209,9 @@ bool PadOp::check(Checker &c) {
 }
 
 Lowered PadOp::lower(Lowering &b) {
-  return b.padInterior(getOperand(), getEdgePaddingLow(), getEdgePaddingHigh(),
-                       getInteriorPadding(), getPaddingValue());
+  return b.padInterior(getOperand(), sizesOf(*this, "edge_padding_low"),
+                       sizesOf(*this, "edge_padding_high"), getInteriorPadding(),
+                       getPaddingValue());
 }
 
 bool ConcatenateOp::check(Checker &c) {
@@ -215,7 +221,7 @@ bool ConcatenateOp::check(Checker &c) {
   if (!c.inRange("C4", "dimension", getDimension(), rankOf(first)))
     return false;
   Shape pattern(shapeOf(first));
-  pattern[getDimension()] = ShapedType::kDynamic;
+  pattern[getDimension()] = Size::unknown();
   return c.element("C1", "each input", getInputs(), elementOf(first)) &&
          c.shape("C2", "each input", getInputs(), pattern) &&
          c.element("C5", "the result", getResult(), elementOf(first)) &&

@@ -27,7 +27,7 @@ void printBody(OpAsmPrinter &printer, Operation *, Region &body) {
 ttir::Groups ranksAlong(const Grid &grid, MeshAttr mesh, Ints axes) {
   ttir::Groups groups;
   for (int64_t replica : llvm::seq(grid.replicas))
-    for (Shape group : ttir::groupsAlong(mesh.getSizes(), axes)) {
+    for (Dims group : ttir::groupsAlong(mesh.getSizes(), axes)) {
       for (int64_t &place : group) {
         int64_t partition = mesh.getDevices().empty() ? place : mesh.getDevices()[place];
         place = replica * grid.partitions + partition;
@@ -45,7 +45,7 @@ Value reshard(Lowering &b, ManualComputationOp op, Value tensor, Attribute annot
   if (!c.equal("", "the rank of a sharding", std::ssize(sharding.getDims()), rankOf(tensor)))
     return {};
   for (auto [dim, names] : llvm::enumerate(sharding.getDims())) {
-    Shape axes;
+    Dims axes;
     for (Attribute name : names) {
       if (!c.require("", mesh.find(name).has_value(), name, " is not a whole axis of the mesh"))
         return {};
@@ -55,8 +55,8 @@ Value reshard(Lowering &b, ManualComputationOp op, Value tensor, Attribute annot
     if (!c.unique("", "the axes of a dimension", axes))
       return {};
     ttir::Collectives all(b, ranksAlong(b.grid, mesh, axes));
-    bool fits = joins ? isTensor(typeOf(tensor).clone(join({all.size(), shapeOf(tensor)})))
-                      : shapeOf(tensor)[dim] % all.size() == 0;
+    bool fits = joins ? isTensor(typeOf(tensor).clone(join({all.size(), staticShapeOf(tensor)})))
+                      : staticShapeOf(tensor)[dim] % all.size() == 0;
     if (!c.require("", fits, "dimension ", dim, " of ", tensor.getType(), " does not fit ",
                    all.size(), " shards"))
       return {};

@@ -77,7 +77,7 @@ std::optional<int64_t> MeshAttr::find(Attribute axis) const {
 
 Attribute MeshAttr::parse(AsmParser &parser, Type) {
   SmallVector<StringAttr> axes;
-  Shape sizes, devices;
+  Dims sizes, devices;
   auto parseDevice = [&] { return parser.parseInteger(devices.emplace_back()); };
   auto parseAxis = [&] {
     std::string name;

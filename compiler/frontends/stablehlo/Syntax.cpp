@@ -8,7 +8,7 @@ namespace tenon::stablehlo {
 namespace {
 
 /// Gives the positions of `first`, of 0, 1..., and of `last`.
-ParseResult parseLayout(AsmParser &parser, StringRef first, StringRef last, Shape &positions) {
+ParseResult parseLayout(AsmParser &parser, StringRef first, StringRef last, Dims &positions) {
   SMLoc start = parser.getCurrentLocation();
   SmallVector<std::string> labels;
   auto parseLabel = [&]() -> ParseResult {
@@ -49,8 +49,8 @@ void printLayout(AsmPrinter &printer, StringRef first, StringRef last,
 
 } // namespace
 
-FailureOr<Shape> parseInts(AsmParser &parser) {
-  Shape values;
+FailureOr<Dims> parseInts(AsmParser &parser) {
+  Dims values;
   if (parser.parseCommaSeparatedList(AsmParser::Delimiter::Square,
                                      [&] { return parser.parseInteger(values.emplace_back()); }))
     return failure();
@@ -131,7 +131,7 @@ void printLeadingOperands(OpAsmPrinter &printer, Operation *, OperandRange opera
 }
 
 ParseResult parseConvDims(AsmParser &parser, ConvDimsAttr &dims) {
-  Shape input, kernel, output;
+  Dims input, kernel, output;
   if (parseLayout(parser, "b", "f", input) || parser.parseKeyword("x") ||
       parseLayout(parser, "o", "i", kernel) || parser.parseArrow() ||
       parseLayout(parser, "b", "f", output))

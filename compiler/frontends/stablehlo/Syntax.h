@@ -7,7 +7,7 @@
 namespace tenon::stablehlo {
 
 /// `[1, 2]`
-mlir::FailureOr<Shape> parseInts(mlir::AsmParser &parser);
+mlir::FailureOr<Dims> parseInts(mlir::AsmParser &parser);
 void printInts(mlir::AsmPrinter &printer, llvm::ArrayRef<int64_t> values);
 
 /// `%a, %b {attributes} : type`, as StableHLO_PlainOp describes it.

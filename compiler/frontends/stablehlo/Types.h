@@ -29,8 +29,4 @@ bool isPromotable(mlir::Type from, mlir::Type to);
 /// The tensors among `types` and inside their tuples, in order.
 llvm::SmallVector<mlir::Type> leafTypes(mlir::TypeRange types);
 
-inline mlir::RankedTensorType tensorType(llvm::ArrayRef<int64_t> shape, mlir::Type element) {
-  return mlir::RankedTensorType::get(shape, element);
-}
-
 } // namespace tenon::stablehlo

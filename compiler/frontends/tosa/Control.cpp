@@ -37,7 +37,7 @@ Lowered inlineGraph(Converter &b, Region &graph, ValueRange arguments) {
 }
 
 Lowered lowerIf(Converter &b, IfOp op) {
-  if (b.errorIf(sizeOf(b[op.getCondition()]) != 1, "the condition does not have one element"))
+  if (b.errorIf(staticSizeOf(b[op.getCondition()]) != 1, "the condition does not have one element"))
     return std::nullopt;
   Values arguments = withVariables(b, leaves(op.getInputList()));
   SmallVector<Type> types[2];
@@ -60,7 +60,7 @@ Lowered testCondition(Converter &b, WhileOp op, ValueRange state) {
   if (!yielded)
     return std::nullopt;
   Values verdict = takeVariables(b, *yielded);
-  if (b.errorIf(verdict.size() != 1 || sizeOf(verdict[0]) != 1,
+  if (b.errorIf(verdict.size() != 1 || staticSizeOf(verdict[0]) != 1,
                 "cond_graph does not give one element"))
     return std::nullopt;
   Values carried{b.reshape(verdict[0], {})};

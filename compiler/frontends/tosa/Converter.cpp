@@ -92,7 +92,7 @@ Lowered Converter::lower(Operation *op) {
   return results;
 }
 
-Shape Converter::ints(Value source) {
+Dims Converter::ints(Value source) {
   return llvm::to_vector(source.getDefiningOp<ConstShapeOp>().getValues().getValues<int64_t>());
 }
 

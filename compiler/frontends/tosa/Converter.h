@@ -53,7 +53,7 @@ public:
   /// An operand of one element, such as a zero point, with rank 0.
   Tensor single(Value source) { return (*this)[source].reshape({}); }
   /// The value of an operand of type `!tosa.shape`.
-  Shape ints(Value source);
+  Dims ints(Value source);
   /// The element type that a tensor is held in.
   mlir::Type stored(Value source) { return storedType(mlir::getElementTypeOrSelf(source)); }
   /// An i48 is held in an i64, and a quantized value in its storage type.

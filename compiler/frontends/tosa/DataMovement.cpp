@@ -17,7 +17,7 @@ Lowered lowerConcat(Converter &b, ConcatOp op) {
 }
 
 Lowered lowerPad(Converter &b, PadOp op) {
-  Shape padding = b.ints(op.getPadding()), sides[2];
+  Dims padding = b.ints(op.getPadding()), sides[2];
   if (b.errorIf(anyBelow(padding, 0), "the padding [", padding, "] is negative"))
     return std::nullopt;
   for (auto [index, count] : llvm::enumerate(padding))
@@ -28,13 +28,14 @@ Lowered lowerPad(Converter &b, PadOp op) {
 
 Lowered lowerReshape(Converter &b, ReshapeOp op) {
   Tensor x = b[op.getInput1()];
-  Shape shape = b.ints(op.getShape());
+  Dims shape = b.ints(op.getShape());
   if (int64_t *open = llvm::find(shape, inferred); open != shape.end()) {
     *open = 1; // So that the product is that of the other sizes.
-    *open = sizeOf(x) / std::max<int64_t>(1, llvm::product_of(shape));
+    *open = staticSizeOf(x) / std::max<int64_t>(1, llvm::product_of(shape));
   }
-  if (b.errorIf(anyBelow(shape, 0) || llvm::product_of(shape) != sizeOf(x), "the shape [",
-                b.ints(op.getShape()), "] does not hold the input's ", sizeOf(x), " elements"))
+  if (b.errorIf(anyBelow(shape, 0) || llvm::product_of(shape) != staticSizeOf(x), "the shape [",
+                b.ints(op.getShape()), "] does not hold the input's ", staticSizeOf(x),
+                " elements"))
     return std::nullopt;
   return x.reshape(shape);
 }
@@ -45,21 +46,21 @@ Lowered lowerReverse(Converter &b, ReverseOp op) {
 
 Lowered lowerSlice(Converter &b, SliceOp op) {
   Tensor x = b[op.getInput1()];
-  Shape begins = b.ints(op.getStart()), ends;
-  for (auto [begin, given, limit] : llvm::zip(begins, b.ints(op.getSize()), shapeOf(x))) {
+  Dims begins = b.ints(op.getStart()), ends;
+  for (auto [begin, given, limit] : llvm::zip(begins, b.ints(op.getSize()), staticShapeOf(x))) {
     int64_t size = given == inferred ? limit - begin : given;
     if (b.errorIf(begin < 0 || size <= 0 || size > limit - begin, "start ", begin, " and size ",
                   size, " do not name elements of a dimension of ", limit))
       return std::nullopt;
     ends.push_back(begin + size);
   }
-  return b.slice(x, begins, ends, Shape(begins.size(), 1));
+  return b.slice(x, begins, ends, Dims(begins.size(), 1));
 }
 
 Lowered lowerTile(Converter &b, TileOp op) {
   Tensor x = b[op.getInput1()];
-  Shape once, repeated, merged;
-  for (auto [multiple, size] : llvm::zip(b.ints(op.getMultiples()), shapeOf(x))) {
+  Dims once, repeated, merged;
+  for (auto [multiple, size] : llvm::zip(b.ints(op.getMultiples()), staticShapeOf(x))) {
     if (b.errorIf(multiple < 1, "the multiple ", multiple, " is not positive"))
       return std::nullopt;
     if (multiple > INT64_MAX / std::max<int64_t>(size, 1))
@@ -77,19 +78,20 @@ Lowered lowerTranspose(Converter &b, TransposeOp op) {
 
 /// The batch and the row that each of `indices` names.
 Converter::Values rowsOf(Converter &b, Value indices) {
-  return {b.iota(shapeOf(indices), 0, b.builder.getI64Type()), indices};
+  return {b.iota(staticShapeOf(indices), 0, b.builder.getI64Type()), indices};
 }
 
 Lowered lowerGather(Converter &b, GatherOp op) {
   Value values = b[op.getValues()], indices = b[op.getIndices()];
-  int64_t channels = shapeOf(values)[2];
+  int64_t channels = staticShapeOf(values)[2];
   return b.reshape(b.gatherSlices(values, rowsOf(b, indices), {0, 1}, {1, 1, channels}),
-                   join({shapeOf(indices), channels}));
+                   join({staticShapeOf(indices), channels}));
 }
 
 Lowered lowerScatter(Converter &b, ScatterOp op) {
   Value values = b[op.getValuesIn()], indices = b[op.getIndices()];
-  Value rows = b[op.getInput()].reshape(join({shapeOf(indices), 1, 1, shapeOf(values)[2]}));
+  Value rows =
+      b[op.getInput()].reshape(join({staticShapeOf(indices), 1, 1, staticShapeOf(values)[2]}));
   return b.scatterSlices(values, rowsOf(b, indices), rows, {0, 1},
                          [](ValueRange pair) { return Converter::Values{pair[1]}; });
 }

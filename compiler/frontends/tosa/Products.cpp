@@ -54,12 +54,12 @@ Factors factorsOf(Converter &b, Op op) {
 /// along a row adjoin, so they count as one of more channels, filled up with zero weights.
 void joinRowTaps(Converter &b, Factors &factors, SlidingWindow &window) {
   auto joinLastTwo = [](Tensor x) {
-    return x.reshape(join({x.shape().drop_back(2), x.size(-2) * x.size(-1), 1}));
+    return x.reshape(join({x.staticShape().drop_back(2), x.staticSize(-2) * x.staticSize(-1), 1}));
   };
-  int64_t channels = factors.input.size(-1), row = window.rank() - 1;
+  int64_t channels = factors.input.staticSize(-1), row = window.rank() - 1;
   Tensor weight = joinLastTwo(factors.weight);
-  int64_t taps = llvm::alignTo(weight.size(-2), 4), filler = taps - weight.size(-2);
-  Shape none(weight.rank(), 0), after = none;
+  int64_t taps = llvm::alignTo(weight.staticSize(-2), 4), filler = taps - weight.staticSize(-2);
+  Dims none(weight.rank(), 0), after = none;
   after[weight.axis(-2)] = filler;
   factors.weight = b.pad(weight, none, after);
   factors.input = joinLastTwo(factors.input);
@@ -75,12 +75,12 @@ Tensor convolve(Converter &b, Factors factors, SlidingWindow window) {
   // TT-NN has a convolution of floats in two dimensions.
   if (window.rank() == 2 && !isInteger)
     return b.conv2d(factors.input, factors.weight.permute({0, 3, 1, 2}), window, /*groups=*/1);
-  if (isInteger && factors.input.size(-1) % 4 != 0 && window.dilation.back() == 1 &&
+  if (isInteger && factors.input.staticSize(-1) % 4 != 0 && window.dilation.back() == 1 &&
       window.kernel.back() > 1)
     joinRowTaps(b, factors, window);
   Tensor windows = patches(factors.input, window, factors.zero);
   int64_t rank = factors.weight.rank();
-  Shape tapsAndChannels = llvm::to_vector(llvm::seq(rank - 1, windows.rank()));
+  Dims tapsAndChannels = llvm::to_vector(llvm::seq(rank - 1, windows.rank()));
   return b.dot(windows, factors.weight, {}, tapsAndChannels, {}, ttir::otherDims(rank, 0),
                factors.accumulator);
 }
@@ -88,26 +88,27 @@ Tensor convolve(Converter &b, Factors factors, SlidingWindow window) {
 template <class Op>
 Lowered addBias(Converter &b, Op op, const Factors &factors, Tensor sums) {
   Tensor bias = b[op.getBias()];
-  if (b.errorIf(sizeOf(bias) != 1 && sizeOf(bias) != shapeOf(sums).back(),
+  if (b.errorIf(staticSizeOf(bias) != 1 && staticSizeOf(bias) != staticShapeOf(sums).back(),
                 "the bias has neither one element nor one for each output channel"))
     return std::nullopt;
-  Shape summed =
-      std::is_same_v<Op, DepthwiseConv2DOp> ? Shape{0, 1} : ttir::otherDims(rankOf(sums), 0);
-  return factors.finish(sums, summed, shapeOf(sums).back(), bias.to(b.stored(op)));
+  Dims summed =
+      std::is_same_v<Op, DepthwiseConv2DOp> ? Dims{0, 1} : ttir::otherDims(rankOf(sums), 0);
+  return factors.finish(sums, summed, staticShapeOf(sums).back(), bias.to(b.stored(op)));
 }
 
 bool channelsDiffer(Converter &b, const Factors &factors, int64_t weightDim) {
-  int64_t given = shapeOf(factors.input).back(), wanted = shapeOf(factors.weight)[weightDim];
+  int64_t given = staticShapeOf(factors.input).back(),
+          wanted = staticShapeOf(factors.weight)[weightDim];
   return b.errorIf(given != wanted, "the input has ", given, " channels and the weight ", wanted);
 }
 
 template <class Op>
 Lowered lowerConv(Converter &b, Op op) {
   Factors factors = factorsOf(b, op);
-  Ints kernel = factors.weight.shape().drop_front().drop_back();
+  Ints kernel = factors.weight.staticShape().drop_front().drop_back();
   SlidingWindow window = windowOf(kernel, op.getStride(), op.getDilation(), op.getPad());
   if (channelsDiffer(b, factors, factors.weight.axis(-1)) ||
-      anyStrideMisses(b, factors.input.shape(), window))
+      anyStrideMisses(b, factors.input.staticShape(), window))
     return std::nullopt;
   return addBias(b, op, factors, convolve(b, factors, window));
 }
@@ -115,11 +116,11 @@ Lowered lowerConv(Converter &b, Op op) {
 /// The weight is [KH, KW, C, multiplier].
 Lowered lowerDepthwise(Converter &b, DepthwiseConv2DOp op) {
   Factors factors = factorsOf(b, op);
-  Ints kernel = factors.weight.shape().take_front(2);
+  Ints kernel = factors.weight.staticShape().take_front(2);
   SlidingWindow window = windowOf(kernel, op.getStride(), op.getDilation(), op.getPad());
-  if (channelsDiffer(b, factors, 2) || anyStrideMisses(b, factors.input.shape(), window))
+  if (channelsDiffer(b, factors, 2) || anyStrideMisses(b, factors.input.staticShape(), window))
     return std::nullopt;
-  int64_t channels = factors.weight.size(2), multiplier = factors.weight.size(3);
+  int64_t channels = factors.weight.staticSize(2), multiplier = factors.weight.staticSize(3);
   Tensor weight = factors.weight.reshape(join({kernel, channels * multiplier}));
   if (!factors.accumulator.isInteger()) {
     Tensor oihw = weight.permute({2, 0, 1}).unsqueeze(1);
@@ -135,11 +136,11 @@ Lowered lowerTransposed(Converter &b, TransposeConv2DOp op) {
   Factors factors = factorsOf(b, op);
   if (channelsDiffer(b, factors, 3))
     return std::nullopt;
-  Ints kernel = factors.weight.shape().slice(1, 2);
+  Ints kernel = factors.weight.staticShape().slice(1, 2);
   SlidingWindow window = windowOf(kernel, {1, 1}, {1, 1}, op.getOutPad());
   for (auto [side, count] : llvm::enumerate(window.padding))
     count += kernel[side % 2] - 1;
-  Shape none(4, 0), gaps = {0, op.getStride()[0] - 1, op.getStride()[1] - 1, 0};
+  Dims none(4, 0), gaps = {0, op.getStride()[0] - 1, op.getStride()[1] - 1, 0};
   factors.input = b.padInterior(factors.input, none, none, gaps, factors.zero);
   factors.weight = b.reverse(factors.weight, {1, 2});
   return addBias(b, op, factors, convolve(b, factors, window));
@@ -147,7 +148,7 @@ Lowered lowerTransposed(Converter &b, TransposeConv2DOp op) {
 
 Lowered lowerMatMul(Converter &b, MatMulOp op) {
   Factors factors(b, op.getA(), op.getAZp(), op.getB(), op.getBZp(), op);
-  Ints left = shapeOf(factors.input), right = shapeOf(factors.weight);
+  Ints left = staticShapeOf(factors.input), right = staticShapeOf(factors.weight);
   if (b.errorIf(left[0] != right[0] || left[2] != right[1], "the shapes [", left, "] and [", right,
                 "] are not [N, H, C] and [N, C, W]"))
     return std::nullopt;
@@ -159,11 +160,11 @@ Lowered lowerMatMul(Converter &b, MatMulOp op) {
 } // namespace
 
 SlidingWindow windowOf(Ints kernel, Ints stride, Ints dilation, Ints pad) {
-  Shape padding;
+  Dims padding;
   for (size_t side : {0, 1})
     for (size_t axis : llvm::seq(kernel.size()))
       padding.push_back(pad[2 * axis + side]);
-  return {Shape(kernel), Shape(stride), Shape(dilation), padding};
+  return {Dims(kernel), Dims(stride), Dims(dilation), padding};
 }
 
 bool anyStrideMisses(Converter &b, Ints input, const SlidingWindow &window) {

@@ -62,10 +62,10 @@ Lowered lowerTable(Converter &b, TableOp op) {
   bool isWide = elementOf(x).isInteger(16);
   if (!isWide && !elementOf(x).isInteger(8))
     return b.error() << "needs an input of i8 or i16";
-  if (int64_t wanted = isWide ? 513 : 256; sizeOf(table) != wanted)
-    return b.error() << "needs a table of " << wanted << " entries, not " << sizeOf(table);
+  if (int64_t wanted = isWide ? 513 : 256; staticSizeOf(table) != wanted)
+    return b.error() << "needs a table of " << wanted << " entries, not " << staticSizeOf(table);
   auto entry = [&](Tensor index) {
-    return b.gatherSlices(table, index, {0}, {1}).reshape(shapeOf(x));
+    return b.gatherSlices(table, index, {0}, {1}).reshape(staticShapeOf(x));
   };
   Type i32 = b.builder.getI32Type();
   // The table begins at the lowest value of the type.

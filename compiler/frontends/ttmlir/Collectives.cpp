@@ -12,18 +12,18 @@ namespace {
 
 using ttir::Collectives;
 
-Shape meshFor(const Source &op) {
-  Shape mesh = meshOf(op.operation->getParentOfType<ModuleOp>());
+Dims meshFor(const Source &op) {
+  Dims mesh = meshOf(op.operation->getParentOfType<ModuleOp>());
   need(!mesh.empty(), "`ttcore.meshes` on its module, of at most ", mostRanks, " devices");
   constexpr int64_t mostElements = int64_t{1} << 56;
-  need(sizeOf(op.operand(0)) < mostElements / llvm::product_of(mesh), "a smaller tensor");
+  need(staticSizeOf(op.operand(0)) < mostElements / llvm::product_of(mesh), "a smaller tensor");
   return mesh;
 }
 
 /// The devices along `cluster_axis`, or else all.
 Collectives cluster(const Source &op) {
-  Shape mesh = meshFor(op), allAxes = ttir::otherDims(mesh.size(), {});
-  Shape axes = op.attribute("cluster_axis") ? Shape{op.integer("cluster_axis")} : allAxes;
+  Dims mesh = meshFor(op), allAxes = ttir::otherDims(mesh.size(), {});
+  Dims axes = op.attribute("cluster_axis") ? Dims{op.integer("cluster_axis")} : allAxes;
   need(llvm::is_contained(allAxes, axes[0]), "a `cluster_axis` of the mesh ", mesh);
   return {op.b, ttir::groupsAlong(mesh, axes)};
 }
@@ -46,7 +46,7 @@ Collectives listedGroups(const Source &op, StringRef name) {
 int64_t dividedDim(const Source &op, StringRef name, const Collectives &devices) {
   Tensor x = op.operand(0);
   int64_t dim = x.axis(op.integer(name));
-  need(x.size(dim) % devices.size() == 0, "a `", name, "` that ", devices.size(),
+  need(x.staticSize(dim) % devices.size() == 0, "a `", name, "` that ", devices.size(),
        " devices divide");
   return dim;
 }
@@ -109,11 +109,11 @@ Results distributedRmsNorm(const Source &op) {
 
 } // namespace
 
-Shape meshOf(ModuleOp module) {
+Dims meshOf(ModuleOp module) {
   // As in `meshes<[<"mesh" = 1x2>]>`.
   auto meshes = module->getAttrOfType<OpaqueAttr>(meshesAttr);
   StringRef sizes = meshes ? meshes.getAttrData().split('=').second.split('>').first.trim() : "";
-  Shape mesh;
+  Dims mesh;
   for (StringRef digits : llvm::split(sizes, 'x')) {
     int64_t size = 0;
     if (!llvm::to_integer(digits, size, 10) || size < 1 ||

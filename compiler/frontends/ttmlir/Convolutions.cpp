@@ -24,25 +24,25 @@ public:
   Tensor finish(Tensor sums) const {
     if (Tensor bias = op.optionalOperand(2))
       sums = sums + bias.along(sums, -1);
-    Shape inverse(order.size());
+    Dims inverse(order.size());
     for (auto [place, dim] : llvm::enumerate(order))
       inverse[dim] = place;
     return sums.permute(inverse);
   }
 
   Tensor input;
-  Shape resultShape;
+  Dims resultShape;
 
 private:
   const Source &op;
-  Shape order;
+  Dims order;
 };
 
 /// The lists may have any spelling that conv2d takes. Its verifier checks all of this.
 struct Convolution {
   Tensor input, weight;
-  Shape resultShape;
-  Shape stride = {1}, padding = {0}, dilation = {1};
+  Dims resultShape;
+  Dims stride = {1}, padding = {0}, dilation = {1};
 };
 
 Tensor convolve(const Source &op, const Convolution &convolution) {
@@ -71,7 +71,7 @@ Results conv2d(const Source &op) {
 /// An image of one row.
 Results conv1d(const Source &op) {
   ChannelsLast layout(op, {"length_dim"});
-  Shape padding = windowSizes(op, "padding", 2, 0);
+  Dims padding = windowSizes(op, "padding", 2, 0);
   Ints result = layout.resultShape;
   Tensor sums = convolve(op, {.input = layout.input.unsqueeze(1),
                               .weight = op.operand(1).expectRank(3).unsqueeze(2),
@@ -86,10 +86,10 @@ Results conv1d(const Source &op) {
 Tensor padBothEnds(Tensor x, int64_t dim, int64_t count, bool replicates) {
   ttir::Builder &b = x.builder();
   if (replicates) {
-    Tensor indices = b.iota(x.size(dim) + 2 * count, 0, b.builder.getI64Type());
+    Tensor indices = b.iota(x.staticSize(dim) + 2 * count, 0, b.builder.getI64Type());
     return x.take(dim, indices - count);
   }
-  Shape counts(x.rank(), 0);
+  Dims counts(x.rank(), 0);
   counts[dim] = count;
   return b.pad(x, counts, counts);
 }
@@ -97,23 +97,24 @@ Tensor padBothEnds(Tensor x, int64_t dim, int64_t count, bool replicates) {
 /// A sum of 2-D convolutions, one for each plane of the kernel, with the depth in their batch.
 Results conv3d(const Source &op) {
   ChannelsLast layout(op, {"depth_dim", "height_dim", "width_dim"});
-  Shape stride = windowSizes(op, "stride", 3, 1), padding = windowSizes(op, "padding", 3, 0);
+  Dims stride = windowSizes(op, "stride", 3, 1), padding = windowSizes(op, "padding", 3, 0);
   Tensor x = layout.input.atLeastF32(), weight = op.operand(1).expectRank(5);
   bool replicates = op.choice("padding_mode", {"zeros", "replicate"}) == "replicate";
   for (int64_t axis : {0, 1, 2})
     x = padBothEnds(x, 1 + axis, padding[axis], replicates);
 
   Ints result = layout.resultShape;
-  int64_t planes = weight.size(2), depth = result[1], batch = result[0] * depth;
-  need(planes > 0 && depth == windowCount(x.size(1), planes, stride[0], 1),
+  int64_t planes = weight.staticSize(2), depth = result[1], batch = result[0] * depth;
+  need(planes > 0 && depth == windowCount(x.staticSize(1), planes, stride[0], 1),
        "a result of another depth");
   Tensor sums = scalarLike(x, 0);
   for (int64_t plane : llvm::seq(planes)) {
     Tensor images = x.slice(1, plane, plane + depth * stride[0], stride[0]).slice(1, 0, depth);
-    sums = sums + convolve(op, {.input = images.reshape(join({batch, x.shape().drop_front(2)})),
-                                .weight = weight.slice(2, plane, plane + 1).squeeze(2),
-                                .resultShape = join({batch, result.drop_front(2)}),
-                                .stride = {stride[1], stride[2]}});
+    sums =
+        sums + convolve(op, {.input = images.reshape(join({batch, x.staticShape().drop_front(2)})),
+                             .weight = weight.slice(2, plane, plane + 1).squeeze(2),
+                             .resultShape = join({batch, result.drop_front(2)}),
+                             .stride = {stride[1], stride[2]}});
   }
   return layout.finish(sums.reshape(result));
 }
@@ -121,26 +122,27 @@ Results conv3d(const Source &op) {
 /// A convolution of the input, spread out by the stride, with the kernel turned round.
 Results convTranspose2d(const Source &op) {
   ChannelsLast layout(op, {"height_dim", "width_dim"});
-  Shape stride = windowSizes(op, "stride", 2, 1), dilation = windowSizes(op, "dilation", 2, 1);
-  Shape padding = windowSizes(op, "padding", 4, 0);
-  Shape outputPadding = windowSizes(op, "output_padding", 2, 0);
+  Dims stride = windowSizes(op, "stride", 2, 1), dilation = windowSizes(op, "dilation", 2, 1);
+  Dims padding = windowSizes(op, "padding", 4, 0);
+  Dims outputPadding = windowSizes(op, "output_padding", 2, 0);
   Tensor input = layout.input, weight = op.operand(1).expectRank(4);
   int64_t groups = op.integer("groups");
-  need(groups > 0 && sizeOf(input) > 0, "groups, and an input with elements");
+  need(groups > 0 && staticSizeOf(input) > 0, "groups, and an input with elements");
 
-  Shape low(4, 0), high(4, 0), gaps(4, 0);
+  Dims low(4, 0), high(4, 0), gaps(4, 0);
   for (int axis : {0, 1}) {
-    int64_t dim = 1 + axis, reach = dilation[axis] * (weight.size(2 + axis) - 1);
+    int64_t dim = 1 + axis, reach = dilation[axis] * (weight.staticSize(2 + axis) - 1);
     low[dim] = reach - padding[axis];
     high[dim] = reach - padding[2 + axis] + outputPadding[axis];
     gaps[dim] = stride[axis] - 1;
-    int64_t spread = (input.size(dim) - 1) * stride[axis] + 1, size = layout.resultShape[dim];
+    int64_t spread = (input.staticSize(dim) - 1) * stride[axis] + 1, size = layout.resultShape[dim];
     need(size > 0 && size + reach == low[dim] + spread + high[dim],
          "a result of another height or width");
   }
   // The weight has its input channels first. Within each group they change places with the outputs.
-  Tensor grouped = weight.unflatten(0, {groups, weight.size(0) / groups}).transpose(1, 2);
-  Tensor oihw = grouped.reshape(join({groups * grouped.size(1), grouped.shape().drop_front(2)}));
+  Tensor grouped = weight.unflatten(0, {groups, weight.staticSize(0) / groups}).transpose(1, 2);
+  Tensor oihw =
+      grouped.reshape(join({groups * grouped.staticSize(1), grouped.staticShape().drop_front(2)}));
   Tensor sums = convolve(op, {.input = op.b.padInterior(input, low, high, gaps),
                               .weight = op.b.reverse(oihw, {2, 3}),
                               .resultShape = layout.resultShape,

@@ -93,7 +93,8 @@ void replace(Operation *op, ArrayRef<Tensor> results) {
   } else {
     need(op->getNumResults() == results.size(), results.size(), " results");
     for (auto [declared, built] : llvm::zip(op->getResults(), results)) {
-      need(shapeOf(declared) == built.shape(), "a result of shape ", built.shape());
+      need(staticShapeOf(declared) == built.staticShape(), "a result of shape ",
+           built.staticShape());
       declared.replaceAllUsesWith(built.to(elementOf(declared)));
     }
   }

@@ -17,7 +17,7 @@ Results squeeze(const Source &op) { return op.operand(0).squeeze(op.integer("dim
 Results unsqueeze(const Source &op) { return op.operand(0).unsqueeze(op.integer("dim")); }
 
 Results repeat(const Source &op) {
-  Shape counts = op.ints("repeat_dimensions");
+  Dims counts = op.ints("repeat_dimensions");
   Tensor x = op.operand(0).expectRank(counts.size());
   for (auto [dim, count] : llvm::enumerate(counts))
     x = x.tile(dim, count);
@@ -29,7 +29,7 @@ Results repeatInterleave(const Source &op) {
 }
 
 Results sliceStatic(const Source &op) {
-  Shape begins = op.ints("begins"), ends = op.ints("ends"), steps = op.ints("step");
+  Dims begins = op.ints("begins"), ends = op.ints("ends"), steps = op.ints("step");
   Tensor x = op.operand(0);
   for (size_t rank : {begins.size(), ends.size(), steps.size()})
     x.expectRank(rank);
@@ -41,12 +41,12 @@ Results sliceStatic(const Source &op) {
 /// The result's shape says where the slice ends.
 Results sliceDynamic(const Source &op) {
   auto [x, begins] = op.operands<2>();
-  Shape steps = op.ints("step", Shape(x.rank(), 1));
+  Dims steps = op.ints("step", Dims(x.rank(), 1));
   x.expectRank(steps.size()).expectRank(op.resultShape().size());
   begins = begins.toIndex().reshape(x.rank());
   for (int64_t dim : llvm::seq(x.rank())) {
     Tensor begin = begins.slice(0, dim, dim + 1);
-    begin = where(begin < 0, begin + x.size(dim), begin);
+    begin = where(begin < 0, begin + x.staticSize(dim), begin);
     Tensor offsets = op.b.iota(op.resultShape()[dim], 0, begin.element()) * steps[dim];
     x = x.take(dim, begin + offsets);
   }
@@ -61,7 +61,7 @@ Results sliceOneDim(const Source &op) {
 /// `length` elements out of every `stride`, from `begin` on.
 Results indexSelect(const Source &op) {
   Tensor x = op.operand(0);
-  int64_t dim = x.axis(op.integer("dim")), size = x.size(dim);
+  int64_t dim = x.axis(op.integer("dim")), size = x.staticSize(dim);
   int64_t begin = op.integer("begin"), length = op.integer("length");
   int64_t stride = op.integer("stride", 0);
   if (stride == 0)
@@ -69,7 +69,7 @@ Results indexSelect(const Source &op) {
   need(stride > 0 && size % stride == 0 && 0 <= begin && 0 < length && length <= stride - begin,
        "runs that lie within each `stride`");
   Tensor runs = x.unflatten(dim, {size / stride, stride}).slice(dim + 1, begin, begin + length);
-  Shape shape(x.shape());
+  Dims shape(x.staticShape());
   shape[dim] = size / stride * length;
   return runs.reshape(shape);
 }
@@ -122,17 +122,17 @@ Results rearrange(const Source &op) {
   need(std::ssize(from) == x.rank() && to.size() == op.resultShape().size(),
        "a `pattern` of its ranks");
   both.append(to);
-  llvm::StringMap<int64_t> sizes = inferSizes(both, join({x.shape(), op.resultShape()}));
+  llvm::StringMap<int64_t> sizes = inferSizes(both, join({x.staticShape(), op.resultShape()}));
 
   Group names;
-  Shape apart;
+  Dims apart;
   for (const Group &group : from)
     for (StringRef name : group) {
       need(sizes.contains(name), "shapes that tell the size of `", name, "`");
       names.push_back(name);
       apart.push_back(sizes[name]);
     }
-  Shape order, together;
+  Dims order, together;
   for (const Group &group : to) {
     int64_t size = 1;
     for (StringRef name : group) {
@@ -151,10 +151,10 @@ SmallVector<Tensor> startsOf(Tensor input, Tensor index, int64_t dim) {
   SmallVector<Tensor> starts;
   for (int64_t each : llvm::seq(index.rank())) {
     bool isChosen = each == index.axis(dim);
-    need(isChosen ? input.size(each) > 0 : index.size(each) <= input.size(each),
+    need(isChosen ? input.staticSize(each) > 0 : index.staticSize(each) <= input.staticSize(each),
          "an index that fits the input");
     Tensor start = isChosen ? index : index.indicesAlong(each);
-    starts.push_back(start.toIndex().broadcastTo(index.shape()));
+    starts.push_back(start.toIndex().broadcastTo(index.staticShape()));
   }
   return starts;
 }
@@ -162,10 +162,10 @@ SmallVector<Tensor> startsOf(Tensor input, Tensor index, int64_t dim) {
 Results gather(const Source &op) {
   auto [input, index] = op.operands<2>();
   int64_t rank = input.rank();
-  need(sizeOf(input) > 0 && rank > 0, "an input with elements and dimensions");
+  need(staticSizeOf(input) > 0 && rank > 0, "an input with elements and dimensions");
   auto starts = llvm::to_vector_of<Value>(startsOf(input, index, op.integer("dim")));
-  Tensor elements = op.b.gatherSlices(input, starts, otherDims(rank, {}), Shape(rank, 1));
-  return elements.reshape(index.shape());
+  Tensor elements = op.b.gatherSlices(input, starts, otherDims(rank, {}), Dims(rank, 1));
+  return elements.reshape(index.staticShape());
 }
 
 Results scatter(const Source &op) {
@@ -180,21 +180,21 @@ Results scatter(const Source &op) {
   int64_t rank = index.rank();
   source.expectRank(rank);
   for (int64_t dim : llvm::seq(rank))
-    source = source.slice(dim, 0, index.size(dim));
+    source = source.slice(dim, 0, index.staticSize(dim));
   SmallVector<Tensor> starts = startsOf(input, index, op.integer("dim"));
-  Tensor elements = source.reshape(join({index.shape(), Shape(rank, 1)}));
+  Tensor elements = source.reshape(join({index.staticShape(), Dims(rank, 1)}));
   return input.scatter(starts, otherDims(rank, {}), elements, combiner);
 }
 
 Results embedding(const Source &op) {
   auto [indices, weight] = op.operands<2>();
-  return weight.reshape({weight.size(-2), weight.size(-1)}).take(0, indices);
+  return weight.reshape({weight.staticSize(-2), weight.staticSize(-1)}).take(0, indices);
 }
 
 Results embeddingBackward(const Source &op) {
   auto [indices, weight, gradient] = op.operands<3>();
-  Tensor zeros = op.b.zeros(weight.expectRank(2).shape(), atLeastF32(weight.element()));
-  Tensor rows = gradient.reshape(join({indices.shape(), {1, weight.size(1)}}));
+  Tensor zeros = op.b.zeros(weight.expectRank(2).staticShape(), atLeastF32(weight.element()));
+  Tensor rows = gradient.reshape(join({indices.staticShape(), {1, weight.staticSize(1)}}));
   return zeros.scatter(indices, /*dims=*/{0}, rows, Kind::Add);
 }
 
@@ -213,7 +213,7 @@ Results filled(const Source &op) {
 Results empty(const Source &op) { return op.b.zeros(op.resultShape(), op.resultElement()); }
 
 Results dimensionSize(const Source &op) {
-  int64_t size = op.operand(0).size(op.integer("dimension"));
+  int64_t size = op.operand(0).staticSize(op.integer("dimension"));
   return op.b.scalar(op.resultElement(), size).reshape(op.resultShape());
 }
 

@@ -9,8 +9,8 @@ Results softmax(const Source &op) { return ttir::softmax(op.operand(0), op.integ
 template <Tensor (*norm)(const ttir::NormArguments &)>
 Results normalizeLastDims(const Source &op) {
   Tensor input = op.operand(0);
-  Shape shape = op.ints("normalized_shape"), allDims = ttir::otherDims(input.rank(), {});
-  need(Ints(shape) == input.shape().take_back(shape.size()),
+  Dims shape = op.ints("normalized_shape"), allDims = ttir::otherDims(input.rank(), {});
+  need(Ints(shape) == input.staticShape().take_back(shape.size()),
        "a `normalized_shape` that ends the input's");
   return norm({.input = input,
                .weight = op.optionalOperand(1),
@@ -49,7 +49,7 @@ Results batchNorm(const Source &op) {
   double momentum = op.number("momentum");
   auto update = [&](Tensor running, Tensor ofBatch) {
     Tensor old = running.atLeastF32().along(x, channelDim);
-    return (ofBatch * momentum + old * (1 - momentum)).reshape(running.shape());
+    return (ofBatch * momentum + old * (1 - momentum)).reshape(running.staticShape());
   };
   return {normalize(batch), update(runningMean, batch.mean),
           update(runningVariance, batch.variance)};

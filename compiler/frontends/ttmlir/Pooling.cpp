@@ -30,13 +30,13 @@ Results maxPoolWithIndices(const Source &op) {
 }
 
 Results upsample(const Source &op) {
-  Shape factors = windowSizes(op, "scale_factor", 2, 1);
+  Dims factors = windowSizes(op, "scale_factor", 2, 1);
   bool isNearest = op.choice("mode", {"nearest", "bilinear"}) == "nearest";
   Tensor x = op.operand(0).expectRank(4);
   for (int64_t dim : {1, 2}) {
     int64_t factor = factors[dim - 1];
-    need(x.size(dim) <= INT64_MAX / factor, "a smaller `scale_factor`");
-    int64_t size = x.size(dim) * factor;
+    need(x.staticSize(dim) <= INT64_MAX / factor, "a smaller `scale_factor`");
+    int64_t size = x.staticSize(dim) * factor;
     x = isNearest ? resizeNearest(x, dim, size) : resizeLinear(x, dim, size);
   }
   return x;

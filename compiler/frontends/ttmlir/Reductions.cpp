@@ -8,9 +8,9 @@ namespace tenon::ttmlir {
 namespace {
 
 /// The dimensions that the op reduces, ascending.
-Shape dimsOf(const Source &op) {
+Dims dimsOf(const Source &op) {
   Tensor x = op.operand(0);
-  Shape dims = op.ints("dim_arg", otherDims(x.rank(), {}));
+  Dims dims = op.ints("dim_arg", otherDims(x.rank(), {}));
   for (int64_t &dim : dims)
     dim = x.axis(dim);
   llvm::sort(dims);
@@ -21,7 +21,7 @@ Shape dimsOf(const Source &op) {
 Tensor applyKeepDim(const Source &op, Tensor kept) {
   if (op.integer("keep_dim"))
     return kept;
-  return kept.reshape(pick(kept.shape(), otherDims(kept.rank(), dimsOf(op))));
+  return kept.reshape(pick(kept.staticShape(), otherDims(kept.rank(), dimsOf(op))));
 }
 
 Results sum(const Source &op) {
@@ -40,12 +40,12 @@ Results any(const Source &op) { return applyKeepDim(op, op.operand(0).toBool().m
 /// dimensions in row-major order.
 Results argmax(const Source &op) {
   Tensor x = op.operand(0);
-  Shape dims = dimsOf(op), others = otherDims(x.rank(), dims), kept(x.shape());
+  Dims dims = dimsOf(op), others = otherDims(x.rank(), dims), kept(x.staticShape());
   for (int64_t dim : dims)
     kept[dim] = 1;
   Tensor moved = x.permute(join({others, dims}));
-  int64_t length = llvm::product_of(pick(x.shape(), dims));
-  Tensor rows = moved.reshape(join({pick(x.shape(), others), length}));
+  int64_t length = llvm::product_of(pick(x.staticShape(), dims));
+  Tensor rows = moved.reshape(join({pick(x.staticShape(), others), length}));
   Tensor isLargest = equal(rows, rows.max(-1)) | isNaN(rows);
   Tensor first = where(isLargest, rows.indicesAlong(-1), length).min(-1);
   return applyKeepDim(op, first.reshape(kept));
@@ -56,7 +56,7 @@ template <Kind combiner>
 Results scan(const Source &op) {
   Tensor x = op.operand(0);
   x = info(op.resultElement()).isFloat() ? x.atLeastF32() : x.to(op.resultElement());
-  int64_t dim = x.axis(op.integer("dim")), size = x.size(dim);
+  int64_t dim = x.axis(op.integer("dim")), size = x.staticSize(dim);
   for (int64_t run = 1; run < size; run *= 2) {
     Tensor combined = elementwise(combiner, x.slice(dim, run, size), x.slice(dim, 0, size - run));
     x = op.b.concat({x.slice(dim, 0, run), combined}, dim);
@@ -68,7 +68,7 @@ Results scan(const Source &op) {
 Results sortWithIndices(Tensor x, int64_t dim, bool descending) {
   need(!info(x.element()).isComplex(), "real elements");
   ttir::Builder &b = x.builder();
-  Tensor indices = x.indicesAlong(dim).broadcastTo(x.shape());
+  Tensor indices = x.indicesAlong(dim).broadcastTo(x.staticShape());
   auto goesFirst = [&](ValueRange pairs) {
     Tensor lhs(b, pairs[0]), rhs(b, pairs[1]);
     if (descending)

@@ -20,7 +20,7 @@ Tensor Source::operand(unsigned index) const {
 }
 
 Tensor Source::optionalOperand(unsigned place) const {
-  Shape sizes = ints("operandSegmentSizes", Shape(operation->getNumOperands(), 1));
+  Dims sizes = ints("operandSegmentSizes", Dims(operation->getNumOperands(), 1));
   if (place >= sizes.size() || sizes[place] == 0)
     return {};
   unsigned absentBefore = llvm::count(Ints(sizes).take_front(place), 0);
@@ -29,7 +29,7 @@ Tensor Source::optionalOperand(unsigned place) const {
 
 Ints Source::resultShape() const {
   need(operation->getNumResults() > 0, "a result");
-  return shapeOf(operation->getResult(0));
+  return staticShapeOf(operation->getResult(0));
 }
 
 Type Source::resultElement() const {
@@ -37,7 +37,7 @@ Type Source::resultElement() const {
   return elementOf(operation->getResult(0));
 }
 
-Shape Source::ints(StringRef name, std::optional<Shape> otherwise) const {
+Dims Source::ints(StringRef name, std::optional<Dims> otherwise) const {
   Attribute given = attribute(name);
   if (!given && otherwise)
     return *otherwise;
@@ -48,7 +48,7 @@ Shape Source::ints(StringRef name, std::optional<Shape> otherwise) const {
 int64_t Source::integer(StringRef name, std::optional<int64_t> otherwise) const {
   if (!attribute(name) && otherwise)
     return *otherwise;
-  Shape values = ints(name);
+  Dims values = ints(name);
   need(values.size() == 1, "one integer in `", name, "`");
   return values[0];
 }
@@ -107,8 +107,8 @@ Type promoteTypes(Type first, Type second) {
   return x.bits >= y.bits ? first : second;
 }
 
-Shape windowSizes(const Source &op, StringRef name, size_t count, int64_t least) {
-  Shape values = op.ints(name);
+Dims windowSizes(const Source &op, StringRef name, size_t count, int64_t least) {
+  Dims values = op.ints(name);
   auto isInRange = [&](int64_t value) { return least <= value && value <= INT32_MAX; };
   need(!values.empty() && count % values.size() == 0 && llvm::all_of(values, isInRange), count,
        " values of at least ", least, " in `", name, "`");

@@ -34,7 +34,7 @@ public:
 
   mlir::Attribute attribute(llvm::StringRef name) const { return attributes.get(name); }
   /// These give `otherwise` for an absent attribute.
-  Shape ints(llvm::StringRef name, std::optional<Shape> otherwise = {}) const;
+  Dims ints(llvm::StringRef name, std::optional<Dims> otherwise = {}) const;
   int64_t integer(llvm::StringRef name, std::optional<int64_t> otherwise = {}) const;
   double number(llvm::StringRef name, std::optional<double> otherwise = {}) const;
   /// Of a string, or the case of a `#ttcore` enumeration, which must be one of `choices`. An absent
@@ -82,10 +82,10 @@ mlir::Type promoteTypes(mlir::Type first, mlir::Type second);
 inline Tensor promote(Tensor x, mlir::Type other) { return x.to(promoteTypes(other, x.element())); }
 
 /// `count` sizes of a window, from an attribute that may give fewer. None is absurdly large.
-Shape windowSizes(const Source &op, llvm::StringRef name, size_t count, int64_t least);
+Dims windowSizes(const Source &op, llvm::StringRef name, size_t count, int64_t least);
 
 inline constexpr llvm::StringLiteral meshesAttr = "ttcore.meshes";
 /// Empty if the module states none that can be used.
-Shape meshOf(mlir::ModuleOp module);
+Dims meshOf(mlir::ModuleOp module);
 
 } // namespace tenon::ttmlir

@@ -8,6 +8,7 @@ def Program_Dialect : Dialect {
   let name = "program";
   let cppNamespace = "::tenon::program";
   let summary = "The commands that the runtime executes";
+  let dependentDialects = ["::tenon::SizeDialect"];
   let description = [{
     Calls of native kernels, calls of the host library, and control flow. Tensors are still values:
     the memory plan gives them memory.
@@ -18,7 +19,7 @@ def Program_Dialect : Dialect {
 }
 
 def Program_Tensor : Type<CPred<"::tenon::program::isTensor($_self)">,
-                       "a tensor of static shape and a supported element type",
+                       "a tensor of known shape and a supported element type",
                        "::mlir::RankedTensorType">;
 
 defvar Program_Ints = DenseI64ArrayAttr;

@@ -53,8 +53,10 @@ multiclass Tenon_LibraryOps<Dialect dialect> {
   //===--- Data movement ---===//
 
   def ReshapeOp : Tenon_Command<dialect, "reshape", (ins Program_Tensor:$input),
-      [AllElementTypesMatch<["input", "result"]>, AllElementCountsMatch<["input", "result"]>]> {
+      [AllElementTypesMatch<["input", "result"]>]> {
     let summary = "Shares its operand's memory";
+    let hasVerifier = 1;
+    let extraClassDefinition = Tenon_VerifiedBy<"verifyReshape(*this)">.verify;
   }
 
   def PermuteOp : Tenon_Command<dialect, "permute",

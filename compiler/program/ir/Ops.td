@@ -50,9 +50,9 @@ def Program_CheckOp : Op<Program_Dialect, "check"> {
 //===--- Native code ---===//
 
 def Program_KernelOp : Program_Op<"kernel",
-    (ins Variadic<Program_Tensor>:$inputs, StrAttr:$symbol, ConfinedAttr<I64Attr, [IntPositive]>:$tasks,
-         ConfinedAttr<I64Attr, [IntNonNegative]>:$scratch_bytes, OptionalAttr<Program_Ints>:$tied,
-         UnitAttr:$pointwise, OptionalAttr<StrAttr>:$ops, DefaultValuedOptionalAttr<I64Attr, "0">:$operations)> {
+    (ins Variadic<Program_Tensor>:$inputs, StrAttr:$symbol, Tenon_Size:$tasks,
+         Tenon_Size:$scratch_bytes, OptionalAttr<Program_Ints>:$tied,
+         UnitAttr:$pointwise, OptionalAttr<StrAttr>:$ops, DefaultValuedOptionalAttr<Tenon_Size, "0">:$operations)> {
   let summary = "Calls a function of the shared object in the module's `program.native`";
   let description = [{
     `tied` gives for each result the operand that it updates in place, or -1. The memory plan copies

@@ -31,7 +31,7 @@ LogicalResult verifyRegion(Region &region, TypeRange arguments, TypeRange yielde
 
 bool isTensor(Type type) {
   auto tensor = dyn_cast<RankedTensorType>(type);
-  return tensor && tensor.hasStaticShape() && toElementType(tensor.getElementType());
+  return tensor && hasKnownShape(tensor) && toElementType(tensor.getElementType());
 }
 
 LogicalResult ConstantOp::verify() {
@@ -39,7 +39,7 @@ LogicalResult ConstantOp::verify() {
       getValue().getType() != getType())
     return emitOpError("needs a dense value of ") << getType();
   auto resource = dyn_cast<DenseResourceElementsAttr>(getValue());
-  if (resource && std::ssize(resource.getData()) != bytesOf(getResult()))
+  if (resource && std::ssize(resource.getData()) != staticBytesOf(getResult()))
     return emitOpError("needs ") << bytesOf(getResult()) << " bytes, but its resource has "
                                  << resource.getData().size();
   return success();
@@ -58,6 +58,12 @@ LogicalResult verifyScalar(Operation *op, StringRef name, TypedAttr scalar) {
 LogicalResult verifyClamp(ElementwiseOp op, TypedAttr min, TypedAttr max) {
   return success(succeeded(verifyElementTypes(op)) && succeeded(verifyScalar(op, "min", min)) &&
                  succeeded(verifyScalar(op, "max", max)));
+}
+
+LogicalResult verifyReshape(Operation *op) {
+  if (sizeOf(op->getOperand(0)) != sizeOf(op->getResult(0)))
+    return op->emitOpError("needs a result with as many elements as its input");
+  return success();
 }
 
 LogicalResult verifyMatmul(Operation *op, Value lhs, Value rhs) {
@@ -81,6 +87,8 @@ LogicalResult CollectiveOp::verify() { return ttir::verifyCollective(*this, getK
 LogicalResult LinearAlgebraOp::verify() { return ttir::verifyLinearAlgebra(*this, getKind()); }
 
 LogicalResult KernelOp::verify() {
+  if (surely(getTasks() < 1) || surely(getScratchBytes() < 0))
+    return emitOpError("needs at least one task, and scratch that is not negative");
   if (getPointwise() && getNumResults() != 1)
     return emitOpError("needs one result to be pointwise");
   if (!getTied())

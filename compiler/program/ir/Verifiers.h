@@ -11,6 +11,7 @@ bool isTensor(mlir::Type type);
 /// The attribute `name` must have the element type of the result of `op`.
 mlir::LogicalResult verifyScalar(mlir::Operation *op, llvm::StringRef name, mlir::TypedAttr scalar);
 mlir::LogicalResult verifyClamp(ElementwiseOp op, mlir::TypedAttr min, mlir::TypedAttr max);
+mlir::LogicalResult verifyReshape(mlir::Operation *op);
 mlir::LogicalResult verifyMatmul(mlir::Operation *op, mlir::Value lhs, mlir::Value rhs);
 
 } // namespace tenon::program

@@ -1,5 +1,8 @@
 // Lays storages out in one arena, by acting out a run with a first-fit allocator. It does not look
 // ahead, so a small storage that lives long may split a gap that a later, large one needed.
+//
+// Symbolic sizes are laid out at their typical values. That fixes the order of the storages that
+// live at the same time, and each call stacks them in that order at its own sizes.
 #include "compiler/program/plan/MemoryPlan.h"
 #include "format/Weights.h"
 
@@ -70,7 +73,7 @@ private:
 };
 
 int64_t alignedBytes(const Storage *storage) {
-  return llvm::alignTo(storage->bytes, tensorAlignment);
+  return llvm::alignTo(std::max<int64_t>(storage->bytes.typical(), 1), tensorAlignment);
 }
 
 /// The last op in the block of a storage's birth that holds a use of it. So one that is read in a
@@ -99,13 +102,25 @@ int64_t layOutArena(func::FuncOp function, MemoryPlan &plan) {
   }
 
   Arena arena;
+  std::map<int64_t, Storage *> living; // By their offsets.
+  auto allocate = [&](Storage *storage) {
+    storage->offset = arena.allocate(alignedBytes(storage));
+    // The others that are alive follow through the two neighbours.
+    auto self = living.emplace(storage->offset, storage).first;
+    if (self != living.begin())
+      storage->below.push_back(std::prev(self)->second);
+    if (std::next(self) != living.end())
+      std::next(self)->second->below.push_back(storage);
+  };
+  auto free = [&](Storage *storage) {
+    arena.free(storage->offset, alignedBytes(storage));
+    living.erase(storage->offset);
+  };
   function->walk([&](Operation *op, const WalkStage &stage) {
     if (stage.isBeforeAllRegions())
-      for (Storage *storage : births.lookup(op))
-        storage->offset = arena.allocate(alignedBytes(storage));
+      llvm::for_each(births.lookup(op), allocate);
     if (stage.isAfterAllRegions())
-      for (Storage *storage : deaths.lookup(op))
-        arena.free(storage->offset, alignedBytes(storage));
+      llvm::for_each(deaths.lookup(op), free);
   });
   return arena.size;
 }

@@ -7,6 +7,8 @@
 
 #include <deque>
 
+#include "compiler/support/sizes/Size.h"
+
 namespace tenon {
 
 /// The memory of tensors that are views of each other, or that replace each other in place.
@@ -14,8 +16,11 @@ struct Storage {
   fb::Space space = fb::Space::Arena;
   /// Which input or result.
   unsigned index = 0;
-  int64_t bytes = 0;
+  Size bytes = 0;
+  /// At the symbols' typical values.
   int64_t offset = 0;
+  /// In the arena: storages that must end before this one begins, at any sizes.
+  llvm::SmallVector<const Storage *, 2> below = {};
   llvm::SmallVector<mlir::Value> values = {};
   /// The op that first writes it; null for the caller's memory.
   mlir::Operation *birth = nullptr;
@@ -35,7 +40,8 @@ struct MemoryPlan {
 /// belongs.
 MemoryPlan assignStorage(mlir::func::FuncOp function);
 
-/// Sets the offset of each storage in the arena, and returns the arena's size.
+/// Sets the offset of each storage in the arena and what lies below it, and returns the arena's
+/// size at the symbols' typical values.
 int64_t layOutArena(mlir::func::FuncOp function, MemoryPlan &plan);
 
 } // namespace tenon

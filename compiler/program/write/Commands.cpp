@@ -22,7 +22,7 @@ CommandOp movement(flatbuffers::FlatBufferBuilder &out, flatbuffers::Offset<Para
 
 } // namespace
 
-CommandOp writeOp(flatbuffers::FlatBufferBuilder &out, Operation *op) {
+CommandOp writeOp(flatbuffers::FlatBufferBuilder &out, Formulas &formulas, Operation *op) {
   auto ints = [&](ArrayRef<int64_t> values) {
     return out.CreateVector(values.data(), values.size());
   };
@@ -100,9 +100,11 @@ CommandOp writeOp(flatbuffers::FlatBufferBuilder &out, Operation *op) {
         return fb::CreateCheckOp(out, message, kind);
       })
       .Case([&](program::KernelOp op) {
-        return fb::CreateKernelOp(
-            out, out.CreateSharedString(op.getSymbol().str()), op.getTasks(), op.getScratchBytes(),
-            out.CreateSharedString(op.getOps().value_or("").str()), op.getOperations());
+        return fb::CreateKernelOp(out, out.CreateSharedString(op.getSymbol().str()),
+                                  formulas.store(op.getTasks()),
+                                  formulas.store(op.getScratchBytes()),
+                                  out.CreateSharedString(op.getOps().value_or("").str()),
+                                  formulas.store(op.getOperations()));
       })
       .Case([&](program::ObserveOp op) {
         std::vector<std::string> places;

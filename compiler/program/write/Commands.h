@@ -1,7 +1,7 @@
 // The commands as members of the schema's `Op` union.
 #pragma once
 
-#include "format/program_generated.h"
+#include "compiler/program/write/Formulas.h"
 
 #include "mlir/IR/Operation.h"
 
@@ -18,6 +18,6 @@ struct CommandOp {
 };
 
 /// Writes what `op` does, apart from which tensors it does it to. `op` has no regions.
-CommandOp writeOp(flatbuffers::FlatBufferBuilder &out, mlir::Operation *op);
+CommandOp writeOp(flatbuffers::FlatBufferBuilder &out, Formulas &formulas, mlir::Operation *op);
 
 } // namespace tenon

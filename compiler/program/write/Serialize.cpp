@@ -31,7 +31,7 @@ LogicalResult verifyIsProgram(func::FuncOp entry) {
   int64_t variableBytes = 0;
   for (BlockArgument argument : entry.getArguments()) {
     if (entry.getArgAttr(argument.getArgNumber(), variableAttr))
-      variableBytes += bytesOf(argument);
+      variableBytes += staticBytesOf(argument);
     if (variableBytes > maxVariableBytes)
       return entry.emitOpError("has more than ")
              << maxVariableBytes << " bytes of variables, which is the limit";
@@ -47,13 +47,19 @@ LogicalResult verifyIsProgram(func::FuncOp entry) {
 class Writer {
 public:
   explicit Writer(func::FuncOp entry)
-      : entry(entry), plan(assignStorage(entry)), arenaBytes(layOutArena(entry, plan)) {
-    std::vector<Storage *> small, large;
+      : entry(entry), plan(assignStorage(entry)), formulas(entry),
+        arenaBytes(layOutArena(entry, plan)) {
+    std::vector<Storage *> small, large, inArena;
     for (Storage &storage : plan.storages) {
-      bool isLarge = uint64_t(storage.bytes) >= largeWeightBytes;
-      if (storage.space == fb::Space::Weights)
-        (isLarge ? large : small).push_back(&storage);
+      if (storage.space == fb::Space::Arena && !storage.values.empty())
+        inArena.push_back(&storage);
+      if (storage.space != fb::Space::Weights)
+        continue;
+      bool isLarge = uint64_t(storage.bytes.staticValue()) >= largeWeightBytes;
+      (isLarge ? large : small).push_back(&storage);
     }
+    if (!llvm::all_of(inArena, [](const Storage *storage) { return storage->bytes.isStatic(); }))
+      stack(inArena);
     // The large ones go last, so that the runtime can cut each off by itself.
     for (Storage *storage : llvm::concat<Storage *>(small, large))
       storage->offset = weights.add(cast<program::ConstantOp>(storage->birth).getValue());
@@ -71,6 +77,9 @@ public:
     auto variables = out.CreateVector(writeVariables());
     auto target = writeString(module->getAttr(program::targetAttr));
     auto ranks = module->getAttrOfType<IntegerAttr>(ranksAttr);
+    auto symbols = formulas.writeSymbols(out);
+    auto constraints = formulas.writeConstraints(out);
+    auto formulaList = formulas.writeFormulas(out);
 
     constexpr size_t roomForRoot = 256, page = 4096;
     size_t weightsOffset = llvm::alignTo(out.GetSize() + roomForRoot, page);
@@ -80,7 +89,8 @@ public:
         out, fb::CreateProgram(out, static_cast<uint32_t>(fb::Version::MAX), inputs, results,
                                tensorList, body, arenaBytes, weightsOffset, weights.size(), *native,
                                target, variables, checksumOf(image.span().subspan(weightsOffset)),
-                               ranks ? ranks.getValue().getLimitedValue(UINT32_MAX) : 1));
+                               ranks ? ranks.getValue().getLimitedValue(UINT32_MAX) : 1, symbols,
+                               formulaList, constraints));
     std::memset(image.data(), 0, weightsOffset);
     std::memcpy(image.data(), out.GetBufferPointer(), out.GetSize());
     seal({image.data(), weightsOffset});
@@ -88,6 +98,29 @@ public:
   }
 
 private:
+  /// Replaces the arena's typical offsets by formulas: each storage begins where those below it
+  /// end.
+  void stack(ArrayRef<Storage *> storages) {
+
+    std::multimap<int64_t, Storage *> byOffset;
+    for (Storage *storage : storages)
+      byOffset.emplace(storage->offset, storage);
+    DenseMap<const Storage *, StoredSize> ends;
+    arenaBytes = 0;
+    for (Storage *storage : llvm::make_second_range(byOffset)) {
+      storage->offset = 0;
+      for (const Storage *lower : storage->below)
+        storage->offset = formulas.maximum(storage->offset, ends.at(lower));
+      StoredSize bytes = formulas.store(roundUp(storage->bytes, tensorAlignment));
+      ends[storage] = formulas.add(storage->offset, bytes);
+      arenaBytes = formulas.maximum(arenaBytes, ends[storage]);
+    }
+  }
+
+  Offset<flatbuffers::Vector<int64_t>> writeShape(Value tensor) {
+    return out.CreateVector(formulas.store(shapeOf(tensor)));
+  }
+
   /// Absent unless `text` is a string.
   Offset<flatbuffers::String> writeString(Attribute text) {
     auto string = dyn_cast_if_present<StringAttr>(text);
@@ -119,9 +152,10 @@ private:
   std::vector<Offset<fb::Input>> writeInputs() {
     std::vector<Offset<fb::Input>> inputs;
     for (auto [index, argument] : llvm::enumerate(entry.getArguments())) {
-      base::TensorType type = toRuntimeType(argument.getType());
+
       auto position = entry.getArgAttrOfType<IntegerAttr>(index, program::positionAttr);
-      inputs.push_back(fb::CreateInput(out, type.element, out.CreateVector(type.shape),
+      inputs.push_back(fb::CreateInput(out, *toElementType(elementOf(argument)),
+                                       writeShape(argument),
                                        position ? position.getValue().getLimitedValue() : index,
                                        writeString(entry.getArgAttr(index, program::nameAttr)),
                                        plan.storageOf.at(argument)->writable));
@@ -140,9 +174,9 @@ private:
   std::vector<Offset<fb::Result>> writeResults() {
     std::vector<Offset<fb::Result>> results;
     for (auto [index, value] : llvm::enumerate(entry.front().back().getOperands())) {
-      base::TensorType type = toRuntimeType(value.getType());
+
       const Storage &storage = *plan.storageOf.at(value);
-      results.push_back(fb::CreateResult(out, type.element, out.CreateVector(type.shape),
+      results.push_back(fb::CreateResult(out, *toElementType(elementOf(value)), writeShape(value),
                                          writeString(entry.getResultAttr(index, program::nameAttr)),
                                          storage.space == fb::Space::Input ? storage.index : -1));
     }
@@ -155,8 +189,8 @@ private:
       const Storage *storage = plan.storageOf.at(value);
       auto [known, isNew] = tensorPositions.try_emplace({storage, value.getType()}, tensors.size());
       if (isNew) {
-        base::TensorType type = toRuntimeType(value.getType());
-        tensors.push_back(fb::CreateTensor(out, type.element, out.CreateVector(type.shape),
+
+        tensors.push_back(fb::CreateTensor(out, *toElementType(elementOf(value)), writeShape(value),
                                            storage->space, storage->index, storage->offset));
       }
       positions.push_back(known->second);
@@ -178,14 +212,9 @@ private:
       command = fb::CreateCaseOpDirect(out, &branches);
     } else {
       outputs = op->getResults();
-      command = writeOp(out, op);
+      command = writeOp(out, formulas, op);
     }
-    // The folder would make the bytes depend on where the model was compiled.
-    SmallVector<std::string> places = placesOf(op->getLoc());
-    // A model that is no file, such as `<string>`, is of less help than the source that it is from.
-    if (places.size() > 1 && places.front().starts_with('<'))
-      places.erase(places.begin());
-    std::string place = places.empty() ? "" : llvm::sys::path::filename(places.front()).str();
+    std::string place = shortPlaceOf(op->getLoc());
     return fb::CreateCommand(out, command.type, command.table, writeTensors(inputs),
                              writeTensors(outputs), out.CreateSharedString(place));
   }
@@ -200,7 +229,8 @@ private:
 
   func::FuncOp entry;
   MemoryPlan plan;
-  int64_t arenaBytes;
+  Formulas formulas;
+  StoredSize arenaBytes;
   WeightSection weights;
   flatbuffers::FlatBufferBuilder out;
   std::vector<Offset<fb::Tensor>> tensors;
@@ -239,21 +269,6 @@ FailureOr<base::Buffer> serialize(func::FuncOp entry) {
     return failure();
   entry.getContext()->loadDialect<program::ProgramDialect>();
   return Writer(entry).write();
-}
-
-SmallVector<std::string> placesOf(Location location) {
-  SmallVector<std::string> places;
-  llvm::StringSet<> files;
-  location->walk([&](Location part) {
-    auto place = dyn_cast<FileLineColRange>(part);
-    if (place && files.insert(place.getFilename()).second)
-      places.push_back(place.getStartLine() == 0
-                           ? place.getFilename().str()
-                           : llvm::formatv("{0}:{1}:{2}", place.getFilename().getValue(),
-                                           place.getStartLine(), place.getStartColumn()));
-    return WalkResult::advance();
-  });
-  return places;
 }
 
 } // namespace tenon

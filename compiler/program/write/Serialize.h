@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/Buffer.h"
+#include "compiler/support/Places.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Pass/Pass.h"
@@ -14,8 +15,5 @@ mlir::FailureOr<base::Buffer> serialize(mlir::func::FuncOp entry);
 
 /// Shows the memory plan of each function: its copies, and in `place` where each result lies.
 std::unique_ptr<mlir::Pass> createShowPlanPass();
-
-/// `file:line:column` for the first place in each file that `location` names.
-llvm::SmallVector<std::string> placesOf(mlir::Location location);
 
 } // namespace tenon

@@ -22,7 +22,9 @@ inline constexpr llvm::StringLiteral wordsAttr = "cpu.words";
 
 /// Of the root of each loop nest in a kernel.
 inline constexpr llvm::StringLiteral rootAttr = "cpu.root";
-/// Of a kernel of several nests: task `t` computes the `t`th of this many parts of each.
+/// Of a kernel of several nests: `Parts::sections`.
 inline constexpr llvm::StringLiteral partsAttr = "cpu.parts";
+/// The same for `Parts::rows` and `Parts::rowsPerPart`, unless all parts are equal.
+inline constexpr llvm::StringLiteral rowsAttr = "cpu.rows";
 
 } // namespace tenon::cpu

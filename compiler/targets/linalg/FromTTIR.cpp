@@ -88,8 +88,8 @@ private:
   Input broadcastTo(Value result, Value tensor) {
     Access access;
     int64_t dim = rankOf(result) - rankOf(tensor);
-    for (int64_t size : shapeOf(tensor)) {
-      bool isRepeated = size != shapeOf(result)[dim];
+    for (int64_t size : staticShapeOf(tensor)) {
+      bool isRepeated = size != staticShapeOf(result)[dim];
       access.push_back(isRepeated ? b.getAffineConstantExpr(0) : b.getAffineDimExpr(dim));
       ++dim;
     }
@@ -164,14 +164,15 @@ private:
   Value lower(ttir::BroadcastOp op) { return b.copy(typeOf(op), broadcastTo(op, op.getInput())); }
 
   Value lower(ttir::SliceStaticOp op) {
-    return tensor::ExtractSliceOp::create(b, lowered(op.getInput()), asIndices(op.getBegins()),
-                                          asIndices(shapeOf(op)), asIndices(op.getStep()));
+    return tensor::ExtractSliceOp::create(b, lowered(op.getInput()),
+                                          asIndices(op.getBegins().staticValues()),
+                                          asIndices(staticShapeOf(op)), asIndices(op.getStep()));
   }
 
   Value lower(ttir::ReverseOp op) {
     Access access = b.firstCounters(rankOf(op));
     for (int64_t dim : op.getDimensions())
-      access[dim] = shapeOf(op)[dim] - 1 - access[dim];
+      access[dim] = staticShapeOf(op)[dim] - 1 - access[dim];
     return b.copy(typeOf(op), {lowered(op.getInput()), access});
   }
 
@@ -187,8 +188,8 @@ private:
   }
 
   Value lower(ttir::PadOp op) {
-    Shape padding = op.getPadding();
-    Shape low, high;
+    Dims padding = op.getPadding().staticValues();
+    Dims low, high;
     for (int64_t dim : llvm::seq(rankOf(op))) {
       low.push_back(padding[2 * dim]);
       high.push_back(padding[2 * dim + 1]);
@@ -204,7 +205,7 @@ private:
   }
 
   Value lower(ttir::GatherSlicesOp op) {
-    Shape sizes = op.getSizes();
+    Dims sizes = op.getSizes().staticValues();
     int64_t batchRank = rankOf(op) - std::ssize(sizes);
     auto inputs = inputsAt(op.getStarts(), b.firstCounters(batchRank));
     return b.map(typeOf(op), inputs, [&](Code &code, ArrayRef<Expr> starts) {
@@ -212,7 +213,7 @@ private:
       for (int64_t loop : llvm::seq(batchRank, rankOf(op)))
         source.push_back(loopCounter(code, loop));
       for (auto [start, tensor, dim] : llvm::zip(starts, op.getStarts(), op.getDims())) {
-        int64_t lastStart = shapeOf(op.getInput())[dim] - sizes[dim];
+        int64_t lastStart = staticShapeOf(op.getInput())[dim] - sizes[dim];
         Expr position = codegen::toPosition(start, elementOf(tensor));
         source[dim] = source[dim] + position.atLeast(0).atMost(lastStart);
       }
@@ -224,7 +225,7 @@ private:
   Values lower(ttir::ScatterSlicesOp op) {
     Code code(b.getBlock(), b.getLoc(), portableOps());
     Exprs inputs = code.wrap(allLowered(op.getInputs()));
-    int64_t count = sizeOf(op.getUpdates().front());
+    int64_t count = staticSizeOf(op.getUpdates().front());
     Exprs results = code.loop(
         code.integer(0), code.integer(count), inputs,
         [&](Expr number, const Exprs &tensors) { return scatterOne(op, number, tensors); });
@@ -234,8 +235,8 @@ private:
   /// Gives `tensors` with the update of this flat `number` combined into them, if it lies inside.
   Exprs scatterOne(ttir::ScatterSlicesOp op, Expr number, const Exprs &tensors) {
     Code &code = *number.code;
-    Ints limits = shapeOf(op.getResult(0));
-    Exprs source = coordinatesOf(number, shapeOf(op.getUpdates().front()));
+    Ints limits = staticShapeOf(op.getResult(0));
+    Exprs source = coordinatesOf(number, staticShapeOf(op.getUpdates().front()));
     ArrayRef<Expr> slice = ArrayRef(source).drop_back(limits.size());
     Exprs target(ArrayRef(source).take_back(limits.size()));
     Expr isInside = code.boolean(true);

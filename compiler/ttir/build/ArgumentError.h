@@ -1,7 +1,7 @@
 // How a formula refuses its arguments. It throws, so that no step has to test the one before it.
 #pragma once
 
-#include "base/Error.h"
+#include "compiler/support/sizes/Shape.h"
 
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/Support/InterleavedRange.h"
@@ -25,13 +25,22 @@ void need(bool holds, const Parts &...what) {
   std::string message = "needs ";
   llvm::raw_string_ostream stream(message);
   auto print = [&]<class Part>(const Part &part) {
-    if constexpr (std::is_class_v<Part> && std::is_convertible_v<Part, llvm::ArrayRef<int64_t>>)
+    if constexpr (std::same_as<Part, Shape>)
+      stream << part.str();
+    else if constexpr (std::is_class_v<Part> &&
+                       std::is_convertible_v<Part, llvm::ArrayRef<int64_t>>)
       stream << llvm::interleaved_array(part);
     else
       stream << part;
   };
   (print(what), ...);
   throw ArgumentError(message);
+}
+
+/// What depends on symbolic sizes is left for each call to check.
+template <class... Parts>
+void need(Claim claim, const Parts &...what) {
+  need(demand(claim), what...);
 }
 
 } // namespace tenon::ttir

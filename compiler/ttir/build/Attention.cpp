@@ -8,7 +8,7 @@ namespace {
 /// [batch, heads, rows, K] times [batch, shared heads, K, N]. The heads that share a matrix are
 /// more rows of one product, so that it is not repeated.
 Tensor groupedMatmul(Tensor lhs, Tensor rhs) {
-  int64_t shared = rhs.size(1), rows = lhs.size(1) / shared * lhs.size(2);
+  Size shared = rhs.size(1), rows = lhs.size(1) / shared * lhs.size(2);
   Tensor grouped = lhs.reshape({lhs.size(0), shared, rows, lhs.size(3)});
   Tensor product = matmul(grouped, rhs, atLeastF32(lhs.element()));
   return product.reshape(join({lhs.shape().drop_back(), rhs.size(3)}));
@@ -17,7 +17,7 @@ Tensor groupedMatmul(Tensor lhs, Tensor rhs) {
 Tensor maskedScores(const AttentionArguments &arguments) {
   const auto &[query, key, value, mask, hidden, sink, scale] = arguments;
   Tensor scores = groupedMatmul(query, key.transpose(2, 3));
-  scores = scores * scale.value_or(1 / std::sqrt(query.size(3)));
+  scores = scores * (scale ? *scale : 1 / std::sqrt(query.staticSize(3)));
   if (mask && info(mask.element()).isBool())
     scores = where(mask, scores, -INFINITY);
   else if (mask)
@@ -53,7 +53,7 @@ Tensor attention(const AttentionArguments &arguments) {
 }
 
 Tensor keyPositions(Tensor key) {
-  int64_t keys = key.expectRank(4).size(2);
+  Size keys = key.expectRank(4).size(2);
   return key.indicesAlong(2).reshape({1, 1, 1, keys});
 }
 

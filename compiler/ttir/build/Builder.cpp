@@ -10,16 +10,15 @@ using namespace mlir;
 namespace tenon::ttir {
 namespace {
 
-RankedTensorType tensor(Ints shape, Type element) { return RankedTensorType::get(shape, element); }
-
-bool allAre(Ints values, int64_t expected) {
-  return llvm::all_of(values, [&](int64_t value) { return value == expected; });
+bool allAre(const Shape &values, int64_t expected) {
+  return llvm::all_of(values, [&](Size value) { return value == expected; });
 }
 
-Attribute ints(Builder &b, Ints values) { return b.builder.getDenseI64ArrayAttr(values); }
-
 /// tt-mlir's spelling of a shape, a slice or a list of dimensions: i32s, as long as they fit.
-Attribute intList(Builder &b, Ints values) {
+Attribute intList(Builder &b, const Shape &sizes) {
+  if (!sizes.isStatic())
+    return b.sizesAttr(sizes);
+  Dims values = sizes.staticValues();
   if (llvm::all_of(values, llvm::isInt<32>))
     return b.builder.getI32ArrayAttr(llvm::to_vector_of<int32_t>(values));
   return b.builder.getI64ArrayAttr(values);
@@ -27,15 +26,15 @@ Attribute intList(Builder &b, Ints values) {
 
 /// An op whose result has the element type of its first operand.
 template <class OpType, class... Attributes>
-Tensor create(Builder &b, Value input, Ints shape, Attributes... attributes) {
-  Type type = tensor(shape, elementOf(input));
+Tensor create(Builder &b, Value input, const Shape &shape, Attributes... attributes) {
+  Type type = tensorType(shape, elementOf(input));
   return {b, OpType::create(b.builder, b.location, type, input, attributes...)};
 }
 
 SmallVector<Type> scalarTypes(ValueRange tensors) {
   SmallVector<Type> types;
   for (Value value : tensors)
-    types.push_back(tensor({}, elementOf(value)));
+    types.push_back(tensorType({}, elementOf(value)));
   return types;
 }
 
@@ -55,6 +54,12 @@ void fillCombiner(Builder &b, Region &region, ValueRange tensors, Builder::Body 
 
 } // namespace
 
+Attribute Builder::sizesAttr(const Shape &sizes) {
+  if (!sizes.isStatic())
+    return SizeListAttr::get(builder.getContext(), sizes);
+  return builder.getDenseI64ArrayAttr(sizes.staticValues());
+}
+
 Tensor Builder::constant(ElementsAttr value) {
   return {*this, ConstantOp::create(builder, location, value.getType(), value)};
 }
@@ -67,12 +72,20 @@ Tensor Builder::scalar(Type element, double value) {
 }
 
 Tensor Builder::scalar(Type element, const APInt &bits) {
-  return constant(splatOf(tensor({}, element), bits));
+  return constant(splatOf(tensorType({}, element), bits));
 }
 
-Tensor Builder::iota(Ints shape, int64_t dim, Type element) {
-  return {*this,
-          ArangeOp::create(builder, location, tensor(shape, element), 0, shape[dim], 1, dim)};
+Tensor Builder::size(Size value, Type element) {
+  if (value.isStatic() && element.isInteger())
+    return scalar(element, APInt(64, value.staticValue(), true).trunc(info(element).bits));
+  if (value.isStatic())
+    return scalar(element, double(value.staticValue()));
+  return {*this, SizeOp::create(builder, location, tensorType({}, element), value)};
+}
+
+Tensor Builder::iota(const Shape &shape, int64_t dim, Type element) {
+  Type type = tensorType(shape, element);
+  return {*this, ArangeOp::create(builder, location, type, 0, shape[dim], 1, dim)};
 }
 
 Tensor Builder::elementwise(EltwiseOpType kind, ValueRange operands, Type element) {
@@ -84,7 +97,7 @@ Tensor Builder::elementwise(EltwiseOpType kind, ValueRange operands, Type elemen
   OperationState state(location, "ttir." + std::string(info(kind).ttirName));
   state.addOperands(operands);
   // Operands that do not broadcast are left for the verifier to report.
-  state.addTypes(tensor(broadcastShape(operands).value_or(Shape()), element));
+  state.addTypes(tensorType(broadcastShape(operands).value_or(Shape()), element));
   return {*this, builder.create(state)->getResult(0)};
 }
 
@@ -96,7 +109,7 @@ Tensor Builder::clamp(Value input, TypedAttr min, TypedAttr max) {
   return create<ClampOp>(*this, input, shapeOf(input), min, max);
 }
 
-Tensor Builder::reshape(Value input, Ints shape) {
+Tensor Builder::reshape(Value input, const Shape &shape) {
   if (shapeOf(input) == shape)
     return {*this, input};
   return create<ReshapeOp>(*this, input, shape, intList(*this, shape));
@@ -105,65 +118,64 @@ Tensor Builder::reshape(Value input, Ints shape) {
 Tensor Builder::permute(Value input, Ints permutation) {
   if (llvm::is_sorted(permutation))
     return {*this, input};
-  return create<PermuteOp>(*this, input, pick(shapeOf(input), permutation),
-                           ints(*this, permutation));
+  return create<PermuteOp>(*this, input, pick(shapeOf(input), permutation), sizesAttr(permutation));
 }
 
-Tensor Builder::broadcast(Value input, Ints shape) {
+Tensor Builder::broadcast(Value input, const Shape &shape) {
   input = reshape(input, withRank(shapeOf(input), shape.size()));
   if (shapeOf(input) == shape)
     return {*this, input};
   Shape repeats;
   for (auto [from, to] : llvm::zip(shapeOf(input), shape))
     repeats.push_back(from == to ? 1 : to);
-  return create<BroadcastOp>(*this, input, shape, ints(*this, repeats));
+  return create<BroadcastOp>(*this, input, shape, sizesAttr(repeats));
 }
 
-Tensor Builder::slice(Value input, Ints begins, Ints ends, Ints steps) {
+Tensor Builder::slice(Value input, const Shape &begins, const Shape &ends, Ints steps) {
   Shape shape = sliceShape(begins, ends, steps);
-  if (shapeOf(input) == Ints(shape))
+  if (shapeOf(input) == shape)
     return {*this, input};
   return create<SliceStaticOp>(*this, input, shape, intList(*this, begins), intList(*this, ends),
                                intList(*this, steps));
 }
 
-Tensor Builder::sliceDim(Value input, int64_t dim, int64_t begin, int64_t end) {
+Tensor Builder::sliceDim(Value input, int64_t dim, Size begin, Size end) {
   Shape begins(rankOf(input), 0), ends(shapeOf(input));
   begins[dim] = begin;
   ends[dim] = end;
-  return slice(input, begins, ends, Shape(rankOf(input), 1));
+  return slice(input, begins, ends, Dims(rankOf(input), 1));
 }
 
 Tensor Builder::reverse(Value input, Ints dims) {
   if (allAre(pick(shapeOf(input), dims), 1))
     return {*this, input};
-  return create<ReverseOp>(*this, input, shapeOf(input), ints(*this, dims));
+  return create<ReverseOp>(*this, input, shapeOf(input), sizesAttr(dims));
 }
 
-Tensor Builder::windows(Value input, Ints sizes, Ints strides, Ints dilations) {
+Tensor Builder::windows(Value input, const Shape &sizes, Ints strides, Ints dilations) {
   Shape shape = windowsShape(shapeOf(input), sizes, strides, dilations);
   if (allAre(sizes, 1))
     return reshape(slice(input, Shape(sizes.size(), 0), shapeOf(input), strides), shape);
-  return create<WindowsOp>(*this, input, shape, ints(*this, sizes), ints(*this, strides),
-                           ints(*this, dilations));
+  return create<WindowsOp>(*this, input, shape, sizesAttr(sizes), sizesAttr(strides),
+                           sizesAttr(dilations));
 }
 
-Tensor Builder::pad(Value input, Ints low, Ints high, Value value) {
+Tensor Builder::pad(Value input, const Shape &low, const Shape &high, Value value) {
   Type element = elementOf(input);
   Shape shape, begins, ends, padding;
   for (auto [size, before, after] : llvm::zip(shapeOf(input), low, high)) {
     shape.push_back(before + size + after);
     // What is left of the input once negative counts have cut it, and the padding around that.
-    begins.push_back(std::clamp<int64_t>(-before, 0, size));
-    ends.push_back(std::clamp(size + after, begins.back(), size));
-    padding.push_back(std::clamp<int64_t>(before, 0, shape.back()));
+    begins.push_back(tenon::clamp(-before, 0, size));
+    ends.push_back(tenon::clamp(size + after, begins.back(), size));
+    padding.push_back(tenon::clamp(before, 0, shape.back()));
     padding.push_back(shape.back() - padding.back() - (ends.back() - begins.back()));
   }
-  input = slice(input, begins, ends, Shape(shape.size(), 1));
+  input = slice(input, begins, ends, Dims(shape.size(), 1));
   if (allAre(padding, 0))
     return {*this, input};
   auto padWith = [&](Value inner, TypedAttr filler) {
-    return create<PadOp>(*this, inner, shape, ints(*this, padding), filler);
+    return create<PadOp>(*this, inner, shape, sizesAttr(padding), filler);
   };
   TypedAttr zero = builder.getF32FloatAttr(0);
   ElementsAttr known = value ? splatValue(value) : nullptr;
@@ -176,11 +188,12 @@ Tensor Builder::pad(Value input, Ints low, Ints high, Value value) {
   return elementwise(EltwiseOpType::Where, {inside, padWith(input, zero), value});
 }
 
-Tensor Builder::padInterior(Value input, Ints low, Ints high, Ints interior, Value value) {
+Tensor Builder::padInterior(Value input, const Shape &low, const Shape &high, Ints interior,
+                            Value value) {
   Shape after(high);
   for (auto [dim, gap] : llvm::enumerate(interior)) {
     Shape shape(shapeOf(input));
-    if (gap == 0 || shape[dim] <= 1)
+    if (gap == 0 || surely(shape[dim] <= 1))
       continue;
     // Follow every element with a gap, and take the last gap off again with the edges.
     Shape split(shape), none(shape.size() + 1, 0), gaps(none);
@@ -188,7 +201,7 @@ Tensor Builder::padInterior(Value input, Ints low, Ints high, Ints interior, Val
     gaps[dim + 1] = gap;
     shape[dim] *= gap + 1;
     input = reshape(pad(reshape(input, split), none, gaps, value), shape);
-    after[dim] -= gap;
+    after[dim] -= select(shape[dim] > 0, gap, 0);
   }
   return pad(input, low, after, value);
 }
@@ -196,15 +209,15 @@ Tensor Builder::padInterior(Value input, Ints low, Ints high, Ints interior, Val
 Tensor Builder::concat(ValueRange inputs, int64_t dim) {
   if (inputs.size() == 1)
     return {*this, inputs.front()};
-  Type type = tensor(concatShape(inputs, dim), elementOf(inputs.front()));
+  Type type = tensorType(concatShape(inputs, dim), elementOf(inputs.front()));
   return {*this, ConcatOp::create(builder, location, type, inputs, static_cast<int32_t>(dim))};
 }
 
-Tensor Builder::gatherSlices(Value input, ValueRange starts, Ints dims, Ints sizes) {
+Tensor Builder::gatherSlices(Value input, ValueRange starts, Ints dims, const Shape &sizes) {
   if (starts.empty())
-    return slice(input, Shape(sizes.size(), 0), sizes, Shape(sizes.size(), 1));
-  return create<GatherSlicesOp>(*this, input, gatherShape(starts, sizes), starts, ints(*this, dims),
-                                ints(*this, sizes));
+    return slice(input, Shape(sizes.size(), 0), sizes, Dims(sizes.size(), 1));
+  return create<GatherSlicesOp>(*this, input, gatherShape(starts, sizes), starts, sizesAttr(dims),
+                                sizesAttr(sizes));
 }
 
 Tensor Builder::batchMatmul(Value lhs, Value rhs, Type element) {
@@ -214,22 +227,22 @@ Tensor Builder::batchMatmul(Value lhs, Value rhs, Type element) {
 Tensor Builder::dot(Value lhs, Value rhs, Ints lhsBatch, Ints lhsContract, Ints rhsBatch,
                     Ints rhsContract, Type element) {
   Shape shape = dotShape(shapeOf(lhs), shapeOf(rhs), lhsBatch, lhsContract, rhsBatch, rhsContract);
-  return {*this, DotGeneralOp::create(builder, location, tensor(shape, element), lhs, rhs,
-                                      ints(*this, lhsBatch), ints(*this, lhsContract),
-                                      ints(*this, rhsBatch), ints(*this, rhsContract))};
+  return {*this, DotGeneralOp::create(builder, location, tensorType(shape, element), lhs, rhs,
+                                      sizesAttr(lhsBatch), sizesAttr(lhsContract),
+                                      sizesAttr(rhsBatch), sizesAttr(rhsContract))};
 }
 
 Tensor Builder::conv2d(Value input, Value weight, const SlidingWindow &window, int32_t groups) {
-  Shape shape = window.resultShape(shapeOf(input), shapeOf(weight)[0]);
-  return create<Conv2dOp>(*this, input, shape, weight, /*bias=*/Value(), ints(*this, window.stride),
-                          ints(*this, window.padding), ints(*this, window.dilation), groups);
+  Shape shape = window.resultShape(shapeOf(input), staticShapeOf(weight)[0]);
+  return create<Conv2dOp>(*this, input, shape, weight, /*bias=*/Value(), sizesAttr(window.stride),
+                          sizesAttr(window.padding), sizesAttr(window.dilation), groups);
 }
 
 Tensor Builder::maxPool2d(Value input, const SlidingWindow &window) {
   Shape shape = window.resultShape(shapeOf(input), shapeOf(input)[3]);
-  return create<MaxPool2dOp>(*this, input, shape, ints(*this, window.kernel),
-                             ints(*this, window.stride), ints(*this, window.dilation),
-                             ints(*this, window.padding), /*ceil_mode=*/false);
+  return create<MaxPool2dOp>(*this, input, shape, sizesAttr(window.kernel),
+                             sizesAttr(window.stride), sizesAttr(window.dilation),
+                             sizesAttr(window.padding), /*ceil_mode=*/false);
 }
 
 Tensor Builder::reduce(EltwiseOpType combiner, Value input, Ints dims) {
@@ -255,12 +268,13 @@ Tensor Builder::reduce(EltwiseOpType combiner, Value input, Ints dims) {
 }
 
 Builder::Values Builder::reduce(ValueRange inputs, ValueRange inits, Ints dims, Body body) {
-  Shape ascending(dims);
+  Dims ascending(dims);
   llvm::sort(ascending);
   SmallVector<Type> types;
   for (Value input : inputs)
-    types.push_back(tensor(pick(shapeOf(input), otherDims(rankOf(input), dims)), elementOf(input)));
-  auto op = ReduceOp::create(builder, location, types, inputs, inits, ints(*this, ascending));
+    types.push_back(
+        tensorType(pick(shapeOf(input), otherDims(rankOf(input), dims)), elementOf(input)));
+  auto op = ReduceOp::create(builder, location, types, inputs, inits, sizesAttr(ascending));
   fillCombiner(*this, op.getBody(), inputs, body);
   return op.getResults();
 }
@@ -268,7 +282,7 @@ Builder::Values Builder::reduce(ValueRange inputs, ValueRange inits, Ints dims, 
 Builder::Values Builder::scatterSlices(ValueRange inputs, ValueRange starts, ValueRange updates,
                                        Ints dims, Body body) {
   auto op = ScatterSlicesOp::create(builder, location, inputs.getTypes(), inputs, starts, updates,
-                                    ints(*this, dims));
+                                    sizesAttr(dims));
   fillCombiner(*this, op.getBody(), inputs, body);
   return op.getResults();
 }
@@ -308,6 +322,8 @@ Lowered tryBuild(Operation *op, function_ref<Lowered()> build) {
   try {
     return build();
   } catch (const ArgumentError &error) {
+    return op->emitOpError(error.what());
+  } catch (const NeedsStaticSize &error) {
     return op->emitOpError(error.what());
   }
 }

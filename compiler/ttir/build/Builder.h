@@ -25,34 +25,42 @@ public:
 
   mlir::Type unsignedType(unsigned bits) { return builder.getIntegerType(bits, false); }
 
+  /// For an op's list of sizes.
+  mlir::Attribute sizesAttr(const Shape &sizes);
+
   Tensor constant(mlir::ElementsAttr value);
   /// A constant of rank 0; `value` is rounded to the element type.
   Tensor scalar(mlir::Type element, double value);
   Tensor scalar(mlir::Type element, const llvm::APInt &bits);
-  Tensor zeros(Ints shape, mlir::Type element) { return broadcast(scalar(element, 0.0), shape); }
+  /// A size as a tensor of rank 0.
+  Tensor size(Size value, mlir::Type element);
+  Tensor zeros(const Shape &shape, mlir::Type element) {
+    return broadcast(scalar(element, 0.0), shape);
+  }
   /// Each element's index along `dim`.
-  Tensor iota(Ints shape, int64_t dim, mlir::Type element);
+  Tensor iota(const Shape &shape, int64_t dim, mlir::Type element);
 
   /// `element` is the result's, and needed only where the op's row allows any.
   Tensor elementwise(EltwiseOpType kind, mlir::ValueRange operands, mlir::Type element = {});
   Tensor cast(Value input, mlir::Type element);
   Tensor clamp(Value input, mlir::TypedAttr min, mlir::TypedAttr max);
 
-  Tensor reshape(Value input, Ints shape);
+  Tensor reshape(Value input, const Shape &shape);
   Tensor permute(Value input, Ints permutation);
   /// Broadcasts as NumPy does, adding dimensions at the front.
-  Tensor broadcast(Value input, Ints shape);
-  Tensor slice(Value input, Ints begins, Ints ends, Ints steps);
+  Tensor broadcast(Value input, const Shape &shape);
+  Tensor slice(Value input, const Shape &begins, const Shape &ends, Ints steps);
   /// `input[begin:end]` along one dimension.
-  Tensor sliceDim(Value input, int64_t dim, int64_t begin, int64_t end);
+  Tensor sliceDim(Value input, int64_t dim, Size begin, Size end);
   Tensor reverse(Value input, Ints dims);
-  Tensor windows(Value input, Ints sizes, Ints strides, Ints dilations);
+  Tensor windows(Value input, const Shape &sizes, Ints strides, Ints dilations);
   /// Pads with zeros, or with `value` of rank 0. A negative count removes elements.
-  Tensor pad(Value input, Ints low, Ints high, Value value = {});
+  Tensor pad(Value input, const Shape &low, const Shape &high, Value value = {});
   /// Also puts `interior` copies of `value` between neighbours.
-  Tensor padInterior(Value input, Ints low, Ints high, Ints interior, Value value = {});
+  Tensor padInterior(Value input, const Shape &low, const Shape &high, Ints interior,
+                     Value value = {});
   Tensor concat(mlir::ValueRange inputs, int64_t dim);
-  Tensor gatherSlices(Value input, mlir::ValueRange starts, Ints dims, Ints sizes);
+  Tensor gatherSlices(Value input, mlir::ValueRange starts, Ints dims, const Shape &sizes);
 
   /// [B, M, K] times [B, K, N]: the one form of product that the targets deal in.
   Tensor batchMatmul(Value lhs, Value rhs, mlir::Type element);

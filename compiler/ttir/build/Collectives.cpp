@@ -31,7 +31,7 @@ void CollectiveOp::getEffects(SmallVectorImpl<MemoryEffects::EffectInstance> &ef
 }
 
 Groups groupsAlong(Ints mesh, Ints axes) {
-  Shape order = join({otherDims(mesh.size(), axes), axes});
+  Dims order = join({otherDims(mesh.size(), axes), axes});
   int64_t size = llvm::product_of(pick(mesh, axes));
   Groups groups(llvm::product_of(mesh) / size);
   for (int64_t index : llvm::seq(llvm::product_of(mesh))) {
@@ -51,13 +51,13 @@ Tensor ownRank(Builder &b) {
 }
 
 Collectives::Collectives(Builder &b, Groups groups) : b(b), groups(std::move(groups)) {
-  for (const Shape &group : this->groups)
+  for (const Dims &group : this->groups)
     count = std::max(count, std::ssize(group));
 }
 
 Tensor Collectives::exchange(StringRef kind, ValueRange inputs, Ints shape) {
   SmallVector<int32_t> listed;
-  for (const Shape &group : groups) {
+  for (const Dims &group : groups) {
     llvm::append_range(listed, group);
     listed.append(count - group.size(), -1);
   }
@@ -65,10 +65,10 @@ Tensor Collectives::exchange(StringRef kind, ValueRange inputs, Ints shape) {
                                   kind, listed, count)};
 }
 
-Tensor Collectives::lookUp(function_ref<int64_t(const Shape &, int64_t)> entry) {
+Tensor Collectives::lookUp(function_ref<int64_t(const Dims &, int64_t)> entry) {
   // The last entry serves the ranks beyond it, as the index is clamped.
-  Shape table;
-  for (const Shape &group : groups)
+  Dims table;
+  for (const Dims &group : groups)
     for (auto [position, rank] : llvm::enumerate(group)) {
       table.resize(std::max<size_t>(table.size(), rank + 2), -1);
       table[rank] = entry(group, position);
@@ -79,26 +79,26 @@ Tensor Collectives::lookUp(function_ref<int64_t(const Shape &, int64_t)> entry) 
 }
 
 Tensor Collectives::position() {
-  return lookUp([](const Shape &, int64_t position) { return position; });
+  return lookUp([](const Dims &, int64_t position) { return position; });
 }
 
 /// Every member's `input`, along a new first dimension.
 Tensor Collectives::stack(Value input) {
-  Shape shape = join({count, shapeOf(input)});
+  Dims shape = join({count, staticShapeOf(input)});
   return count == 1 ? b.reshape(input, shape) : exchange("AllGather", input, shape);
 }
 
 /// Every member's part for this rank, along a new first dimension.
 Tensor Collectives::swapParts(Value input, int64_t dim) {
-  Ints shape = shapeOf(input);
+  Ints shape = staticShapeOf(input);
   Value cut = b.reshape(
       input, join({shape.take_front(dim), count, shape[dim] / count, shape.drop_front(dim + 1)}));
   Tensor parts = b.permute(cut, join({dim, otherDims(rankOf(cut), dim)}));
-  return count == 1 ? parts : exchange("AllToAll", parts, shapeOf(parts));
+  return count == 1 ? parts : exchange("AllToAll", parts, staticShapeOf(parts));
 }
 
 Tensor Collectives::joinParts(Value parts, int64_t dim) {
-  Shape order = otherDims(rankOf(parts), 0), shape(shapeOf(parts).drop_front());
+  Dims order = otherDims(rankOf(parts), 0), shape(staticShapeOf(parts).drop_front());
   order.insert(order.begin() + dim, 0);
   shape[dim] *= count;
   return b.reshape(b.permute(parts, order), shape);
@@ -106,16 +106,16 @@ Tensor Collectives::joinParts(Value parts, int64_t dim) {
 
 Tensor Collectives::fold(Value parts, Combiner combine) {
   auto part = [&](int64_t i) {
-    return b.reshape(b.sliceDim(parts, 0, i, i + 1), shapeOf(parts).drop_front());
+    return b.reshape(b.sliceDim(parts, 0, i, i + 1), staticShapeOf(parts).drop_front());
   };
   Tensor total = part(0);
   for (int64_t i = 1; i < count; ++i) {
-    if (llvm::all_of(groups, [&](const Shape &group) { return std::ssize(group) > i; })) {
+    if (llvm::all_of(groups, [&](const Dims &group) { return std::ssize(group) > i; })) {
       total = {b, combine(total, part(i))};
       continue;
     }
     // The model's function is never given the padding of a short group.
-    Tensor members = lookUp([](const Shape &group, int64_t) { return std::ssize(group); });
+    Tensor members = lookUp([](const Dims &group, int64_t) { return std::ssize(group); });
     Tensor isPadding = members < i + 1;
     Tensor next(b, combine(total, where(isPadding, part(0), part(i))));
     total = where(isPadding, total, next);
@@ -126,12 +126,12 @@ Tensor Collectives::fold(Value parts, Combiner combine) {
 Tensor Collectives::partition(Value input, int64_t dim) {
   if (count == 1)
     return {b, input};
-  Shape shape(shapeOf(input));
+  Dims shape(staticShapeOf(input));
   int64_t length = shape[dim] / count;
   shape[dim] = length;
-  if (sizeOf(input) == 0)
+  if (staticSizeOf(input) == 0)
     return b.zeros(shape, elementOf(input));
-  Value start = lookUp([&](const Shape &, int64_t position) { return position * length; });
+  Value start = lookUp([&](const Dims &, int64_t position) { return position * length; });
   return b.gatherSlices(input, start, dim, shape);
 }
 
@@ -146,19 +146,21 @@ Tensor Collectives::reduceScatter(Value input, int64_t dim, Combiner combine) {
 }
 
 Tensor Collectives::allReduce(Value input, Combiner combine) {
-  bool isRagged = llvm::any_of(groups, [&](const Shape &g) { return std::ssize(g) < count; });
-  int64_t length = sizeOf(input);
+  bool isRagged = llvm::any_of(groups, [&](const Dims &g) { return std::ssize(g) < count; });
+  int64_t length = staticSizeOf(input);
   if (isRagged || length * info(elementOf(input)).bytes() <= latencyBytes / count)
     return fold(stack(input), combine);
   Value flat = b.pad(b.reshape(input, length), {0}, (count - length % count) % count);
   Value all = allGather(reduceScatter(flat, 0, combine), 0);
-  return b.reshape(b.sliceDim(all, 0, 0, length), shapeOf(input));
+  return b.reshape(b.sliceDim(all, 0, 0, length), staticShapeOf(input));
 }
 
 Tensor Collectives::broadcast(Value input, Value root) {
-  return exchange("Broadcast", {input, root}, shapeOf(input));
+  return exchange("Broadcast", {input, root}, staticShapeOf(input));
 }
 
-Tensor Collectives::permute(Value input) { return exchange("Permute", input, shapeOf(input)); }
+Tensor Collectives::permute(Value input) {
+  return exchange("Permute", input, staticShapeOf(input));
+}
 
 } // namespace tenon::ttir

@@ -11,7 +11,7 @@
 namespace tenon::ttir {
 
 /// Each lists its ranks in order. Only reductions and broadcasts allow them to differ in size.
-using Groups = llvm::SmallVector<Shape>;
+using Groups = llvm::SmallVector<Dims>;
 
 /// The ranks of a row-major mesh that differ only along `axes`, the first of which changes slowest.
 Groups groupsAlong(llvm::ArrayRef<int64_t> mesh, llvm::ArrayRef<int64_t> axes);
@@ -46,7 +46,7 @@ private:
   Tensor swapParts(Value input, int64_t dim);
   Tensor joinParts(Value parts, int64_t dim);
   Tensor fold(Value parts, Combiner combine);
-  Tensor lookUp(llvm::function_ref<int64_t(const Shape &group, int64_t position)> entry);
+  Tensor lookUp(llvm::function_ref<int64_t(const Dims &group, int64_t position)> entry);
 
   Builder &b;
   Groups groups;

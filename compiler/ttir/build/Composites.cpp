@@ -12,8 +12,8 @@ namespace {
 Tensor depthwise(Tensor patches, Tensor weight) {
   Builder &b = patches.builder();
   Type element = weight.element();
-  int64_t channels = weight.size(0), multiplier = channels / patches.size(-1);
-  if (multiplier > 1 && patches.size(-1) > 1)
+  int64_t multiplier = weight.staticSize(0) / patches.staticSize(-1);
+  if (multiplier > 1 && patches.size(-1) != 1)
     patches = patches.repeatInterleave(-1, multiplier);
   Tensor taps = weight.permute({2, 3, 1, 0}).squeeze(2);
   Tensor products =
@@ -24,9 +24,9 @@ Tensor depthwise(Tensor patches, Tensor weight) {
 /// [G, N*OH*OW, KH*KW*Cin] times [G, KH*KW*Cin, Cout], with the channels of each group.
 Tensor groupedProduct(Tensor patches, Tensor weight, int64_t groups) {
   Builder &b = patches.builder();
-  Ints shape = patches.shape();
-  int64_t pixels = shape[0] * shape[1] * shape[2], taps = shape[3] * shape[4];
-  int64_t outputs = weight.size(0) / groups, inputs = weight.size(1);
+  Shape shape = patches.shape();
+  Size pixels = shape[0] * shape[1] * shape[2], taps = shape[3] * shape[4];
+  Size outputs = weight.size(0) / groups, inputs = weight.size(1);
   if (groups > 1)
     patches = patches.unflatten(-1, {groups, inputs}).permute({5, 0, 1, 2, 3, 4, 6});
   weight = weight.reshape({groups, outputs, inputs, taps}).permute({0, 3, 2, 1});

@@ -61,7 +61,7 @@ Tensor groupNorm(const GroupNormArguments &arguments) {
   need(groups > 0 && groupDim > 0, "groups, and a batch before the channels");
   Tensor grouped =
       input.atLeastF32().unflatten(groupDim, {groups, input.size(channelDim) / groups});
-  Shape dims = otherDims(grouped.rank(), {0, groupDim});
+  Dims dims = otherDims(grouped.rank(), {0, groupDim});
   Tensor x = layerNorm({.input = grouped, .dims = dims, .epsilon = epsilon}).reshape(input.shape());
   return affine(x, perChannel(weight, x, channelDim), perChannel(bias, x, channelDim));
 }

@@ -35,7 +35,7 @@ Tensor slide(Tensor input, const SlidingWindow &window, Value filler) {
 }
 
 /// Where `patches` has the kernel.
-Shape kernelDims(const SlidingWindow &window) {
+Dims kernelDims(const SlidingWindow &window) {
   return llvm::to_vector(llvm::seq(1 + window.rank(), 1 + 2 * window.rank()));
 }
 
@@ -67,7 +67,7 @@ ValuesAndIndices maxPoolWithIndices(const PoolArguments &arguments) {
   Tensor x = arguments.input, largest = maxPool(arguments);
   Tensor places = x.indicesAlong(1);
   for (int64_t dim = 2; dim <= window.rank(); ++dim)
-    places = places * x.size(dim) + x.indicesAlong(dim);
+    places = places * sizeLike(places, x.size(dim)) + x.indicesAlong(dim);
 
   // Padding may equal the maximum, but its place is after all others.
   Tensor nowhere = scalarLike(places, INT32_MAX);
@@ -102,15 +102,16 @@ Tensor poolCounts(const PoolArguments &arguments, CountPadding countPadding) {
   Tensor counts = b.scalar(i64, 1);
   for (int64_t axis : llvm::seq(window.rank())) {
     // The elements that count, as indices into the padded input.
-    int64_t begin = window.before()[axis], end = begin + x.size(1 + axis);
+    Size begin = window.before()[axis], end = begin + x.size(1 + axis);
     if (countPadding == CountPadding::Yes) {
       begin = 0;
       end += window.after()[axis];
     }
-    int64_t positions = result[1 + axis], kernel = window.kernel[axis];
+    Size positions = result[1 + axis];
+    int64_t kernel = window.kernel[axis];
     int64_t stride = window.stride[axis], dilation = window.dilation[axis];
-    int64_t lastRead = (positions - 1) * stride + (kernel - 1) * dilation;
-    if (begin == 0 && lastRead < end) {
+    Size lastRead = (positions - 1) * stride + (kernel - 1) * dilation;
+    if (begin == 0 && surely(lastRead < end)) {
       counts = counts * kernel;
       continue;
     }
@@ -119,8 +120,8 @@ Tensor poolCounts(const PoolArguments &arguments, CountPadding countPadding) {
     Shape shape(x.rank(), 1);
     shape[1 + axis] = positions;
     Tensor start = b.iota(shape, 1 + axis, i64) * stride;
-    auto countBelow = [&](int64_t limit) {
-      return clip((limit + dilation - 1 - start) / dilation, 0, kernel);
+    auto countBelow = [&](Size limit) {
+      return clip((b.size(limit + dilation - 1, i64) - start) / dilation, 0, kernel);
     };
     counts = counts * (countBelow(end) - countBelow(begin));
   }

@@ -12,7 +12,7 @@ Tensor resultIndices(Tensor input, int64_t size, mlir::Type element) {
 } // namespace
 
 Tensor resizeNearest(Tensor input, int64_t dim, int64_t size) {
-  int64_t oldSize = input.size(dim);
+  int64_t oldSize = input.staticSize(dim);
   if (size == oldSize)
     return input;
   // A whole factor needs only views, which fuse into the ops around them.
@@ -25,7 +25,7 @@ Tensor resizeNearest(Tensor input, int64_t dim, int64_t size) {
 Tensor resizeLinear(Tensor input, int64_t dim, int64_t size) {
   Tensor x = input.atLeastF32();
   Tensor centers = resultIndices(x, size, x.element()) + 0.5;
-  double factor = double(size) / x.size(dim);
+  double factor = double(size) / x.staticSize(dim);
   return interpolateLinear(x, dim, centers / factor - 0.5);
 }
 
@@ -41,8 +41,9 @@ Tensor interpolateLinear(Tensor input, int64_t dim, Tensor coordinates) {
 
 Tensor takePixels(Tensor image, Tensor rows, Tensor columns) {
   Builder &b = image.builder();
-  int64_t channels = image.expectRank(4).size(3);
-  Shape pixels{image.size(0), rows.expectRank(1).size(0), columns.expectRank(1).size(0)};
+  int64_t channels = image.expectRank(4).staticSize(3);
+  Dims pixels{image.staticSize(0), rows.expectRank(1).staticSize(0),
+              columns.expectRank(1).staticSize(0)};
   Builder::Values starts{b.iota(pixels, 0, rows.element()), rows.unsqueeze(1).broadcastTo(pixels),
                          columns.broadcastTo(pixels)};
   Tensor slices = b.gatherSlices(image, starts, {0, 1, 2}, {1, 1, 1, channels});

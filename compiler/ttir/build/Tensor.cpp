@@ -1,6 +1,7 @@
 #include "compiler/ttir/build/Tensor.h"
 
 #include "compiler/support/Constants.h"
+#include "compiler/support/Limits.h"
 #include "compiler/ttir/build/Builder.h"
 
 using namespace mlir;
@@ -8,9 +9,9 @@ using namespace mlir;
 namespace tenon::ttir {
 namespace {
 
-void needStorable(Ints shape, Type element) {
-  bool isPossible = llvm::all_of(shape, [](int64_t size) { return size >= 0; }) &&
-                    isStorableTensor(RankedTensorType::get(shape, element));
+void needStorable(const Shape &shape, Type element) {
+  bool isPossible = llvm::all_of(shape, [](Size size) { return demand(size >= 0); }) &&
+                    isStorableTensor(tensorType(shape, element));
   need(isPossible, "the impossible shape ", shape);
 }
 
@@ -23,8 +24,12 @@ bool accepts(Kind kind, Type element) {
 Tensor checkedElementwise(Builder &b, Kind kind, ValueRange operands) {
   Type element = elementOf(operands.back());
   need(accepts(kind, element), "elements other than ", element);
-  need(broadcastShape(operands).has_value(), "operands that broadcast, not ",
-       shapeOf(operands.front()), " and ", shapeOf(operands.back()));
+  bool broadcasts = true;
+  for (auto [number, operand] : llvm::enumerate(operands))
+    for (Value earlier : operands.take_front(number))
+      broadcasts &= demandBroadcast(shapeOf(earlier), shapeOf(operand));
+  need(broadcasts, "operands that broadcast, not ", shapeOf(operands.front()), " and ",
+       shapeOf(operands.back()));
   return b.elementwise(kind, operands);
 }
 
@@ -45,7 +50,7 @@ std::pair<Tensor, Tensor> unify(TensorOrNumber x, TensorOrNumber y) {
 }
 
 /// Repeats `x` along a new dimension `copies`, and merges that with its neighbour, as `axis`.
-Tensor repeat(Tensor x, int64_t axis, int64_t copies, int64_t count) {
+Tensor repeat(Tensor x, int64_t axis, int64_t copies, Size count) {
   Tensor once = x.unsqueeze(copies);
   Shape apart(once.shape()), merged(x.shape());
   apart[copies] = count;
@@ -99,14 +104,14 @@ Tensor Tensor::bitcast(Type element) const {
 
 //===--- Views ---===//
 
-Tensor Tensor::reshape(Ints shape) const {
+Tensor Tensor::reshape(const Shape &shape) const {
   needStorable(shape, element());
-  need(llvm::product_of(shape) == sizeOf(*this), "a tensor that can take the shape ", shape,
+  need(demandEqual(shape.product(), sizeOf(*this)), "a tensor that can take the shape ", shape,
        ", not one of ", this->shape());
   return b->reshape(*this, shape);
 }
 
-Tensor Tensor::unflatten(int64_t dim, Ints sizes) const {
+Tensor Tensor::unflatten(int64_t dim, const Shape &sizes) const {
   return reshape(join({shape().take_front(axis(dim)), sizes, shape().drop_front(axis(dim) + 1)}));
 }
 
@@ -129,43 +134,51 @@ Tensor Tensor::permute(Ints order) const {
 }
 
 Tensor Tensor::transpose(int64_t first, int64_t second) const {
-  Shape order = otherDims(rank(), {});
+  Dims order = otherDims(rank(), {});
   std::swap(order[axis(first)], order[axis(second)]);
   return permute(order);
 }
 
-Tensor Tensor::broadcastTo(Ints shape) const {
+Tensor Tensor::broadcastTo(const Shape &shape) const {
   needStorable(shape, element());
-  auto fits = [](int64_t from, int64_t to) { return from == 1 || from == to; };
-  need(rank() <= std::ssize(shape) && llvm::equal(this->shape(), shape.take_back(rank()), fits),
+  auto fits = [](Size from, Size to) { return from == 1 || from == to; };
+  need(rank() <= std::ssize(shape) && demandBroadcast(this->shape(), shape) &&
+           llvm::equal(this->shape(), shape.take_back(rank()), fits),
        "a tensor that broadcasts to ", shape, ", not one of ", this->shape());
   return b->broadcast(*this, shape);
 }
 
-Tensor Tensor::slice(int64_t dim, int64_t begin, int64_t end, int64_t step) const {
-  int64_t at = axis(dim), length = size(dim);
+Tensor Tensor::slice(int64_t dim, Size begin, Size end, int64_t step) const {
+  int64_t at = axis(dim);
+  Size length = size(dim);
   need(step != 0 && step != INT64_MIN, "a step other than ", step);
-  if (begin < 0)
-    begin += length;
-  if (end < 0)
-    end += length;
+  // No tensor is this long, and larger bounds could overflow beside a symbol.
+  constexpr int64_t far = int64_t{1} << (maxElementsLog2 + 1);
+  auto fromFront = [&](Size index) {
+    index = clamp(index, -far, far);
+    return index + select(index < 0, length, 0);
+  };
+  begin = fromFront(begin);
+  end = fromFront(end);
   if (step < 0) {
-    int64_t last = length - 1;
-    auto mirrored = [&](int64_t index) { return last - std::clamp<int64_t>(index, -1, last); };
+    Size last = length - 1;
+    auto mirrored = [&](Size index) { return last - clamp(index, -1, last); };
     return b->reverse(*this, at).slice(at, mirrored(begin), mirrored(end), -step);
   }
-  Shape begins(rank(), 0), ends(shape()), steps(rank(), 1);
-  begins[at] = std::clamp<int64_t>(begin, 0, length);
-  ends[at] = std::clamp(end, begins[at], length);
+
+  Shape begins(rank(), 0), ends(shape());
+  Dims steps(rank(), 1);
+  begins[at] = clamp(begin, 0, length);
+  ends[at] = clamp(end, begins[at], length);
   steps[at] = step;
   return b->slice(*this, begins, ends, steps);
 }
 
-Tensor Tensor::tile(int64_t dim, int64_t count) const {
+Tensor Tensor::tile(int64_t dim, Size count) const {
   return repeat(*this, axis(dim), /*copies=*/axis(dim), count);
 }
 
-Tensor Tensor::repeatInterleave(int64_t dim, int64_t count) const {
+Tensor Tensor::repeatInterleave(int64_t dim, Size count) const {
   return repeat(*this, axis(dim), /*copies=*/axis(dim) + 1, count);
 }
 
@@ -182,15 +195,16 @@ Tensor Tensor::take(int64_t dim, Tensor indices) const {
   sizes[at] = 1;
   Tensor slices = b->gatherSlices(*this, indices.toIndex(), at, sizes).squeeze(leading + at);
   // A gather puts the dimensions of its indices first.
-  Shape order = otherDims(slices.rank(), {});
+  Dims order = otherDims(slices.rank(), {});
   std::rotate(order.begin(), order.begin() + leading, order.begin() + leading + at);
   return slices.permute(order);
 }
 
 Tensor Tensor::scatter(ArrayRef<Tensor> starts, Ints dims, Tensor updates,
                        std::optional<Kind> combiner) const {
-  Ints batch = updates.shape().drop_back(std::min(rank(), updates.rank()));
-  need(llvm::equal(updates.shape().drop_front(batch.size()), shape(), std::less_equal()),
+  Shape batch = updates.shape().drop_back(std::min(rank(), updates.rank()));
+  auto fits = [](Size update, Size whole) { return demand(update <= whole); };
+  need(llvm::equal(updates.shape().drop_front(batch.size()), shape(), fits),
        "an update that fits in ", shape(), ", not one of ", updates.shape());
   need(!combiner || accepts(*combiner, element()), "elements that can be combined");
   Builder::Values indices;
@@ -205,7 +219,7 @@ Tensor Tensor::scatter(ArrayRef<Tensor> starts, Ints dims, Tensor updates,
 //===--- Reductions and products ---===//
 
 Tensor Tensor::reduce(Kind combiner, Ints dims) const {
-  Shape axes = llvm::map_to_vector(dims, [&](int64_t dim) { return axis(dim); });
+  Dims axes = llvm::map_to_vector(dims, [&](int64_t dim) { return axis(dim); });
   llvm::sort(axes);
   need(std::ranges::adjacent_find(axes) == axes.end(), "distinct dimensions, not ", dims);
   Shape kept(shape());
@@ -216,10 +230,10 @@ Tensor Tensor::reduce(Kind combiner, Ints dims) const {
 
 Tensor Tensor::mean(Ints dims) const {
   Tensor total = sum(dims);
-  int64_t count = 1;
+  Size count = 1;
   for (int64_t dim : dims)
     count *= size(dim);
-  return total / count;
+  return total / sizeLike(total, count);
 }
 
 Tensor matmul(Tensor lhs, Tensor rhs, Type element) {
@@ -228,8 +242,8 @@ Tensor matmul(Tensor lhs, Tensor rhs, Type element) {
     return matmul(lhs.unsqueeze(0), rhs, element).squeeze(rhs.rank() == 1 ? -1 : -2);
   if (rhs.rank() == 1)
     return matmul(lhs, rhs.unsqueeze(1), element).squeeze(-1);
-  need(lhs.size(-1) == rhs.size(-2), "matrices that can be multiplied, not ", lhs.shape(), " and ",
-       rhs.shape());
+  need(demandEqual(lhs.size(-1), rhs.size(-2)), "matrices that can be multiplied, not ",
+       lhs.shape(), " and ", rhs.shape());
   Builder &b = lhs.builder();
   // One matrix on the right serves every batch without being repeated.
   if (rhs.rank() == 2)
@@ -242,7 +256,7 @@ Tensor matmul(Tensor lhs, Tensor rhs, Type element) {
       size = other;
   lhs = lhs.broadcastTo(join({batch, lhs.shape().take_back(2)}));
   rhs = rhs.broadcastTo(join({batch, rhs.shape().take_back(2)}));
-  Shape batchDims = otherDims(batchRank, {});
+  Dims batchDims = otherDims(batchRank, {});
   return b.dot(lhs, rhs, batchDims, batchRank + 1, batchDims, batchRank, element);
 }
 
@@ -250,6 +264,8 @@ Tensor matmul(Tensor lhs, Tensor rhs, Type element) {
 
 Tensor scalarLike(Tensor x, double value) { return x.builder().scalar(x.element(), value); }
 Tensor scalarLike(Tensor x, const APInt &bits) { return x.builder().scalar(x.element(), bits); }
+
+Tensor sizeLike(Tensor x, Size value) { return x.builder().size(value, x.element()); }
 
 Tensor elementwise(Kind kind, Tensor x) { return checkedElementwise(x.builder(), kind, x); }
 

@@ -26,11 +26,14 @@ public:
 
   Builder &builder() const { return *b; }
   mlir::Type element() const { return elementOf(*this); }
-  Ints shape() const { return shapeOf(*this); }
+  Shape shape() const { return shapeOf(*this); }
   int64_t rank() const { return rankOf(*this); }
   /// `dim`, counted from the front.
   int64_t axis(int64_t dim) const;
-  int64_t size(int64_t dim) const { return shape()[axis(dim)]; }
+  Size size(int64_t dim) const { return shape()[axis(dim)]; }
+  /// For formulas that cannot be symbolic: see `staticShapeOf`.
+  Ints staticShape() const { return staticShapeOf(*this); }
+  int64_t staticSize(int64_t dim) const { return size(dim).staticValue(); }
   /// This tensor, which must have that rank.
   Tensor expectRank(int64_t expected) const;
 
@@ -50,9 +53,9 @@ public:
 
   //===--- Views ---===//
 
-  Tensor reshape(Ints shape) const;
+  Tensor reshape(const Shape &shape) const;
   /// Replaces one dimension by several.
-  Tensor unflatten(int64_t dim, Ints sizes) const;
+  Tensor unflatten(int64_t dim, const Shape &sizes) const;
   Tensor squeeze(int64_t dim) const { return unflatten(dim, {}); }
   /// Adds a dimension of size 1, which is `dim` of the result.
   Tensor unsqueeze(int64_t dim) const;
@@ -60,13 +63,13 @@ public:
   Tensor along(Tensor other, int64_t dim) const;
   Tensor permute(Ints order) const;
   Tensor transpose(int64_t first, int64_t second) const;
-  Tensor broadcastTo(Ints shape) const;
+  Tensor broadcastTo(const Shape &shape) const;
   /// `x[begin:end:step]` along `dim`, as in Python.
-  Tensor slice(int64_t dim, int64_t begin, int64_t end, int64_t step = 1) const;
+  Tensor slice(int64_t dim, Size begin, Size end, int64_t step = 1) const;
   /// Along `dim`, `a b` becomes `a b a b`.
-  Tensor tile(int64_t dim, int64_t count) const;
+  Tensor tile(int64_t dim, Size count) const;
   /// Along `dim`, `a b` becomes `a a b b`.
-  Tensor repeatInterleave(int64_t dim, int64_t count) const;
+  Tensor repeatInterleave(int64_t dim, Size count) const;
 
   //===--- Indexing ---===//
 
@@ -102,6 +105,7 @@ Tensor matmul(Tensor lhs, Tensor rhs, mlir::Type element);
 /// A constant of rank 0, with the element type of `x`.
 Tensor scalarLike(Tensor x, double value);
 Tensor scalarLike(Tensor x, const llvm::APInt &bits);
+Tensor sizeLike(Tensor x, Size value);
 
 //===--- Elementwise ops ---===//
 

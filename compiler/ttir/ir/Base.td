@@ -9,17 +9,18 @@ def TTIR_Dialect : Dialect {
   let cppNamespace = "::tenon::ttir";
   let summary = "What a model computes, whichever framework it came from";
   let description = [{
-    A few primitives on static tensors, and composites that each have one decomposition into them.
+    A few primitives on tensors of known shape, and composites that each have one decomposition into them.
     Where tt-mlir's TTIR has an op, this one has its name, operands and attributes. Ops are written
     in MLIR's generic form, as there.
   }];
+  let dependentDialects = ["::tenon::SizeDialect"];
   let hasConstantMaterializer = 1;
   let hasCanonicalizer = 1;
   let extraClassDeclaration = "void addElementwiseOps();";
 }
 
 def TTIR_Tensor : Type<CPred<"::tenon::ttir::isStorableTensor($_self)">,
-                       "a tensor of static shape and a supported element type",
+                       "a tensor of known shape and a supported element type",
                        "::mlir::RankedTensorType">;
 
 // tt-mlir spells lists of integers in several ways; the getter gives them all as one type.
@@ -27,6 +28,12 @@ def TTIR_Ints : Attr<CPred<"::tenon::ttir::isInts($_self)">, "an integer or a li
   let storageType = "::mlir::Attribute";
   let returnType = "::llvm::SmallVector<int64_t>";
   let convertFromStorage = "::tenon::ttir::toInts($_self)";
+}
+
+def TTIR_Sizes : Attr<CPred<"::tenon::ttir::isSizes($_self)">, "an integer or a list of integers"> {
+  let storageType = "::mlir::Attribute";
+  let returnType = "::tenon::Shape";
+  let convertFromStorage = "::tenon::ttir::toSizes($_self)";
 }
 
 def TTIR_Scalar : Attr<CPred<"::llvm::isa<::mlir::IntegerAttr, ::mlir::FloatAttr>($_self)">,

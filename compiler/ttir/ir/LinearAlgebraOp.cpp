@@ -16,7 +16,7 @@ LogicalResult verifyLinearAlgebra(Operation *op, StringRef name) {
   const auto &[inputs, results] = signatureOf(*kind);
   LinearAlgebraLetters letters;
   auto matches = [&](std::string_view operand, Value tensor) {
-    return letters.match(operand, *toElementType(elementOf(tensor)), shapeOf(tensor).vec());
+    return letters.match(operand, *toElementType(elementOf(tensor)), staticShapeOf(tensor).vec());
   };
   if (llvm::equal(inputs, op->getOperands(), matches) &&
       llvm::equal(results, op->getResults(), matches))

@@ -9,9 +9,10 @@ namespace tenon::ttir {
 
 bool isStorableTensor(Type type) {
   auto tensor = dyn_cast<RankedTensorType>(type);
-  if (!tensor || !tensor.hasStaticShape() || !toElementType(tensor.getElementType()))
+  if (!tensor || !hasKnownShape(tensor) || !toElementType(tensor.getElementType()))
     return false;
-  // Every stride and byte count must fit in an int64_t, even beside a dimension of 0.
+  // Every stride and byte count must fit in an int64_t, even beside a dimension of 0. Each call
+  // checks that for symbolic sizes.
   int64_t bytes = info(tensor.getElementType()).bytes();
   return llvm::none_of(tensor.getShape(), [&](int64_t size) {
     return llvm::MulOverflow(bytes, std::max<int64_t>(size, 1), bytes);
@@ -29,30 +30,37 @@ bool isInts(Attribute attribute) {
   return isInt(attribute) || isa<DenseI32ArrayAttr, DenseI64ArrayAttr>(attribute);
 }
 
-Shape toInts(Attribute attribute) {
+Dims toInts(Attribute attribute) {
   if (auto wide = dyn_cast<DenseI64ArrayAttr>(attribute))
-    return Shape(wide.asArrayRef());
+    return Dims(wide.asArrayRef());
   if (auto narrow = dyn_cast<DenseI32ArrayAttr>(attribute))
     return llvm::to_vector_of<int64_t>(narrow.asArrayRef());
   auto array = dyn_cast<ArrayAttr>(attribute);
-  Shape values;
+  Dims values;
   for (Attribute value : array ? array.getValue() : ArrayRef(attribute))
     values.push_back(cast<IntegerAttr>(value).getValue().getSExtValue());
   return values;
 }
 
-Shape reducedDims(Value input, Attribute dims) {
+bool isSizes(Attribute attribute) { return isInts(attribute) || isa<SizeListAttr>(attribute); }
+
+Shape toSizes(Attribute attribute) {
+  auto symbolic = dyn_cast<SizeListAttr>(attribute);
+  return symbolic ? symbolic.getSizes() : Shape(toInts(attribute));
+}
+
+Dims reducedDims(Value input, Attribute dims) {
   if (!dims)
     return otherDims(rankOf(input), {});
-  Shape values = toInts(dims);
+  Dims values = toInts(dims);
   for (int64_t &dim : values)
     dim += dim < 0 ? rankOf(input) : 0;
   llvm::sort(values);
   return values;
 }
 
-Shape repeatInts(Ints values, size_t count) {
-  Shape repeated;
+Dims repeatInts(Ints values, size_t count) {
+  Dims repeated;
   for (size_t index = 0; index < count; ++index)
     repeated.push_back(values[index % values.size()]);
   return repeated;
@@ -110,12 +118,19 @@ ElementsAttr splatValue(Value tensor) {
     if (!input || isa<ComplexType>(from) || isa<ComplexType>(to))
       return {};
     std::optional<APInt> bits = castBits(scalarOf(from, elementBits(input, 0)), to);
-    return bits ? splatOf(typeOf(tensor), *bits) : nullptr;
+    return bits ? splatOf(tensorType({}, to), *bits) : nullptr;
   }
   auto constant = tensor.getDefiningOp<ConstantOp>();
   if (!constant || sizeOf(tensor) == 0 || !isSplat(constant.getValue()))
     return {};
   return constant.getValue();
+}
+
+bool dependsOnSymbols(Operation *op) {
+  auto isSymbolic = [](NamedAttribute named) { return isa<SizeListAttr>(named.getValue()); };
+  return !llvm::all_of(op->getResults(), [](Value result) {
+    return typeOf(result).hasStaticShape();
+  }) || llvm::any_of(op->getAttrDictionary(), isSymbolic);
 }
 
 bool inScalarBody(Operation *op) {

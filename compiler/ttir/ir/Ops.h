@@ -18,19 +18,24 @@ inline constexpr llvm::StringLiteral keepAttr = "ttir.keep";
 
 bool isStorableTensor(mlir::Type type);
 bool isInts(mlir::Attribute attribute);
-Shape toInts(mlir::Attribute attribute);
+Dims toInts(mlir::Attribute attribute);
+bool isSizes(mlir::Attribute attribute);
+Shape toSizes(mlir::Attribute attribute);
 
 /// The dimensions that `dims` names, ascending; all of them if it is null.
-Shape reducedDims(mlir::Value input, mlir::Attribute dims);
+Dims reducedDims(mlir::Value input, mlir::Attribute dims);
 
 /// Repeats a short spelling: a stride of `2` is `2, 2`, and a padding of `1, 3` is `1, 3, 1, 3`.
-Shape repeatInts(llvm::ArrayRef<int64_t> values, size_t count);
+Dims repeatInts(llvm::ArrayRef<int64_t> values, size_t count);
 
 /// The bits of the value that a reduction with this combiner starts from. A sum starts from +0.
 llvm::APInt identityBits(EltwiseOpType combiner, mlir::Type element);
 
 /// The value of a tensor that is one constant, perhaps reshaped or broadcast; otherwise null.
 mlir::ElementsAttr splatValue(mlir::Value tensor);
+
+/// Whether a result's shape or an attribute of `op` is symbolic.
+bool dependsOnSymbols(mlir::Operation *op);
 
 /// Whether `op` lies in the body of a reduce, scatter_slices or sort.
 bool inScalarBody(mlir::Operation *op);

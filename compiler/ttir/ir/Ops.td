@@ -11,7 +11,12 @@ def TTIR_ConstantOp : TTIR_Op<"constant", [ConstantLike]> {
 
 def TTIR_ArangeOp : TTIR_Op<"arange"> {
   let summary = "`start + step * i` along one dimension, cast to the element type";
-  let arguments = (ins SI64Attr:$start, SI64Attr:$end, SI64Attr:$step, I64Attr:$arange_dimension);
+  let arguments = (ins SI64Attr:$start, Tenon_Size:$end, SI64Attr:$step, I64Attr:$arange_dimension);
+}
+
+def TTIR_SizeOp : TTIR_Op<"size"> {
+  let summary = "A symbolic size as a tensor of rank 0, cast to the element type";
+  let arguments = (ins Tenon_Size:$value);
 }
 
 //===--- Elementwise ops with attributes; the rest are in ElementwiseOps.td ---===//
@@ -28,7 +33,7 @@ def TTIR_ClampOp : TTIR_Op<"clamp", [Tenon_ElementwiseOp]> {
 //===--- Data movement ---===//
 
 def TTIR_ReshapeOp : TTIR_Op<"reshape"> {
-  let arguments = (ins TTIR_Tensor:$input, TTIR_Ints:$shape);
+  let arguments = (ins TTIR_Tensor:$input, TTIR_Sizes:$shape);
 }
 
 def TTIR_PermuteOp : TTIR_Op<"permute"> {
@@ -38,12 +43,12 @@ def TTIR_PermuteOp : TTIR_Op<"permute"> {
 
 def TTIR_BroadcastOp : TTIR_Op<"broadcast"> {
   let summary = "Repeats each dimension of size 1; `broadcast_dimensions` are the repeat counts";
-  let arguments = (ins TTIR_Tensor:$input, TTIR_Ints:$broadcast_dimensions);
+  let arguments = (ins TTIR_Tensor:$input, TTIR_Sizes:$broadcast_dimensions);
 }
 
 def TTIR_SliceStaticOp : TTIR_Op<"slice_static"> {
   let summary = "`input[begins:ends:step]`, with 0 <= begins <= ends <= size and step > 0";
-  let arguments = (ins TTIR_Tensor:$input, TTIR_Ints:$begins, TTIR_Ints:$ends, TTIR_Ints:$step);
+  let arguments = (ins TTIR_Tensor:$input, TTIR_Sizes:$begins, TTIR_Sizes:$ends, TTIR_Ints:$step);
 }
 
 def TTIR_ReverseOp : TTIR_Op<"reverse"> {
@@ -56,13 +61,13 @@ def TTIR_WindowsOp : TTIR_Op<"windows"> {
     The result has twice the input's rank:
     `result[p..., w...] = input[p * strides + w * dilations ...]`, for `w < sizes`.
   }];
-  let arguments = (ins TTIR_Tensor:$input, TTIR_Ints:$sizes, TTIR_Ints:$strides,
+  let arguments = (ins TTIR_Tensor:$input, TTIR_Sizes:$sizes, TTIR_Ints:$strides,
                        TTIR_Ints:$dilations);
 }
 
 def TTIR_PadOp : TTIR_Op<"pad"> {
   let summary = "`padding` holds a low and a high count for each dimension, none negative";
-  let arguments = (ins TTIR_Tensor:$input, TTIR_Ints:$padding, TTIR_Scalar:$value);
+  let arguments = (ins TTIR_Tensor:$input, TTIR_Sizes:$padding, TTIR_Scalar:$value);
   let extraClassDeclaration = [{
     /// `value` as an element of the result.
     ::llvm::APInt getValueBits();
@@ -85,7 +90,7 @@ def TTIR_GatherSlicesOp : TTIR_Op<"gather_slices"> {
     is clamped so that the slice lies inside the input.
   }];
   let arguments = (ins TTIR_Tensor:$input, Variadic<TTIR_Tensor>:$starts, TTIR_Ints:$dims,
-                       TTIR_Ints:$sizes);
+                       TTIR_Sizes:$sizes);
 }
 
 //===--- Contractions and reductions, in any order and with any wider accumulator ---===//

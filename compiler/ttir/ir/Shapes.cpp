@@ -2,33 +2,39 @@
 
 #include "mlir/IR/ValueRange.h"
 
+#include "compiler/support/sizes/Symbols.h"
+
+#include "llvm/Support/SaveAndRestore.h"
+
 using namespace mlir;
 
 namespace tenon::ttir {
 
-Shape pick(Ints values, Ints indices) {
-  Shape picked;
+Dims pick(Ints values, Ints indices) {
+  Dims picked;
   for (int64_t index : indices)
     picked.push_back(values[index]);
   return picked;
 }
 
-Shape join(std::initializer_list<Ints> lists) {
-  Shape joined;
+Dims join(std::initializer_list<Ints> lists) {
+  Dims joined;
   for (Ints list : lists)
     llvm::append_range(joined, list);
   return joined;
 }
 
-Shape otherDims(int64_t rank, Ints dims) {
-  Shape others;
+Dims otherDims(int64_t rank, Ints dims) {
+  Dims others;
   for (int64_t dim = 0; dim < rank; ++dim)
     if (!llvm::is_contained(dims, dim))
       others.push_back(dim);
   return others;
 }
 
-Shape withRank(Ints shape, int64_t rank) { return join({Shape(rank - shape.size(), 1), shape}); }
+Shape withRank(const Shape &shape, int64_t rank) {
+  return join({Shape(rank - shape.size(), 1), shape});
+}
 
 std::optional<Shape> broadcastShape(ValueRange tensors) {
   int64_t rank = 0;
@@ -45,30 +51,46 @@ std::optional<Shape> broadcastShape(ValueRange tensors) {
   return shape;
 }
 
-Shape sliceShape(Ints begins, Ints ends, Ints steps) {
+bool demandBroadcast(const Shape &lhs, const Shape &rhs) {
+  auto isOpen = [](Size size) { return !size.isStatic() && !size.isUnknown(); };
+  bool broadcasts = true;
+  for (auto [left, right] : llvm::zip(llvm::reverse(lhs), llvm::reverse(rhs))) {
+    if (left == right || left == 1 || right == 1)
+      continue;
+    broadcasts = false;
+    if (!isOpen(left) && !isOpen(right))
+      continue;
+    Symbols &symbols = (isOpen(left) ? left : right).newestAtom().symbols;
+    llvm::SaveAndRestore assuming(symbols.isAssuming, true);
+    demandEqual(left, right);
+  }
+  return broadcasts;
+}
+
+Shape sliceShape(const Shape &begins, const Shape &ends, Ints steps) {
   Shape shape;
   for (auto [begin, end, step] : llvm::zip(begins, ends, steps))
-    shape.push_back(llvm::divideCeilSigned(end - begin, step));
+    shape.push_back(ceilDiv(end - begin, step));
   return shape;
 }
 
-int64_t windowCount(int64_t size, int64_t window, int64_t stride, int64_t dilation) {
+Size windowCount(Size size, Size window, int64_t stride, int64_t dilation) {
   if (window == 0)
     return size / stride + 1;
   // Dividing first keeps an absurd dilation from overflowing.
-  if (size == 0 || window - 1 > (size - 1) / dilation)
+  if (size == 0 || surely(window - 1 > (size - 1) / dilation))
     return 0;
-  return (size - 1 - (window - 1) * dilation) / stride + 1;
+  return max((size - 1 - (window - 1) * dilation) / stride + 1, 0);
 }
 
-Shape windowsShape(Ints input, Ints sizes, Ints strides, Ints dilations) {
+Shape windowsShape(const Shape &input, const Shape &sizes, Ints strides, Ints dilations) {
   Shape counts;
   for (auto [size, window, stride, dilation] : llvm::zip(input, sizes, strides, dilations))
     counts.push_back(windowCount(size, window, stride, dilation));
   return join({counts, sizes});
 }
 
-Shape padShape(Ints input, Ints padding) {
+Shape padShape(const Shape &input, const Shape &padding) {
   Shape shape(input);
   for (auto [index, count] : llvm::enumerate(padding))
     shape[index / 2] += count;
@@ -82,11 +104,11 @@ Shape concatShape(ValueRange inputs, int64_t dim) {
   return shape;
 }
 
-Shape gatherShape(ValueRange starts, Ints sizes) {
-  return join({starts.empty() ? Ints() : shapeOf(starts.front()), sizes});
+Shape gatherShape(ValueRange starts, const Shape &sizes) {
+  return join({starts.empty() ? Shape() : shapeOf(starts.front()), sizes});
 }
 
-Shape dotShape(Ints lhs, Ints rhs, Ints lhsBatch, Ints lhsContract, Ints rhsBatch,
+Shape dotShape(const Shape &lhs, const Shape &rhs, Ints lhsBatch, Ints lhsContract, Ints rhsBatch,
                Ints rhsContract) {
   return join({pick(lhs, lhsBatch), pick(lhs, otherDims(lhs.size(), join({lhsBatch, lhsContract}))),
                pick(rhs, otherDims(rhs.size(), join({rhsBatch, rhsContract})))});

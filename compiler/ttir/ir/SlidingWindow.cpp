@@ -4,20 +4,20 @@
 
 namespace tenon::ttir {
 
-Shape SlidingWindow::resultShape(Ints input, int64_t channels) const {
+Shape SlidingWindow::resultShape(const Shape &input, Size channels) const {
   Shape shape{input[0]};
   for (int64_t axis : llvm::seq(rank())) {
-    int64_t padded = before()[axis] + input[1 + axis] + after()[axis];
+    Size padded = before()[axis] + input[1 + axis] + after()[axis];
     shape.push_back(windowCount(padded, kernel[axis], stride[axis], dilation[axis]));
   }
   shape.push_back(channels);
   return shape;
 }
 
-SlidingWindow SlidingWindow::withCeilMode(Ints input) const {
+SlidingWindow SlidingWindow::withCeilMode(const Shape &input) const {
   SlidingWindow window = *this;
   for (int64_t axis : llvm::seq(rank())) {
-    int64_t inputEnd = before()[axis] + input[1 + axis];
+    int64_t inputEnd = before()[axis] + input[1 + axis].staticValue();
     int64_t extent = (kernel[axis] - 1) * dilation[axis] + 1;
     int64_t lastStartThatFits = inputEnd + after()[axis] - extent;
     int64_t lastStart = llvm::divideCeilSigned(lastStartThatFits, stride[axis]) * stride[axis];
@@ -29,7 +29,7 @@ SlidingWindow SlidingWindow::withCeilMode(Ints input) const {
 }
 
 SlidingWindow windowOf(Conv2dOp op) {
-  return {.kernel = Shape(shapeOf(op.getWeight()).take_back(2)),
+  return {.kernel = shapeOf(op.getWeight()).take_back(2).staticValues(),
           .stride = repeatInts(op.getStride(), 2),
           .dilation = repeatInts(op.getDilation(), 2),
           .padding = repeatInts(op.getPadding(), 4)};

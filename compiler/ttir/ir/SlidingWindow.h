@@ -7,19 +7,19 @@ namespace tenon::ttir {
 
 struct SlidingWindow {
   /// One value for each spatial dimension.
-  Shape kernel, stride, dilation;
+  Dims kernel, stride, dilation;
   /// The counts before each spatial dimension, then those after: top, left, bottom, right.
-  Shape padding;
+  Dims padding;
 
   int64_t rank() const { return kernel.size(); }
   llvm::ArrayRef<int64_t> before() const { return llvm::ArrayRef(padding).take_front(rank()); }
   llvm::ArrayRef<int64_t> after() const { return llvm::ArrayRef(padding).take_back(rank()); }
 
   /// [N, the number of windows along each spatial dimension..., channels]
-  Shape resultShape(llvm::ArrayRef<int64_t> input, int64_t channels) const;
+  Shape resultShape(const Shape &input, Size channels) const;
   /// With as much more padding at the ends as rounds the number of windows up. A kernel of 2 with a
   /// stride of 2 fits twice in 5 elements, and a third time once one element of padding follows.
-  SlidingWindow withCeilMode(llvm::ArrayRef<int64_t> input) const;
+  SlidingWindow withCeilMode(const Shape &input) const;
 };
 
 /// With the short spellings of attributes written out, and `ceil_mode` as padding.

@@ -11,19 +11,18 @@ using namespace mlir;
 namespace tenon::ttir {
 namespace {
 
-RankedTensorType tensor(Ints shape, Type element) { return RankedTensorType::get(shape, element); }
-
-LogicalResult hasType(Operation *op, StringRef what, Value value, Ints shape, Type element) {
-  if (shapeOf(value) == shape && elementOf(value) == element)
+LogicalResult hasType(Operation *op, StringRef what, Value value, const Shape &shape,
+                      Type element) {
+  if (surelyEqual(shapeOf(value), shape) && elementOf(value) == element)
     return success();
-  if (llvm::any_of(shape, [](int64_t size) { return size < 0; }))
-    return op->emitOpError("needs ") << what << " of the impossible shape [" << shape << "]";
+  if (llvm::any_of(shape, [](Size size) { return size.isUnknown() || surely(size < 0); }))
+    return op->emitOpError("needs ") << what << " of the impossible shape " << shape;
   return op->emitOpError("needs ")
-         << what << " of type " << tensor(shape, element) << ", not " << value.getType();
+         << what << " of type " << tensorType(shape, element) << ", not " << value.getType();
 }
 
 /// The result has this shape, and the first operand's elements.
-LogicalResult gives(Operation *op, Ints shape) {
+LogicalResult gives(Operation *op, const Shape &shape) {
   return hasType(op, "a result", op->getResult(0), shape, elementOf(op->getOperand(0)));
 }
 
@@ -33,13 +32,14 @@ LogicalResult hasTypes(Operation *op, StringRef what, TypeRange given, TypeRange
   return op->emitOpError("needs ") << what << " of (" << expected << "), not (" << given << ")";
 }
 
-LogicalResult hasValues(Operation *op, StringRef name, Ints values, size_t count, int64_t least) {
+/// Of symbolic sizes it refuses only what is surely wrong. The front ends demand the rest.
+LogicalResult hasValues(Operation *op, StringRef name, const Shape &values, size_t count,
+                        int64_t least) {
   if (values.size() != count)
     return op->emitOpError("needs ")
            << count << " values in `" << name << "`, not " << values.size();
-  if (llvm::any_of(values, [&](int64_t value) { return value < least; }))
-    return op->emitOpError("needs `")
-           << name << "` of at least " << least << ", not [" << values << "]";
+  if (llvm::any_of(values, [&](Size value) { return surely(value < least); }))
+    return op->emitOpError("needs `") << name << "` of at least " << least << ", not " << values;
   return success();
 }
 
@@ -79,14 +79,14 @@ LogicalResult areStarts(Operation *op, ValueRange starts, Ints dims, int64_t ran
 }
 
 /// The elements of each of `tensors`, in `shape`.
-SmallVector<Type> reshaped(ValueRange tensors, Ints shape) {
+SmallVector<Type> reshaped(ValueRange tensors, const Shape &shape) {
   SmallVector<Type> types;
   for (Value value : tensors)
-    types.push_back(tensor(shape, elementOf(value)));
+    types.push_back(tensorType(shape, elementOf(value)));
   return types;
 }
 
-Type boolean(Operation *op) { return tensor({}, IntegerType::get(op->getContext(), 1)); }
+Type boolean(Operation *op) { return tensorType({}, IntegerType::get(op->getContext(), 1)); }
 
 LogicalResult hasSignature(Region &region, TypeRange arguments, TypeRange results) {
   Operation *op = region.getParentOp();
@@ -133,14 +133,14 @@ LogicalResult isWindow2d(Operation *op, Ints kernel, Ints stride, Ints dilation,
 //===--- Sources and elementwise ops ---===//
 
 LogicalResult ConstantOp::verify() {
-  if (getValue().getType() != getType())
+  if (getValue().getType() != getType() || !getType().hasStaticShape())
     return emitOpError("needs a value of type ") << getType() << ", not " << getValue().getType();
   if (isa<DenseIntOrFPElementsAttr>(getValue()))
     return success();
   auto resource = dyn_cast<DenseResourceElementsAttr>(getValue());
   if (!resource)
     return emitOpError("needs a dense value or a dense resource");
-  if (std::ssize(resource.getData()) != bytesOf(getResult()))
+  if (std::ssize(resource.getData()) != staticBytesOf(getResult()))
     return emitOpError("needs ") << bytesOf(getResult()) << " bytes, but resource `"
                                  << resource.getRawHandle().getKey() << "` has "
                                  << resource.getData().size();
@@ -151,12 +151,16 @@ LogicalResult ArangeOp::verify() {
   auto dim = static_cast<int64_t>(getArangeDimension());
   if (failed(areDims(*this, "arange_dimension", dim, rankOf(getResult()))))
     return failure();
-  int64_t span = 0;
-  if (getStep() == 0 || llvm::SubOverflow(getEnd(), getStart(), span) || span == INT64_MIN)
+  Size span = getEnd() - getStart();
+  if (getStep() == 0 || (-span).isUnknown())
     return emitOpError("needs a step that is not 0 and a range that fits in 63 bits");
   Shape shape(shapeOf(getResult()));
-  shape[dim] = std::max<int64_t>(0, llvm::divideCeilSigned(span, getStep()));
+  shape[dim] = max(0, -(-span / getStep()));
   return hasType(*this, "a result", getResult(), shape, elementOf(getResult()));
+}
+
+LogicalResult SizeOp::verify() {
+  return hasType(*this, "a result", getResult(), {}, elementOf(getResult()));
 }
 
 LogicalResult verifyElementwise(ElementwiseOp op) {
@@ -195,7 +199,7 @@ LogicalResult ReshapeOp::verify() {
 }
 
 LogicalResult PermuteOp::verify() {
-  Shape permutation = getPermutation();
+  Dims permutation = getPermutation();
   if (failed(hasValues(*this, "permutation", permutation, rankOf(getInput()), 0)) ||
       failed(areDims(*this, "permutation", permutation, rankOf(getInput()))))
     return failure();
@@ -215,14 +219,15 @@ LogicalResult BroadcastOp::verify() {
 }
 
 LogicalResult SliceStaticOp::verify() {
-  Ints input = shapeOf(getInput());
-  Shape begins = getBegins(), ends = getEnds(), steps = getStep();
+  Shape input = shapeOf(getInput());
+  Shape begins = getBegins(), ends = getEnds();
+  Dims steps = getStep();
   if (failed(hasValues(*this, "begins", begins, input.size(), 0)) ||
       failed(hasValues(*this, "ends", ends, input.size(), 0)) ||
       failed(hasValues(*this, "step", steps, input.size(), 1)))
     return failure();
   for (auto [begin, end, size] : llvm::zip(begins, ends, input))
-    if (begin > end || end > size)
+    if (surely(begin > end) || surely(end > size))
       return emitOpError("cannot take ")
              << begin << ":" << end << " of a dimension of size " << size;
   return gives(*this, sliceShape(begins, ends, steps));
@@ -235,7 +240,7 @@ LogicalResult ReverseOp::verify() {
 }
 
 LogicalResult WindowsOp::verify() {
-  Ints input = shapeOf(getInput());
+  Shape input = shapeOf(getInput());
   if (failed(hasValues(*this, "sizes", getSizes(), input.size(), 0)) ||
       failed(hasValues(*this, "strides", getStrides(), input.size(), 1)) ||
       failed(hasValues(*this, "dilations", getDilations(), input.size(), 1)))
@@ -266,13 +271,13 @@ LogicalResult ConcatOp::verify() {
 }
 
 LogicalResult GatherSlicesOp::verify() {
-  Ints input = shapeOf(getInput());
+  Shape input = shapeOf(getInput());
   Shape sizes = getSizes();
   if (failed(areStarts(*this, getStarts(), getDims(), input.size())) ||
       failed(hasValues(*this, "sizes", sizes, input.size(), 0)))
     return failure();
   for (auto [wanted, size] : llvm::zip(sizes, input))
-    if (wanted > size)
+    if (surely(wanted > size))
       return emitOpError("cannot take ") << wanted << " elements of a dimension of size " << size;
   return gives(*this, gatherShape(getStarts(), sizes));
 }
@@ -280,17 +285,16 @@ LogicalResult GatherSlicesOp::verify() {
 //===--- Contractions and reductions ---===//
 
 LogicalResult DotGeneralOp::verify() {
-  Ints lhs = shapeOf(getLhs()), rhs = shapeOf(getRhs());
-  Shape lhsBatch = getBatchDimsLhs(), lhsContract = getContractDimsLhs();
-  Shape rhsBatch = getBatchDimsRhs(), rhsContract = getContractDimsRhs();
+  Shape lhs = shapeOf(getLhs()), rhs = shapeOf(getRhs());
+  Dims lhsBatch = getBatchDimsLhs(), lhsContract = getContractDimsLhs();
+  Dims rhsBatch = getBatchDimsRhs(), rhsContract = getContractDimsRhs();
   if (failed(areDims(*this, "*_dims_lhs", join({lhsBatch, lhsContract}), lhs.size())) ||
       failed(areDims(*this, "*_dims_rhs", join({rhsBatch, rhsContract}), rhs.size())))
     return failure();
   auto agree = [&](StringRef what, const Shape &left, const Shape &right) -> LogicalResult {
     if (left == right)
       return success();
-    return emitOpError("needs equal ")
-           << what << " sizes, but has [" << left << "] and [" << right << "]";
+    return emitOpError("needs equal ") << what << " sizes, but has " << left << " and " << right;
   };
   if (failed(agree("batch", pick(lhs, lhsBatch), pick(rhs, rhsBatch))) ||
       failed(agree("contracted", pick(lhs, lhsContract), pick(rhs, rhsContract))))
@@ -301,7 +305,8 @@ LogicalResult DotGeneralOp::verify() {
 }
 
 LogicalResult verifyReduction(ReductionOp op) {
-  Shape shape(shapeOf(op->getOperand(0))), dims = op.getDims();
+  Shape shape = shapeOf(op->getOperand(0));
+  Dims dims = op.getDims();
   if (failed(areDims(op, "dim_arg", dims, shape.size())))
     return failure();
   if (!op->getAttrOfType<BoolAttr>("keep_dim").getValue())
@@ -319,8 +324,8 @@ LogicalResult ReduceOp::verify() {
     return failure();
   if (2 * inputs.size() != getNumOperands())
     return emitOpError("needs one init for each input");
-  Ints shape = shapeOf(inputs.front());
-  Shape dims = getDims();
+  Shape shape = shapeOf(inputs.front());
+  Dims dims = getDims();
   if (!llvm::is_sorted(dims))
     return emitOpError("needs `dims` in ascending order");
   if (failed(areDims(*this, "dims", dims, shape.size())) ||
@@ -338,7 +343,7 @@ LogicalResult ScatterSlicesOp::verify() {
   int64_t rank = rankOf(inputs.front());
   if (updates.empty() || rankOf(updates.front()) < rank)
     return emitOpError("needs updates of at least rank ") << rank;
-  Ints shape = shapeOf(updates.front());
+  Shape shape = shapeOf(updates.front());
   Shape expected =
       getStarts().empty() ? Shape(shape) : gatherShape(getStarts(), shape.take_back(rank));
   if (failed(areStarts(*this, getStarts(), getDims(), rank)) ||
@@ -346,7 +351,7 @@ LogicalResult ScatterSlicesOp::verify() {
       failed(hasTypes(*this, "results", getResultTypes(), inputs.getTypes())))
     return failure();
   for (auto [given, size] : llvm::zip(shape.take_back(rank), shapeOf(inputs.front())))
-    if (given > size)
+    if (surely(given > size))
       return emitOpError("cannot put ") << given << " elements in a dimension of size " << size;
   return isCombiner(getBody(), inputs);
 }
@@ -386,7 +391,10 @@ LogicalResult Conv2dOp::verify() {
     return emitOpError("needs its channels last, as --ttir-import leaves them");
   if (rankOf(getWeight()) != 4)
     return emitOpError("needs an OIHW weight, not ") << getWeight().getType();
-  Ints input = shapeOf(getInput()), weight = shapeOf(getWeight());
+  if (!typeOf(getWeight()).hasStaticShape())
+    return emitOpError("needs a weight of fixed shape");
+  Shape input = shapeOf(getInput());
+  Ints weight = staticShapeOf(getWeight());
   if (failed(isWindow2d(*this, weight.take_back(2), getStride(), getDilation(), getPadding())))
     return failure();
   int64_t groups = static_cast<int32_t>(getGroups()), channels = weight[0];
@@ -404,7 +412,7 @@ LogicalResult Conv2dOp::verify() {
 LogicalResult MaxPool2dOp::verify() {
   if (failed(isWindow2d(*this, getKernel(), getStride(), getDilation(), getPadding())))
     return failure();
-  Ints input = shapeOf(getInput());
+  Shape input = shapeOf(getInput());
   return gives(*this, windowOf(*this).resultShape(input, input[3]));
 }
 
@@ -412,15 +420,15 @@ LogicalResult MaxPool2dOp::verify() {
 template <class Op>
 static LogicalResult verifyTiles(Op op, Value image, Value points, int64_t overlap) {
   int64_t tile = op.getTile(), kernel = op.getKernel(), side = tile + kernel - 1;
-  Ints shape = shapeOf(image);
+  Shape shape = shapeOf(image);
   if (tile > 4 || kernel < 3 || kernel > 5 || side > 6 || shape.size() != 4 ||
       !elementOf(image).isF32())
     return op.emitOpError("needs an NHWC image of f32, a kernel of 3 to 5 and at most 6 points");
-  int64_t tiles = shape[0];
-  for (int64_t size : shape.slice(1, 2)) {
-    if (size <= overlap || (overlap && (size - overlap) % tile != 0))
+  Size tiles = shape[0];
+  for (Size size : shape.slice(1, 2)) {
+    if (surely(size <= overlap) || (overlap && !divides(tile, size - overlap)))
       return op.emitOpError("needs whole tiles, not a side of ") << size;
-    tiles *= llvm::divideCeil(size - overlap, tile);
+    tiles *= ceilDiv(size - overlap, tile);
   }
   return hasType(op, "points", points, {side * side, tiles, shape[3]}, elementOf(image));
 }
@@ -433,11 +441,11 @@ LogicalResult WinogradOutputOp::verify() {
   if (failed(verifyTiles(*this, getResult(), getInput(), 0)) ||
       failed(hasValues(*this, "padding", getPadding(), 2, INT32_MIN)))
     return failure();
-  Ints result = shapeOf(getResult()), image = shapeOf(getImage()), weights = shapeOf(getWeights());
+  Shape result = shapeOf(getResult()), image = shapeOf(getImage()), weights = shapeOf(getWeights());
   if (image.size() != 4 || weights.size() != 5 || sizeOf(getImage()) == 0 || weights[4] == 0)
     return emitOpError("needs an NHWC image and weights in panels");
   Type f32 = elementOf(getResult()), boolean = IntegerType::get(getContext(), 1);
-  int64_t kernel = getKernel(), width = weights[4], panels = llvm::divideCeil(result[3], width);
+  Size kernel = getKernel(), width = weights[4], panels = ceilDiv(result[3], width);
   return success(
       succeeded(hasType(*this, "`direct`", getDirect(), shapeOf(getInput())[1], boolean)) &&
       succeeded(
@@ -459,7 +467,7 @@ LogicalResult ConvertOp::verify() {
 }
 
 LogicalResult EmbeddingOp::verify() {
-  Ints table = shapeOf(getWeight());
+  Shape table = shapeOf(getWeight());
   if (table.size() != 2 || table[0] == 0)
     return emitOpError("needs a weight of rank 2 with at least one row, not ")
            << getWeight().getType();

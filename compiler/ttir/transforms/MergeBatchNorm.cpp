@@ -78,7 +78,8 @@ void mergeAfter(Operation *product) {
   Value result = product->getResult(0);
   Type element = elementOf(result);
   // Narrower types would lose visible accuracy in the merged constants.
-  if (!(element.isF32() || element.isF64()) || rankOf(result) == 0 || sizeOf(result) == 0)
+  if (!(element.isF32() || element.isF64()) || rankOf(result) == 0 || sizeOf(result) == 0 ||
+      !shapeOf(result).back().isStatic())
     return;
 
   SmallVector<Step> steps;
@@ -98,7 +99,7 @@ void mergeAfter(Operation *product) {
     return;
 
   SmallVector<double> scale, shift;
-  for (int64_t channel : llvm::seq(shapeOf(result).back())) {
+  for (int64_t channel : llvm::seq(shapeOf(result).back().staticValue())) {
     std::optional<Affine> all = compose(steps, channel);
     if (!all)
       return;

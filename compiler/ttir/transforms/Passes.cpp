@@ -17,7 +17,7 @@ Value decompose(Builder &b, CompositeOp op) { return op.decompose(b); }
 
 /// Orders the dimensions of `input` as the three groups say, and makes one of each group.
 Value collapse(Builder &b, Value input, Ints first, Ints second, Ints third) {
-  auto size = [&](Ints dims) { return llvm::product_of(pick(shapeOf(input), dims)); };
+  auto size = [&](Ints dims) { return pick(shapeOf(input), dims).product(); };
   return b.reshape(b.permute(input, join({first, second, third})),
                    {size(first), size(second), size(third)});
 }
@@ -25,10 +25,10 @@ Value collapse(Builder &b, Value input, Ints first, Ints second, Ints third) {
 Value dotToBatchMatmul(Builder &b, DotGeneralOp op) {
   if (isBatchMatmul(op))
     return {};
-  Shape lhsBatch = op.getBatchDimsLhs(), lhsContract = op.getContractDimsLhs();
-  Shape rhsBatch = op.getBatchDimsRhs(), rhsContract = op.getContractDimsRhs();
-  Shape rows = otherDims(rankOf(op.getLhs()), join({lhsBatch, lhsContract}));
-  Shape columns = otherDims(rankOf(op.getRhs()), join({rhsBatch, rhsContract}));
+  Dims lhsBatch = op.getBatchDimsLhs(), lhsContract = op.getContractDimsLhs();
+  Dims rhsBatch = op.getBatchDimsRhs(), rhsContract = op.getContractDimsRhs();
+  Dims rows = otherDims(rankOf(op.getLhs()), join({lhsBatch, lhsContract}));
+  Dims columns = otherDims(rankOf(op.getRhs()), join({rhsBatch, rhsContract}));
   Value lhs = collapse(b, op.getLhs(), lhsBatch, rows, lhsContract);
   Value rhs = collapse(b, op.getRhs(), rhsBatch, rhsContract, columns);
   return b.batchMatmul(lhs, rhs, elementOf(op)).reshape(shapeOf(op));
@@ -81,9 +81,9 @@ void addExactPasses(OpPassManager &passes) {
 } // namespace
 
 bool isBatchMatmul(DotGeneralOp op) {
-  return rankOf(op.getLhs()) == 3 && rankOf(op.getRhs()) == 3 && op.getBatchDimsLhs() == Shape{0} &&
-         op.getBatchDimsRhs() == Shape{0} && op.getContractDimsLhs() == Shape{2} &&
-         op.getContractDimsRhs() == Shape{1};
+  return rankOf(op.getLhs()) == 3 && rankOf(op.getRhs()) == 3 && op.getBatchDimsLhs() == Dims{0} &&
+         op.getBatchDimsRhs() == Dims{0} && op.getContractDimsLhs() == Dims{2} &&
+         op.getContractDimsRhs() == Dims{1};
 }
 
 std::unique_ptr<Pass> createDecomposePass() {

@@ -1,7 +1,5 @@
 #include "compiler/targets/cpu/emit/Blocking.h"
 
-using llvm::divideCeil;
-
 namespace tenon::cpu {
 namespace {
 
@@ -30,39 +28,45 @@ constexpr int64_t tilesPerFetch = 8;
 } // namespace
 
 Blocking::Blocking(const Matmul &matmul, const RegisterTile &tile, int64_t cacheBytes,
-                   int64_t wantedTasks)
-    : panels(divideCeil(matmul.n, tile.width)), rowTiles(divideCeil(matmul.m, tile.rows)),
+                   Size wantedTasks)
+    : panels(ceilDiv(matmul.n, tile.width)), rowTiles(ceilDiv(matmul.m, tile.rows)),
       // With one tile of rows, nothing is used twice, and so neither a copy nor blocks would pay.
-      copiesBlocks(!matmul.isRhsReady && rowTiles > 1),
-      isRhsLarge(matmul.k() * matmul.n * matmul.elementBytes > cacheBytes / 2) {
+      copiesBlocks(!matmul.isRhsReady && rowTiles != 1),
+      isRhsLarge((matmul.k() * matmul.n).typical() * matmul.elementBytes > cacheBytes / 2) {
   cutIntoBlocks(matmul, tile, cacheBytes);
   cutIntoChunks(matmul.batches * panels, wantedTasks);
 }
 
 void Blocking::cutIntoBlocks(const Matmul &matmul, const RegisterTile &tile, int64_t cacheBytes) {
-  int64_t panelBytes = matmul.k() * tile.width * matmul.elementBytes;
-  int64_t wantedBlocks = rowTiles == 1 ? 1 : divideCeil(panelBytes, cacheBytes / blocksPerCache);
-  int64_t iterations = matmul.kAxes.front();
-  blockIterations = divideCeil(iterations, wantedBlocks);
+  // Even a K of 0 has one block, which stores the zeros.
+  Size panelBytes = matmul.k() * tile.width * matmul.elementBytes;
+  Size wantedBlocks = rowTiles == 1 ? 1 : max(ceilDiv(panelBytes, cacheBytes / blocksPerCache), 1);
+  Size iterations = matmul.kAxes.front();
+  blockIterations = max(ceilDiv(iterations, wantedBlocks), 1);
   // A transposed right side is copied in squares of whole vectors.
-  if (matmul.kAxes.size() == 1 && wantedBlocks > 1)
-    blockIterations = llvm::alignTo(blockIterations, tile.lanes);
-  blocks = divideCeil(iterations, blockIterations);
-  blockSteps = blockIterations * (matmul.k() / iterations);
+  if (matmul.kAxes.size() == 1 && wantedBlocks != 1)
+    blockIterations = roundUp(blockIterations, tile.lanes);
+  if (wantedBlocks != 1)
+    blocks = max(ceilDiv(iterations, blockIterations), 1);
+  blockSteps = blockIterations * matmul.kAxes.drop_front().product();
 }
 
-void Blocking::cutIntoChunks(int64_t allPanels, int64_t wantedTasks) {
+void Blocking::cutIntoChunks(Size allPanels, Size wantedTasks) {
   int64_t tilesWorthAChunk = 1;
   if (copiesBlocks)
-    tilesWorthAChunk = allPanels < amplePanels ? tilesPerCopy : maxChunkTiles;
+    tilesWorthAChunk = allPanels.typical() < amplePanels ? tilesPerCopy : maxChunkTiles;
   else if (isRhsLarge)
     tilesWorthAChunk = tilesPerFetch;
 
-  int64_t wanted = divideCeil(wantedTasks, allPanels);
-  int64_t most = divideCeil(rowTiles, tilesWorthAChunk);
-  int64_t fewest = divideCeil(rowTiles, maxChunkTiles);
-  chunkTiles = divideCeil(rowTiles, std::clamp(wanted, fewest, most));
-  chunks = divideCeil(rowTiles, chunkTiles);
+  Size wanted = ceilDiv(wantedTasks, allPanels);
+  Size most = ceilDiv(rowTiles, tilesWorthAChunk);
+  Size fewest = ceilDiv(rowTiles, maxChunkTiles);
+  chunkTiles = ceilDiv(rowTiles, clamp(wanted, fewest, most));
+  chunks = ceilDiv(rowTiles, chunkTiles);
+}
+
+int64_t Blocking::mostChunkTiles() const {
+  return chunkTiles.isStatic() ? chunkTiles.staticValue() : maxChunkTiles;
 }
 
 } // namespace tenon::cpu

@@ -36,7 +36,7 @@ namespace tenon::cpu {
 
 /// What the planner knows of a matmul, or of one part of it.
 struct Matmul {
-  int64_t batches, m, n;
+  Size batches, m, n;
   /// The loops over the steps along K. A convolution has several: its taps and its channels.
   Axes kAxes;
   /// Of an accumulator.
@@ -44,21 +44,22 @@ struct Matmul {
   /// Whether the right side lies in panels, in the type that is multiplied.
   bool isRhsReady;
 
-  int64_t k() const { return llvm::product_of(kAxes); }
+  Size k() const { return kAxes.product(); }
 };
 
 struct Blocking {
-  Blocking(const Matmul &matmul, const RegisterTile &tile, int64_t cacheBytes, int64_t wantedTasks);
+  Blocking(const Matmul &matmul, const RegisterTile &tile, int64_t cacheBytes, Size wantedTasks);
 
   /// In each batch.
-  int64_t panels, rowTiles;
-
-  int64_t blocks = 1;
+  Size panels, rowTiles;
+  Size blocks = 1;
   /// A block is this many iterations of the first loop over K, which are this many steps.
-  int64_t blockIterations = 1, blockSteps = 1;
+  Size blockIterations = 1, blockSteps = 1;
 
-  int64_t chunks = 1;
-  int64_t chunkTiles = 1;
+  Size chunks = 1;
+  Size chunkTiles = 1;
+  /// A constant that `chunkTiles` does not exceed.
+  int64_t mostChunkTiles() const;
 
   /// Whether each block is copied to scratch before it is used.
   bool copiesBlocks;
@@ -68,7 +69,7 @@ struct Blocking {
 
 private:
   void cutIntoBlocks(const Matmul &matmul, const RegisterTile &tile, int64_t cacheBytes);
-  void cutIntoChunks(int64_t allPanels, int64_t wantedTasks);
+  void cutIntoChunks(Size allPanels, Size wantedTasks);
 };
 
 } // namespace tenon::cpu

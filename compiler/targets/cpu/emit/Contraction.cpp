@@ -27,8 +27,8 @@ int64_t groupSizeOf(ttir::DotGeneralOp op) {
 /// The loops over the steps along K that need the fewest divisions.
 Axes splitK(ttir::DotGeneralOp op, ElementEmitter &elements) {
   int64_t group = groupSizeOf(op);
-  int64_t batches = shapeOf(op)[0], m = shapeOf(op)[1], n = shapeOf(op)[2];
-  int64_t k = shapeOf(op.getRhs())[1] / group;
+  Size batches = shapeOf(op)[0], m = shapeOf(op)[1], n = shapeOf(op)[2];
+  Size k = shapeOf(op.getRhs())[1] / group;
   enum : uint8_t { Batch, Row, Step, Column };
   SmallVector<Axes> axes = {{batches}, {m}, {k}, {n}};
   splitAxes(elements, axes, [&](ElementEmitter &draft, ArrayRef<Index> at) {
@@ -44,8 +44,9 @@ Axes splitK(ttir::DotGeneralOp op, ElementEmitter &elements) {
 Matmul describeMatmul(LoopEmitter &loops) {
   ttir::DotGeneralOp op = loops.nest.dot();
   Type accumulator = accumulatorType(elementOf(op));
-  int64_t n = shapeOf(op)[2];
-  int64_t m = std::min(shapeOf(op)[1], loops.size / n);
+  Size n = shapeOf(op)[2];
+  Size rows = loops.size / n;
+  Size m = divides(shapeOf(op)[1], rows) ? shapeOf(op)[1] : rows;
   bool needsConversion = groupSizeOf(op) == 1 && elementOf(op.getRhs()) != accumulator;
   return {.batches = loops.size / (m * n),
           .m = m,
@@ -57,19 +58,19 @@ Matmul describeMatmul(LoopEmitter &loops) {
 
 class Contraction {
 public:
-  explicit Contraction(LoopEmitter &loops)
+  Contraction(LoopEmitter &loops, const Matmul &matmul, const RegisterTile &tile)
       : loops(loops), code(loops.code), elements(loops.elements), indexer(loops.indexer),
         op(loops.nest.dot()), element(elementOf(op)), accumulator(accumulatorType(element)),
-        matmul(describeMatmul(loops)), n(matmul.n), k(matmul.k()), group(groupSizeOf(op)),
-        tile(chooseRegisterTile(op, loops.target, matmul.m)),
-        blocking(matmul, tile, loops.target.cacheBytes, loops.wantedTasks) {}
+        matmul(matmul), n(matmul.n), k(matmul.k()), group(groupSizeOf(op)), tile(tile),
+        blocking(plannedMatmul(), tile, loops.target.cacheBytes, loops.wantedTasks) {}
 
   void emit() {
     loops.lanes = tile.lanes;
     if (blocking.copiesBlocks)
       blockCopy = loops.scratch.take(accumulator, blocking.blockSteps * tile.width);
-    if (blocking.blocks > 1)
-      partialSums = loops.scratch.take(accumulator, blocking.chunkTiles * tile.rows * tile.width);
+    if (blocking.blocks != 1)
+      partialSums =
+          loops.scratch.take(accumulator, blocking.mostChunkTiles() * tile.rows * tile.width);
 
     if (blocking.isRhsLarge)
       loops.distribute({matmul.batches, blocking.panels, blocking.chunks}, [&](ArrayRef<Index> at) {
@@ -85,6 +86,14 @@ private:
   /// How a step multiplies groups of narrow elements.
   enum class Products : uint8_t { ByInstruction, InF32 };
 
+  /// The variant for one row needs no blocks, unless it would then gather the right side.
+  Matmul plannedMatmul() {
+    Matmul planned = matmul;
+    if (!matmul.m.isStatic() && surely(matmul.m <= 1) && (matmul.isRhsReady || !isRhsTransposed()))
+      planned.m = 1;
+    return planned;
+  }
+
   //===--- The loops, from the outside in ---===//
 
   void emitTask(const Index &batchNumber, const Index &panel, const Index &chunkNumber) {
@@ -93,7 +102,7 @@ private:
     chunk = {.number = chunkNumber, .tiles = blocking.chunkTiles};
     // The last panel may be narrower, and then has code of its own.
     Chunk onePanel{.number = panel, .tiles = 1};
-    loops.forEachTile(n, tile.width, onePanel, [&](const Index &start, int64_t count) {
+    loops.forEachTile(n, tile.width, tile.lanes, onePanel, [&](const Index &start, Size count) {
       firstColumn = start;
       columnCount = count;
       columns = loops.spansOf(0, count);
@@ -110,8 +119,28 @@ private:
       else
         copyBlock();
     }
-    loops.forEachTile(matmul.m, tile.rows, chunk,
-                      [&](const Index &row, int64_t height) { emitTile(row, height); });
+    if (matmul.m.isStatic())
+      emitTiles();
+    else
+      emitOverlappingTiles();
+  }
+
+  void emitTiles() {
+    loops.forEachTile(matmul.m, tile.rows, /*piece=*/1, chunk, [&](const Index &row, Size height) {
+      tileInChunk = indexer.divide(row, tile.rows).quotient - chunk.number * chunk.tiles;
+      emitTile(row, height.staticValue());
+    });
+  }
+
+  /// Symbolic rows fill at least one tile. The last tile ends with them, and so repeats some rows
+  /// of the one before it, with the same bits. That costs less than a lower tile, which would wait
+  /// for its few sums, and needs no code of its own.
+  void emitOverlappingTiles() {
+    loops.forEachTile(
+        blocking.rowTiles, /*step=*/1, /*piece=*/1, chunk, [&](const Index &number, Size) {
+          tileInChunk = number - chunk.number * chunk.tiles;
+          emitTile(indexer.clamp(number * tile.rows, matmul.m - tile.rows + 1), tile.rows);
+        });
   }
 
   /// A tile's sums are listed row by row, with a vector for each of `columns`.
@@ -129,16 +158,16 @@ private:
     Expr isLastBlock = indexer.scalar(block).eq(blocking.blocks - 1);
     code.when(
         isLastBlock, [&] { storeResults(row, height, sums); },
-        [&] { storePartialSums(row, height, sums); });
+        [&] { storePartialSums(height, sums); });
   }
 
   /// The tile's sums over all blocks up to the current one.
   Exprs sumThroughBlock(const Index &row, int64_t height, Products products) {
     bool prefetches = op->hasAttr(packedAttr) &&
-                      bytesOf(op.getRhs()) > loops.target.cacheBytes / smallWeightsPerCache;
-    return forEachStep(initialSums(row, height), [&](const Index &step, const Exprs &sums) {
+                      staticBytesOf(op.getRhs()) > loops.target.cacheBytes / smallWeightsPerCache;
+    return forEachStep(initialSums(height), [&](const Index &step, const Exprs &sums) {
       if (prefetches)
-        prefetchWeights(row, step);
+        prefetchWeights(step);
       Exprs rhs =
           llvm::map_to_vector(columns, [&](const VectorSpan &span) { return loadRhs(step, span); });
       Exprs next;
@@ -153,14 +182,17 @@ private:
   /// Loops over the steps along K of the current block.
   Exprs forEachStep(const Exprs &values, LoopEmitter::Step body) {
     Axes axes = matmul.kAxes;
-    int64_t blockIterations = blocking.blockIterations;
-    if (axes.back() > unrolledSteps && axes.back() % unrolledSteps == 0) {
+    Size blockIterations = blocking.blockIterations;
+    if (axes.size() == 1 && !k.isStatic())
+      return forEachSymbolicStep(values, body);
+    if (possibly(axes.back() > unrolledSteps) && divides(unrolledSteps, axes.back())) {
       if (axes.size() == 1)
         blockIterations /= unrolledSteps;
       axes.back() /= unrolledSteps;
       axes.push_back(unrolledSteps);
     }
-    size_t unrolledAxes = axes.size() > 1 && axes.back() <= maxUnrolledLoop ? 1 : 0;
+    size_t unrolledAxes =
+        axes.size() > 1 && axes.back().isStatic() && surely(axes.back() <= maxUnrolledLoop) ? 1 : 0;
     if (blocking.blocks == 1)
       return loops.accumulate(axes, values, body, unrolledAxes);
 
@@ -168,7 +200,22 @@ private:
     Expr end = (begin + blockIterations).atMost(axes.front());
     return code.loop(begin, end, values, [&](Expr counter, const Exprs &carried) {
       Index outer(counter, axes.front());
-      return loops.accumulate(ArrayRef(axes).drop_front(), carried, body, unrolledAxes, outer);
+      return loops.accumulate(axes.drop_front(), carried, body, unrolledAxes, outer);
+    });
+  }
+
+  /// Steps that are written out together, and then the rest one by one.
+  Exprs forEachSymbolicStep(const Exprs &values, LoopEmitter::Step body) {
+    Expr begin = indexer.scalar(block * blocking.blockIterations);
+    Expr end = (begin + blocking.blockIterations).atMost(k);
+    Expr lastRound = end / unrolledSteps;
+    auto writeRound = [&](Expr round, const Exprs &carried) {
+      return loops.accumulate(unrolledSteps, carried, body, /*unrolled=*/1,
+                              Index(round, k / unrolledSteps));
+    };
+    Exprs sofar = code.loop(begin / unrolledSteps, lastRound, values, writeRound);
+    return code.loop(lastRound * unrolledSteps, end, sofar, [&](Expr step, const Exprs &carried) {
+      return body(Index(step, k), carried);
     });
   }
 
@@ -205,7 +252,7 @@ private:
   //===--- The operands ---===//
 
   /// Elements of either side, in the accumulator's type.
-  Expr loadFactor(Value tensor, const Index &at, int lanes) {
+  Expr loadFactor(Value tensor, const Index &at, Lanes lanes) {
     Expr value = elements.get(tensor, at, lanes);
     // The layout pass has converted the left side.
     if (tensor == op.getLhs() && elementOf(tensor) == accumulator)
@@ -225,18 +272,18 @@ private:
       return loadFactor(op.getRhs(), rhsIndex(step) + span.at, span.lanes);
 
     // Groups are read as they are packed, under the views: [batch, panel, step, column, group].
-    int64_t width = std::min(tile.panelWidth, n);
-    int64_t columnInPanel = span.start().offset % width;
+    Size width = min(tile.panelWidth, n);
+    Size columnInPanel = span.start().offset % width;
     Index panelColumn = firstColumn + span.start() - columnInPanel;
-    Index panelStart = (batch * llvm::alignTo(n, width) + panelColumn) * k;
+    Index panelStart = (batch * roundUp(n, width) + panelColumn) * k;
     Index firstGroup = panelStart + step * width + columnInPanel;
-    VectorSpan factors = VectorSpan::from(firstGroup * group, span.lanes * group);
+    VectorSpan factors = VectorSpan::from(firstGroup * group, span.lanes.most * group);
     return elements.get(skipViews(op.getRhs()), factors.at, factors.lanes);
   }
 
   /// Whether the right side's elements adjoin along K rather than N, in whole vectors.
   bool isRhsTransposed() {
-    if (matmul.kAxes.size() != 1 || k % tile.lanes != 0)
+    if (matmul.kAxes.size() != 1 || !divides(tile.lanes, k))
       return false;
     enum : uint8_t { Batch, Step, Column };
     SmallVector<Axes> axes = {{shapeOf(op)[0]}, {k}, {n}};
@@ -246,7 +293,8 @@ private:
       };
       return countGathers(elements, axes, along, lanes, read);
     };
-    return gathersAlong(Column, std::min<int64_t>(n, tile.lanes)) > gathersAlong(Step, tile.lanes);
+    return gathersAlong(Column, std::clamp<int64_t>(n.typical(), 1, tile.lanes)) >
+           gathersAlong(Step, tile.lanes);
   }
 
   void copyBlock() {
@@ -260,8 +308,8 @@ private:
   }
 
   void copyBlockTransposed() {
-    int64_t blockSquares = blocking.blockSteps / tile.lanes;
-    int64_t allSquares = k / tile.lanes;
+    Size blockSquares = blocking.blockSteps / tile.lanes;
+    Size allSquares = k / tile.lanes;
     Expr begin = indexer.scalar(block * blockSquares);
     Expr end = (begin + blockSquares).atMost(allSquares);
     code.loop(begin, end, [&](Expr square) {
@@ -277,7 +325,7 @@ private:
     Exprs byColumn;
     for (int lane = 0; lane < lanes; ++lane) {
       // Past the last column, that one is repeated.
-      Index column = span.start() + std::min(lane, span.lanes - 1);
+      Index column = span.start() + min(lane, span.lanes.count - 1);
       byColumn.push_back(loadFactor(op.getRhs(), rhsIndex(steps) + column, lanes));
     }
     Exprs byStep = code.transpose(byColumn);
@@ -289,21 +337,22 @@ private:
 
   /// Weights come from memory. While a chunk's tiles pass over one block, each asks for its share
   /// of the next, a little at each step. A single tile just asks for what lies some way ahead.
-  void prefetchWeights(const Index &row, const Index &step) {
+  void prefetchWeights(const Index &step) {
     int64_t stepBytes = tile.panelWidth * group * info(elementOf(op.getRhs())).bytes();
-    int64_t shareBytes = llvm::divideCeil(stepBytes, blocking.chunkTiles);
-    int64_t leadBytes = blocking.rowTiles == 1 ? streamingLead : blocking.blockSteps * stepBytes;
+    Size shareBytes = ceilDiv(stepBytes, blocking.chunkTiles);
+    Size leadBytes = blocking.rowTiles == 1 ? streamingLead : blocking.blockSteps * stepBytes;
     Index blockStart = block * blocking.blockSteps;
-    Index tileInChunk = indexer.divide(row, tile.rows).quotient - chunk.number * chunk.tiles;
     Index stepsSoFar = tileInChunk * blocking.blockSteps + step - blockStart;
     Index ahead = stepsSoFar * shareBytes + leadBytes;
 
-    // Of the steps that are written out together, one in a few asks for the line of them all.
-    int64_t stepsPerLine = std::clamp<int64_t>(cacheLineBytes / shareBytes, 1, unrolledSteps);
-    if (step.offset % stepsPerLine != 0)
+    // Of the steps that are written out together, one in a few asks for the line of them all. A
+    // symbolic number of tiles gets as many instructions as two would need.
+    int64_t mostBytes = shareBytes.isStatic() ? shareBytes.staticValue() : (stepBytes + 1) / 2;
+    int64_t stepsPerLine = std::clamp<int64_t>(cacheLineBytes / mostBytes, 1, unrolledSteps);
+    if (!divides(stepsPerLine, step.offset))
       return;
-    for (int64_t column = 0; column < columnCount; column += tile.panelWidth)
-      for (int64_t line = 0; line < shareBytes; line += cacheLineBytes)
+    for (int64_t column = 0; column < columnCount.staticValue(); column += tile.panelWidth)
+      for (int64_t line = 0; line < mostBytes; line += cacheLineBytes)
         elements.prefetch(op.getRhs(), rhsIndex(blockStart) + column, ahead + line);
   }
 
@@ -318,8 +367,8 @@ private:
   }
 
   /// Where each sum lies in `partialSums`, which holds the chunk's rows of the panel.
-  SmallVector<VectorSpan> partialSpans(const Index &row, int64_t height) {
-    Index rowInChunk = row - chunk.number * (chunk.tiles * tile.rows);
+  SmallVector<VectorSpan> partialSpans(int64_t height) {
+    Index rowInChunk = tileInChunk * tile.rows;
     SmallVector<VectorSpan> spans;
     for (int64_t rowInTile = 0; rowInTile < height; ++rowInTile)
       spans.append(loops.spansOf((rowInChunk + rowInTile) * tile.width, columnCount));
@@ -327,13 +376,13 @@ private:
   }
 
   /// Zeros, or the sums of the earlier blocks.
-  Exprs initialSums(const Index &row, int64_t height) {
+  Exprs initialSums(int64_t height) {
     SmallVector<Type> types = sumTypes(height);
     Exprs zeros = llvm::map_to_vector(types, [&](Type type) { return code.zero(type); });
     if (!partialSums)
       return zeros;
     auto loadPartialSums = [&]() -> Exprs {
-      return llvm::map_to_vector(partialSpans(row, height), [&](const VectorSpan &span) {
+      return llvm::map_to_vector(partialSpans(height), [&](const VectorSpan &span) {
         return partialSums->load(indexer, span.at, span.lanes);
       });
     };
@@ -341,8 +390,8 @@ private:
     return code.choose(isFirstBlock, types, [&] { return zeros; }, loadPartialSums);
   }
 
-  void storePartialSums(const Index &row, int64_t height, const Exprs &sums) {
-    for (auto [span, sum] : llvm::zip_equal(partialSpans(row, height), sums))
+  void storePartialSums(int64_t height, const Exprs &sums) {
+    for (auto [span, sum] : llvm::zip_equal(partialSpans(height), sums))
       partialSums->store(indexer, span.at, span.lanes, sum);
   }
 
@@ -364,7 +413,8 @@ private:
   Type element, accumulator;
   Matmul matmul;
   /// There are `k` steps, of `group` elements each.
-  int64_t n, k, group;
+  Size n, k;
+  int64_t group;
   RegisterTile tile;
   Blocking blocking;
   /// In scratch, where `blocking` needs them.
@@ -372,15 +422,37 @@ private:
 
   // Where the code that is being written stands. `firstRow` counts through all batches, and the
   // rows of tiles count from it.
-  Index batch, firstRow, firstColumn, block;
+  Index batch, firstRow, firstColumn, block, tileInChunk;
   Chunk chunk;
   /// The panel's columns, and their vectors, which count from `firstColumn`.
-  int64_t columnCount = 0;
+  Size columnCount = 0;
   SmallVector<VectorSpan> columns;
 };
 
+/// Writes the matmul once for each of `tiles`. A call takes the first that its rows fill.
+void emitVariants(LoopEmitter &loops, const Matmul &matmul, ArrayRef<RegisterTile> tiles) {
+  if (tiles.size() == 1) {
+    Contraction(loops, matmul, tiles.front()).emit();
+    return;
+  }
+  Claim fillsTile = matmul.m >= tiles.front().rows;
+  LoopEmitter tall = loops, lower = loops;
+  loops.code.when(
+      fillsTile, [&] { emitVariants(tall, matmul, tiles.take_front()); },
+      [&] { emitVariants(lower, matmul, tiles.drop_front()); });
+  loops.tasks = select(fillsTile, tall.tasks, lower.tasks);
+  loops.scratch.usedBytes = max(tall.scratch.usedBytes, lower.scratch.usedBytes);
+}
+
 } // namespace
 
-void emitContraction(LoopEmitter &loops) { Contraction(loops).emit(); }
+void emitContraction(LoopEmitter &loops) {
+  Matmul matmul = describeMatmul(loops);
+  ttir::DotGeneralOp op = loops.nest.dot();
+  if (matmul.m.isStatic())
+    emitVariants(loops, matmul, chooseRegisterTile(op, loops.target, matmul.m.staticValue()));
+  else
+    emitVariants(loops, matmul, chooseRegisterTiles(op, loops.target));
+}
 
 } // namespace tenon::cpu

@@ -8,14 +8,14 @@ namespace tenon::cpu {
 namespace {
 
 /// Stands for the counter of a loop of this extent.
-Index unknownCounter(Code &code, int64_t extent) {
+Index unknownCounter(Code &code, Size extent) {
   return {LLVM::UndefOp::create(code, code.getI64Type()), extent};
 }
 
 /// The flat index of loops over `axes`, the last of which takes `lanes` positions at a step.
 Index unknownIndex(Code &code, const Axes &axes, int lanes = 1) {
   Index flat;
-  for (int64_t extent : llvm::drop_end(axes))
+  for (Size extent : axes.drop_back())
     flat = flat * extent + unknownCounter(code, extent);
   Index last = unknownCounter(code, axes.back() / lanes) * lanes + Index::lane(lanes);
   return flat * axes.back() + last;
@@ -25,8 +25,8 @@ Index unknownIndex(Code &code, const Axes &axes, int lanes = 1) {
 Axes suggestedAxes(const Indexer &indexer, const Index &flat) {
   Axes axes;
   for (const Index::Term &counter : flat.terms) {
-    int64_t extent = counter.max + 1;
-    if (int64_t inner = indexer.suggestedSplit(counter.variable))
+    Size extent = counter.max + 1;
+    if (Size inner = indexer.suggestedSplit(counter.variable); inner != 0)
       axes.append({extent / inner, inner});
     else
       axes.push_back(extent);

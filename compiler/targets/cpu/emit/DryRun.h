@@ -8,7 +8,7 @@ namespace tenon::cpu {
 
 /// The extents of nested loops, outermost first, that together count one flat index. `{111}` is a
 /// single loop, and `{3, 37}` counts the same positions as `37 * row + column`.
-using Axes = llvm::SmallVector<int64_t>;
+using Axes = Shape;
 
 /// Asks for the elements that one iteration needs, given each flat index.
 using LoopBody = llvm::function_ref<void(ElementEmitter &, llvm::ArrayRef<Index>)>;

@@ -18,7 +18,7 @@ void ElementEmitter::bind(Value tensor, const Buffer &buffer) {
   anchor = {};
 }
 
-Expr ElementEmitter::get(Value tensor, const Index &at, int lanes) {
+Expr ElementEmitter::get(Value tensor, const Index &at, Lanes lanes) {
   if (tensor == anchor.tensor)
     return anchor.value;
   for (const Known &entry : llvm::reverse(known[tensor]))
@@ -37,16 +37,16 @@ Expr ElementEmitter::get(Value tensor, const Index &at, int lanes) {
   return value;
 }
 
-Expr ElementEmitter::getOperand(OpOperand &operand, const Index &at, int lanes) {
+Expr ElementEmitter::getOperand(OpOperand &operand, const Index &at, Lanes lanes) {
   Index source = viewOf(operand)->apply(indexer, at, lanes);
   return get(operand.get(), source, lanes);
 }
 
-Expr ElementEmitter::getPosition(Value tensor, const Index &at, int lanes) {
+Expr ElementEmitter::getPosition(Value tensor, const Index &at, Lanes lanes) {
   return toPosition(get(tensor, at, lanes), elementOf(tensor));
 }
 
-Exprs ElementEmitter::applyRegion(Region &region, ArrayRef<Expr> arguments, int lanes) {
+Exprs ElementEmitter::applyRegion(Region &region, ArrayRef<Expr> arguments, Lanes lanes) {
   return codegen::applyRegion(region, arguments,
                               [&](Value captured) { return get(captured, 0, lanes); });
 }
@@ -75,26 +75,32 @@ void ElementEmitter::dryRun(function_ref<void(ElementEmitter &)> body) {
   holder.erase();
 }
 
-Expr ElementEmitter::compute(Operation *op, const Index &at, int lanes) {
+Expr ElementEmitter::compute(Operation *op, const Index &at, Lanes lanes) {
   return llvm::TypeSwitch<Operation *, Expr>(op)
-      .Case<ttir::ConstantOp, ttir::ArangeOp, ElementwiseOp, ttir::PadOp, ttir::ConcatOp,
-            ttir::GatherSlicesOp>([&](auto known) { return compute(known, at, lanes); })
+      .Case<ttir::ConstantOp, ttir::ArangeOp, ttir::SizeOp, ElementwiseOp, ttir::PadOp,
+            ttir::ConcatOp, ttir::GatherSlicesOp>(
+          [&](auto known) { return compute(known, at, lanes); })
       .Default([&](Operation *view) { return getOperand(view->getOpOperand(0), at, lanes); });
 }
 
 /// Only a constant of one value is inlined.
-Expr ElementEmitter::compute(ttir::ConstantOp op, const Index &, int lanes) {
+Expr ElementEmitter::compute(ttir::ConstantOp op, const Index &, Lanes lanes) {
   Type type = code.vectorOf(registerType(elementOf(op)), lanes);
   return code.constant(type, elementBits(op.getValue(), 0));
 }
 
-Expr ElementEmitter::compute(ttir::ArangeOp op, const Index &at, int lanes) {
+Expr ElementEmitter::compute(ttir::ArangeOp op, const Index &at, Lanes lanes) {
   Shape strides(rankOf(op), 0);
   strides[op.getArangeDimension()] = 1;
   Index coordinate = View(shapeOf(op), strides).apply(indexer, at, lanes);
   Expr value = indexer.vector(coordinate, lanes);
   if (op.getStart() != 0 || op.getStep() != 1)
     value = value.resize(64, /*isSigned=*/true) * op.getStep() + op.getStart();
+  return convert(value, value.element(), elementOf(op));
+}
+
+Expr ElementEmitter::compute(ttir::SizeOp op, const Index &, Lanes lanes) {
+  Expr value = code.splat(code.size(op.getValue()), lanes);
   return convert(value, value.element(), elementOf(op));
 }
 
@@ -110,7 +116,7 @@ ElementwiseOp ElementEmitter::fusableProduct(Operation *add) const {
   return buffers.contains(first) || isBroadcast ? nullptr : product;
 }
 
-Expr ElementEmitter::compute(ElementwiseOp op, const Index &at, int lanes) {
+Expr ElementEmitter::compute(ElementwiseOp op, const Index &at, Lanes lanes) {
   auto read = [&](OpOperand &operand) { return getOperand(operand, at, lanes); };
   if (ElementwiseOp product = fusableProduct(op)) {
     Expr lhs = read(product->getOpOperand(0));
@@ -122,24 +128,41 @@ Expr ElementEmitter::compute(ElementwiseOp op, const Index &at, int lanes) {
 }
 
 /// For each lane, whether `position` lies in [0, size).
-Expr ElementEmitter::isWithin(const Index &position, int64_t size, int lanes) {
+Expr ElementEmitter::isWithin(const Index &position, Size size, Lanes lanes) {
   if (position.isUniform())
     return code.splat(indexer.scalar(position).below(size), lanes);
   return indexer.vector(position, lanes, size).below(size);
 }
 
-Expr ElementEmitter::compute(ttir::PadOp op, const Index &at, int lanes) {
+/// A pad or a concat has elements even in a call where an operand has none, and must not be read.
+Expr ElementEmitter::unlessEmpty(Value tensor, Lanes lanes, const APInt &otherwise,
+                                 function_ref<Expr()> read) {
+  Type type = code.vectorOf(registerType(elementOf(tensor)), lanes);
+  auto ifNotEmpty = [&] {
+    code.assumeNotEmpty(tensor);
+    return Exprs{read()};
+  };
+  auto ifEmpty = [&] { return Exprs{code.constant(type, otherwise)}; };
+  return code.choose(sizeOf(tensor) > 0, type, ifNotEmpty, ifEmpty).front();
+}
+
+Expr ElementEmitter::compute(ttir::PadOp op, const Index &at, Lanes lanes) {
+  return unlessEmpty(op.getInput(), lanes, op.getValueBits(),
+                     [&] { return readPadded(op, at, lanes); });
+}
+
+Expr ElementEmitter::readPadded(ttir::PadOp op, const Index &at, Lanes lanes) {
   Shape padding = op.getPadding();
-  ArrayRef<int64_t> inputShape = shapeOf(op.getInput());
+  Shape inputShape = shapeOf(op.getInput());
   // From the last dimension, coordinates are divided off `rest` and added to `source`. A run of
   // dimensions without padding counts as one, of `unpadded` elements.
   Index rest = at;
   Index source;
-  int64_t sourceStride = 1;
-  int64_t unpadded = 1;
+  Size sourceStride = 1;
+  Size unpadded = 1;
   Expr isInside; // Null while that is certain.
   for (int64_t dim = rankOf(op) - 1; dim >= 0; --dim) {
-    int64_t size = inputShape[dim];
+    Size size = inputShape[dim];
     if (size == shapeOf(op)[dim]) {
       unpadded *= size;
       continue;
@@ -165,7 +188,7 @@ Expr ElementEmitter::compute(ttir::PadOp op, const Index &at, int lanes) {
   return isInside.select(value, code.constant(value.type(), op.getValueBits()));
 }
 
-Expr ElementEmitter::compute(ttir::ConcatOp op, const Index &at, int lanes) {
+Expr ElementEmitter::compute(ttir::ConcatOp op, const Index &at, Lanes lanes) {
   int64_t axis = op.getAxis();
   auto [rest, inner] = indexer.divide(at, stridesOf(op)[axis], lanes);
   auto [outer, along] = indexer.divide(rest, shapeOf(op)[axis], lanes);
@@ -175,21 +198,23 @@ Expr ElementEmitter::compute(ttir::ConcatOp op, const Index &at, int lanes) {
 /// Chooses between the first input and the others: at compile time if the index's range allows,
 /// else by a branch if all lanes agree, and else lane by lane.
 Expr ElementEmitter::concatenate(ValueRange inputs, int64_t axis, const ConcatIndex &at,
-                                 int lanes) {
+                                 Lanes lanes) {
   Value first = inputs.front();
-  int64_t size = shapeOf(first)[axis];
+  Size size = shapeOf(first)[axis];
   auto fromFirst = [&] {
-    Index along = at.along.isUniform() ? indexer.clamp(at.along, size) : at.along;
-    Index source = (at.outer * size + along) * stridesOf(first)[axis] + at.inner;
-    return get(first, source, lanes);
+    return unlessEmpty(first, lanes, APInt::getZero(info(elementOf(first)).bits), [&] {
+      Index along = at.along.isUniform() ? indexer.clamp(at.along, size) : at.along;
+      Index source = (at.outer * size + along) * stridesOf(first)[axis] + at.inner;
+      return get(first, source, lanes);
+    });
   };
   auto fromOthers = [&] {
     return concatenate(inputs.drop_front(), axis, {at.outer, at.along - size, at.inner}, lanes);
   };
 
-  if (inputs.size() == 1 || at.along.max() < size)
+  if (inputs.size() == 1 || surely(at.along.max() < size))
     return fromFirst();
-  if (at.along.min() >= size)
+  if (surely(at.along.min() >= size))
     return fromOthers();
   if (at.along.isUniform()) {
     Expr isInFirst = indexer.scalar(at.along).lt(size);
@@ -204,16 +229,16 @@ Expr ElementEmitter::concatenate(ValueRange inputs, int64_t axis, const ConcatIn
   return isInFirst.select(ifFirst, ifOthers);
 }
 
-Expr ElementEmitter::compute(ttir::GatherSlicesOp op, const Index &at, int lanes) {
+Expr ElementEmitter::compute(ttir::GatherSlicesOp op, const Index &at, Lanes lanes) {
   Shape sizes = op.getSizes();
   Shape strides = stridesOf(op.getInput());
-  auto [slice, within] = indexer.divide(at, llvm::product_of(sizes), lanes);
+  auto [slice, within] = indexer.divide(at, sizes.product(), lanes);
   Index source = View(sizes, strides).apply(indexer, within, lanes);
   // If all lanes are in one slice, its start is a scalar, and they may still be adjacent.
   bool isOneSlice = slice.isUniform();
   for (auto [starts, dim] : llvm::zip(op.getStarts(), op.getDims())) {
-    int64_t lastStart = shapeOf(op.getInput())[dim] - sizes[dim];
-    Expr start = getPosition(starts, slice, isOneSlice ? 1 : lanes);
+    Size lastStart = shapeOf(op.getInput())[dim] - sizes[dim];
+    Expr start = getPosition(starts, slice, isOneSlice ? Lanes(1) : lanes);
     start = start.atLeast(0).atMost(lastStart);
     if (isOneSlice)
       start = code.firstLane(start);

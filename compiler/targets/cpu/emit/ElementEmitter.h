@@ -21,13 +21,14 @@ public:
   void setAnchorValue(mlir::Value tensor, Expr value) { anchor = {tensor, value}; }
 
   /// The elements at a flat, row-major index. Outside the tensor they are arbitrary but harmless.
-  Expr get(mlir::Value tensor, const Index &at, int lanes);
+  /// The tensor must have some.
+  Expr get(mlir::Value tensor, const Index &at, Lanes lanes);
   /// The elements of `operand` that its op, which has a `View` of it, reads for its result at `at`.
-  Expr getOperand(mlir::OpOperand &operand, const Index &at, int lanes);
+  Expr getOperand(mlir::OpOperand &operand, const Index &at, Lanes lanes);
   /// An integer element as an i64, saturated.
-  Expr getPosition(mlir::Value tensor, const Index &at, int lanes);
+  Expr getPosition(mlir::Value tensor, const Index &at, Lanes lanes);
   /// Applies the region of a reduce, scatter or sort to vectors.
-  Exprs applyRegion(mlir::Region &region, llvm::ArrayRef<Expr> arguments, int lanes);
+  Exprs applyRegion(mlir::Region &region, llvm::ArrayRef<Expr> arguments, Lanes lanes);
   /// For a tensor that is a view of a buffer.
   void prefetch(mlir::Value tensor, const Index &at, const Index &bytes);
 
@@ -46,20 +47,24 @@ private:
   };
 
   ElementwiseOp fusableProduct(mlir::Operation *add) const;
-  Expr compute(mlir::Operation *op, const Index &at, int lanes);
-  Expr compute(ttir::ConstantOp op, const Index &at, int lanes);
-  Expr compute(ttir::ArangeOp op, const Index &at, int lanes);
-  Expr compute(ElementwiseOp op, const Index &at, int lanes);
-  Expr compute(ttir::PadOp op, const Index &at, int lanes);
-  Expr compute(ttir::ConcatOp op, const Index &at, int lanes);
-  Expr compute(ttir::GatherSlicesOp op, const Index &at, int lanes);
-  Expr concatenate(mlir::ValueRange inputs, int64_t axis, const ConcatIndex &at, int lanes);
-  Expr isWithin(const Index &position, int64_t size, int lanes);
+  Expr compute(mlir::Operation *op, const Index &at, Lanes lanes);
+  Expr compute(ttir::ConstantOp op, const Index &at, Lanes lanes);
+  Expr compute(ttir::ArangeOp op, const Index &at, Lanes lanes);
+  Expr compute(ttir::SizeOp op, const Index &at, Lanes lanes);
+  Expr compute(ElementwiseOp op, const Index &at, Lanes lanes);
+  Expr compute(ttir::PadOp op, const Index &at, Lanes lanes);
+  Expr compute(ttir::ConcatOp op, const Index &at, Lanes lanes);
+  Expr compute(ttir::GatherSlicesOp op, const Index &at, Lanes lanes);
+  Expr concatenate(mlir::ValueRange inputs, int64_t axis, const ConcatIndex &at, Lanes lanes);
+  Expr isWithin(const Index &position, Size size, Lanes lanes);
+  Expr unlessEmpty(mlir::Value tensor, Lanes lanes, const llvm::APInt &otherwise,
+                   llvm::function_ref<Expr()> read);
+  Expr readPadded(ttir::PadOp op, const Index &at, Lanes lanes);
 
   /// Elements that have been written already.
   struct Known {
     Index at;
-    int lanes;
+    Lanes lanes;
     Expr value;
   };
   struct AnchorValue {

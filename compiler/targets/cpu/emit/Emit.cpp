@@ -2,11 +2,13 @@
 #include "compiler/codegen/Scalar.h"
 #include "compiler/program/ir/Ops.h"
 #include "compiler/support/Pass.h"
+#include "compiler/support/sizes/Symbols.h"
 #include "compiler/targets/cpu/Attributes.h"
 #include "compiler/targets/cpu/Transforms.h"
 #include "compiler/targets/cpu/emit/Instructions.h"
 #include "compiler/targets/cpu/emit/LoopEmitter.h"
 #include "compiler/targets/cpu/fuse/Cost.h"
+#include "compiler/targets/cpu/fuse/Fusion.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -18,12 +20,13 @@ namespace {
 
 /// What the runtime must know to call a kernel.
 struct Launch {
-  int64_t tasks = 1;
-  int64_t scratchBytes = 0;
+  Size tasks = 1;
+  Size scratchBytes = 0;
 };
 
 /// `void kernel(void *const *buffers, int64_t begin, int64_t end, void *scratch)`, which runs the
-/// tasks `[begin, end)`. The buffers are the inputs and then the outputs.
+/// tasks `[begin, end)`. The buffers are the inputs and then the outputs. In a program with
+/// symbols, one more holds their values.
 enum Parameter : uint8_t { Buffers, Begin, End, ScratchMemory };
 
 LLVM::LLVMFuncOp declareKernel(func::FuncOp source) {
@@ -61,23 +64,36 @@ public:
       : source(source), kernel(kernel), target(target),
         code(&kernel.getBody().front(), source.getLoc(), targetOpsOf(target)), elements(code),
         scratch{parameter(ScratchMemory)} {
-    if (auto count = source->getAttrOfType<IntegerAttr>(partsAttr))
-      groupParts = count.getInt();
+    if (Attribute sections = source->getAttr(partsAttr))
+      parts = Parts{.sections = toSize(sections)};
+    if (auto rows = source->getAttrOfType<SizeListAttr>(rowsAttr)) {
+      parts->rows = rows.getSizes()[0];
+      parts->rowsPerPart = rows.getSizes()[1];
+    }
+    auto isInlined = [](Operation *op) { return !op->hasAttr(rootAttr); };
+    for (Operation &op : source.front())
+      if (!isInlined(&op))
+        nests.emplace_back(&op, isInlined);
   }
 
   Launch emit() {
     bindBuffers();
-    auto isInlined = [](Operation *op) { return !op->hasAttr(rootAttr); };
     code.loop(parameter(Begin), parameter(End), [&](Expr task) {
-      for (Operation &op : source.front())
-        if (!isInlined(&op))
-          emitNest(LoopNest(&op, isInlined), task);
+      if (parts)
+        emitGroup(task);
+      else
+        emitNest(nests.front(), Part(), task);
     });
     LLVM::ReturnOp::create(code, ValueRange());
     return launch;
   }
 
 private:
+  /// Of every result, the pieces `[first, first + count)` among `total`. No part has over `most`.
+  struct Part {
+    Index first = 0;
+    Size count = 1, most = 1, total = 1;
+  };
   Expr parameter(Parameter number) { return {code, kernel.getArgument(number)}; }
 
   Expr loadPointer(int64_t number) {
@@ -95,28 +111,68 @@ private:
                             .isConstant = true});
     for (Value output : source.front().getTerminator()->getOperands())
       outputs[output] = loadPointer(number++);
+
+    Type i64 = code.getI64Type();
+    const std::vector<OpenDimension> &dimensions = Symbols::of(code.getContext()).openDimensions;
+    Expr values = dimensions.empty() ? Expr() : loadPointer(number);
+    for (auto [position, dimension] : llvm::enumerate(dimensions)) {
+      Value address = advance(values, i64, code.integer(position));
+      code.sizes.bind(*dimension.symbol, {code, LLVM::LoadOp::create(code, i64, address)});
+    }
   }
 
   /// Of each result a task sees only its own part, which is all that scratch has to hold.
-  Buffer bufferOfPart(Value result, const Index &first, int64_t size) {
+  Buffer bufferOfPart(Value result, const Index &first, Size size, Size capacity) {
     Type element = elementOf(result);
     Expr pointer;
     if (outputs.contains(result)) {
       Expr offset = elements.indexer.scalar(first * info(element).bytes());
       pointer = advance(outputs[result], code.getI8Type(), offset);
     } else {
-      pointer = scratch.take(element, size).pointer;
+      pointer = scratch.take(element, capacity).pointer;
     }
     return {.pointer = pointer, .element = element, .size = size, .first = first};
   }
 
-  void emitNest(const LoopNest &nest, Expr task) {
-    int64_t parts = groupParts.value_or(1);
-    int64_t size = sizeOf(nest.result()) / parts;
-    Index first = Index(task, parts) * size;
+  /// The fusion has made static, equal parts worth a task each. Of others, a task takes several.
+  void emitGroup(Expr task) {
+    Size count = parts->count();
+    Size perTask = 1;
+    if (!parts->areEqual() ||
+        !llvm::all_of(nests, [](auto &nest) { return nest.cycles.isStatic(); })) {
+      Size cycles = 0;
+      for (const LoopNest &nest : nests)
+        cycles += nest.cycles;
+      perTask = max(ceilDiv(count, taskCountFor(cycles)), 1);
+    }
+    forEachOfTask(code, task, perTask, count, [&](Expr number) {
+      Part part = partOf(number);
+      for (const LoopNest &nest : nests)
+        emitNest(nest, part, task);
+    });
+    launch.tasks = ceilDiv(count, perTask);
+  }
+
+  Part partOf(Expr number) {
+    const auto &[sections, rows, rowsPerPart] = *parts;
+    if (parts->areEqual())
+      return {.first = Index(number, sections), .total = sections};
+    SmallVector<Index> at = countersOf(elements.indexer, number, {sections, parts->perSection()});
+    Expr firstRow = elements.indexer.scalar(at[1] * rowsPerPart);
+    Size count = code.toSize((code.size(rows) - firstRow).atMost(rowsPerPart), {rowsPerPart, rows});
+    return {.first = at[0] * rows + Index(firstRow, rows - count + 1),
+            .count = count,
+            .most = min(rowsPerPart, rows),
+            .total = sections * rows};
+  }
+
+  void emitNest(const LoopNest &nest, const Part &part, Expr task) {
+    Size pieceSize = sizeOf(nest.result()) / part.total;
+    Size size = part.count * pieceSize;
+    Index first = part.first * pieceSize;
     SmallVector<Buffer> results;
     for (Value result : nest.root->getResults())
-      results.push_back(bufferOfPart(result, first, size));
+      results.push_back(bufferOfPart(result, first, size, /*capacity=*/part.most * pieceSize));
 
     // The nest takes from a copy of `scratch`, so that the next one uses the same memory again.
     LoopEmitter loops{.target = target,
@@ -130,11 +186,17 @@ private:
                       .size = size,
                       .lanes = target.lanes(nest.widestBits),
                       .task = task,
-                      .wantedTasks = groupParts ? 1 : taskCountFor(nest.cycles)};
-    emitLoops(loops);
+                      .wantedTasks = parts ? 1 : taskCountFor(nest.cycles)};
+    // The emitters rely on having something to compute, and so may their formulas.
+    Claim hasWork = sizeOf(nest.result()) > 0;
+    code.when(hasWork, [&] {
+      code.assumeNotEmpty(nest.result());
+      emitLoops(loops);
+    });
     elements.bind(nest.result(), results.front());
-    launch.tasks = parts * loops.tasks;
-    launch.scratchBytes = std::max(launch.scratchBytes, loops.scratch.usedBytes);
+    launch.tasks = select(hasWork, loops.tasks, 0);
+    Size scratchBytes = select(hasWork, loops.scratch.usedBytes, scratch.usedBytes);
+    launch.scratchBytes = max(launch.scratchBytes, scratchBytes);
   }
 
   func::FuncOp source;
@@ -144,7 +206,8 @@ private:
   ElementEmitter elements;
   Scratch scratch;
   /// Empty for a kernel of one nest.
-  std::optional<int64_t> groupParts;
+  std::optional<Parts> parts;
+  std::vector<LoopNest> nests;
   /// The pointer of each.
   DenseMap<Value, Expr> outputs;
   Launch launch;
@@ -188,8 +251,8 @@ LogicalResult emitKernels(ModuleOp module, const Target &target) {
   }
   module.walk([&](program::KernelOp call) {
     Launch launch = launches.lookup(call.getSymbolAttr());
-    call.setTasks(launch.tasks);
-    call.setScratchBytes(launch.scratchBytes);
+    call.setTasksAttr(toAttribute(call.getContext(), launch.tasks));
+    call.setScratchBytesAttr(toAttribute(call.getContext(), launch.scratchBytes));
   });
   return success();
 }

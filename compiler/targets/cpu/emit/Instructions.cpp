@@ -106,10 +106,10 @@ TargetOps targetOpsOf(const Target &target) {
   return ops;
 }
 
-Expr multiplyAdd(Type element, Expr lhs, Expr rhs, Expr sum, int64_t terms) {
+Expr multiplyAdd(Type element, Expr lhs, Expr rhs, Expr sum, Size terms) {
   // So few products hide behind the store of their sum, and unfused they round as the library's do.
   constexpr int64_t fewTerms = 4;
-  if (sum.isFloat() && terms > fewTerms)
+  if (sum.isFloat() && possibly(terms > fewTerms))
     return lhs.apply<vector::FMAOp>(rhs, sum);
   Expr product = scalarBody(EltwiseOpType::Multiply, element, {lhs, rhs});
   return scalarBody(EltwiseOpType::Add, element, {product, sum});

@@ -10,7 +10,7 @@ namespace tenon::cpu {
 TargetOps targetOpsOf(const Target &target);
 
 /// `lhs * rhs + sum`, as one step of a sum of `terms`. It is fused where that is faster.
-Expr multiplyAdd(mlir::Type element, Expr lhs, Expr rhs, Expr sum, int64_t terms);
+Expr multiplyAdd(mlir::Type element, Expr lhs, Expr rhs, Expr sum, Size terms);
 
 /// Adds to each 32-bit lane of `sum` the products of four unsigned and four signed bytes, or of two
 /// pairs of i16 or bf16. The target must have the instruction. That for bf16 flushes subnormals.

@@ -2,69 +2,99 @@
 
 #include "compiler/targets/cpu/fuse/Cost.h"
 
-#include "mlir/Dialect/Utils/IndexingUtils.h"
-
 using namespace mlir;
-using llvm::divideCeil;
 
 namespace tenon::cpu {
 
-void LoopEmitter::distribute(ArrayRef<int64_t> extents, function_ref<void(ArrayRef<Index>)> body) {
-  int64_t total = llvm::product_of(extents);
-  auto writeBody = [&](Expr number) {
-    SmallVector<Index> counters(extents.size());
-    Index rest(number, total);
-    for (auto [extent, counter] : llvm::reverse(llvm::zip(extents, counters))) {
-      Indexer::Division division = indexer.divide(rest, extent);
-      counter = division.remainder;
-      rest = division.quotient;
-    }
-    body(counters);
-  };
-  if (wantedTasks == 1 && total > 1) {
-    code.loop(code.integer(0), code.integer(total), writeBody);
-  } else {
-    tasks = total;
-    writeBody(task);
+SmallVector<Index> countersOf(Indexer &indexer, Expr iteration, const Axes &extents) {
+  SmallVector<Index> counters(extents.size());
+  Index rest(iteration, extents.product());
+  for (auto [extent, counter] : llvm::reverse(llvm::zip(extents, counters))) {
+    Indexer::Division division = indexer.divide(rest, extent);
+    counter = division.remainder;
+    rest = division.quotient;
   }
+  return counters;
 }
 
-void LoopEmitter::forEach(int64_t extent, function_ref<void(const Index &)> body) {
+void forEachOfTask(Code &code, Expr task, Size perTask, Size total, function_ref<void(Expr)> body) {
+  if (perTask == 1)
+    return body(task);
+  Expr begin = task * perTask;
+  code.loop(begin, (begin + perTask).atMost(total), body);
+}
+
+void LoopEmitter::distribute(const Axes &extents, function_ref<void(ArrayRef<Index>)> body) {
+  Size total = extents.product();
+  auto writeBody = [&](Expr iteration) { body(countersOf(indexer, iteration, extents)); };
+  if (wantedTasks == 1 && total != 1) {
+    code.loop(code.integer(0), code.size(total), writeBody);
+    return;
+  }
+  // A small call of a symbolic nest stays on one thread.
+  tasks = select(wantedTasks > 1, total, 1);
+  forEachOfTask(code, task, select(wantedTasks > 1, 1, total), total, writeBody);
+}
+
+void LoopEmitter::forEach(Size extent, function_ref<void(const Index &)> body) {
   if (extent == 1)
     body(0);
-  else if (extent > 1)
-    code.loop(code.integer(0), code.integer(extent), [&](Expr i) { body(Index(i, extent)); });
+  else if (extent != 0)
+    code.loop(code.integer(0), code.size(extent), [&](Expr i) { body(Index(i, extent)); });
 }
 
-void LoopEmitter::forEachTile(int64_t extent, int64_t step, const Chunk &chunk,
-                              function_ref<void(const Index &, int64_t)> body) {
-  int64_t wholeTiles = extent / step;
-  int64_t tail = extent % step;
+Exprs LoopEmitter::accumulateTail(Size extent, int64_t step, int64_t piece, Exprs values,
+                                  Tail body) {
+  Size rest = extent % step;
+  Size begin = extent - rest;
+  if (rest.isStatic())
+    return rest == 0 ? values : body(begin, rest, values);
+
+  Size pieces = ceilDiv(extent, piece);
+  auto writePiece = [&](Expr number, const Exprs &carried) {
+    if (divides(piece, extent))
+      return body(Index(number, pieces) * piece, piece, carried);
+    Expr start = number * piece;
+    Size count = code.toSize((code.size(extent) - start).atMost(piece), {piece, extent});
+    return body(Index(start, extent - count + 1), count, carried);
+  };
+  return code.loop(code.size(begin / piece), code.size(pieces), values, writePiece);
+}
+
+void LoopEmitter::forEachTile(Size extent, int64_t step, int64_t piece, const Chunk &chunk,
+                              function_ref<void(const Index &, Size)> body) {
+  Size wholeTiles = extent / step;
+  bool hasTail = !divides(step, extent);
   auto writeWhole = [&](const Index &number) { body(number * step, step); };
-  auto writeTail = [&] { body(wholeTiles * step, tail); };
-  if (chunk.tiles >= int64_t(divideCeil(extent, step))) {
+  auto writeTail = [&] {
+    accumulateTail(extent, step, piece, {}, [&](const Index &start, Size count, const Exprs &) {
+      body(start, count);
+      return Exprs();
+    });
+  };
+
+  if (chunk.tiles == Chunk().tiles || surely(chunk.tiles >= ceilDiv(extent, step))) {
     forEach(wholeTiles, writeWhole);
-    if (tail > 0)
-      writeTail();
+    writeTail();
     return;
   }
 
   Expr begin = indexer.scalar(chunk.number * chunk.tiles);
   Expr end = begin + chunk.tiles;
-  if (chunk.tiles == 1 && tail == 0) {
+  if (chunk.tiles == 1 && !hasTail) {
     writeWhole(Index(begin, wholeTiles));
     return;
   }
   code.loop(begin, end.atMost(wholeTiles), [&](Expr i) { writeWhole(Index(i, wholeTiles)); });
-  if (tail > 0)
+  if (hasTail)
     code.when(end.gt(wholeTiles), writeTail);
 }
 
 void LoopEmitter::forEachTileOfVectors(const Axes &axes, const Tiling &tiling,
                                        function_ref<void(ArrayRef<VectorSpan>)> body) {
   size_t rank = axes.size();
-  Axes strides = computeStrides(axes);
-  Axes steps(rank, 1);
+  Axes strides = axes.strides();
+  Dims steps(rank, 1);
   steps.back() = tiling.width;
   if (rank > 1)
     steps[rank - 2] = tiling.rows;
@@ -73,28 +103,36 @@ void LoopEmitter::forEachTileOfVectors(const Axes &axes, const Tiling &tiling,
   // chunks of 1 along the first axis, times 33 chunks of 31 along the second.
   SmallVector<Chunk> chunks(rank);
   Axes chunkCounts;
-  int64_t wanted = tiling.isParallel ? wantedTasks : 1;
-  for (size_t axis = 0; axis < rank && wanted > 1; ++axis) {
-    int64_t tiles = divideCeil(axes[axis], steps[axis]);
-    chunks[axis].tiles = divideCeil(tiles, wanted);
-    chunkCounts.push_back(divideCeil(tiles, chunks[axis].tiles));
+  Size wanted = tiling.isParallel ? wantedTasks : 1;
+  // Static inner loops keep their constant bounds, unless they may have work for several tasks.
+  Size innerCycles = nest.cycles;
+  for (size_t axis = 0; axis < rank && possibly(wanted > 1); ++axis) {
+    if (!wanted.isStatic() && axis > 0 && axes.drop_front(axis).isStatic() &&
+        taskCountFor(innerCycles.typical()) == 1)
+      break;
+    Size tiles = ceilDiv(axes[axis], steps[axis]);
+    chunks[axis].tiles = ceilDiv(tiles, max(wanted, 1));
+    chunkCounts.push_back(ceilDiv(tiles, chunks[axis].tiles));
     wanted /= tiles;
+    innerCycles = innerCycles.typical() / std::max<int64_t>(tiles.typical(), 1);
   }
 
   // Writes the loops from `axis` on. `rows` is the tile's extent along the axis before it.
   std::function<void(size_t, const Index &, int64_t)> writeLoops;
   writeLoops = [&](size_t axis, const Index &outer, int64_t rows) {
-    forEachTile(axes[axis], steps[axis], chunks[axis], [&](const Index &position, int64_t count) {
-      Index corner = outer + position * strides[axis];
-      if (axis + 1 < rank) {
-        writeLoops(axis + 1, corner, count);
-        return;
-      }
-      SmallVector<VectorSpan> spans;
-      for (int64_t row = 0; row < rows; ++row)
-        spans.append(spansOf(corner + row * axes.back(), count));
-      body(spans);
-    });
+    int64_t piece = axis + 1 < rank ? 1 : std::min<int64_t>(lanes, tiling.width);
+    forEachTile(axes[axis], steps[axis], piece, chunks[axis],
+                [&](const Index &position, Size count) {
+                  Index corner = outer + position * strides[axis];
+                  if (axis + 1 < rank) {
+                    writeLoops(axis + 1, corner, count.staticValue());
+                    return;
+                  }
+                  SmallVector<VectorSpan> spans;
+                  for (int64_t row = 0; row < rows; ++row)
+                    spans.append(spansOf(corner + row * axes.back(), count));
+                  body(spans);
+                });
   };
   auto writeTask = [&](ArrayRef<Index> chunkNumbers) {
     for (auto [chunk, number] : llvm::zip(chunks, chunkNumbers))
@@ -107,25 +145,28 @@ void LoopEmitter::forEachTileOfVectors(const Axes &axes, const Tiling &tiling,
     distribute(chunkCounts, writeTask);
 }
 
-Exprs LoopEmitter::accumulate(ArrayRef<int64_t> axes, Exprs values, Step step, size_t unrolled,
+Exprs LoopEmitter::accumulate(const Axes &axes, Exprs values, Step step, size_t unrolled,
                               const Index &outer) {
   if (axes.empty())
     return step(outer, std::move(values));
-  int64_t extent = axes.front();
+  Size extent = axes.front();
   auto iterate = [&](const Index &position, const Exprs &carried) {
     return accumulate(axes.drop_front(), carried, step, unrolled, outer * extent + position);
   };
-  if (axes.size() <= unrolled || extent <= 1) {
-    for (int64_t position = 0; position < extent; ++position)
+  if (axes.size() <= unrolled || extent == 0 || extent == 1) {
+    for (int64_t position = 0; position < extent.staticValue(); ++position)
       values = iterate(position, values);
     return values;
   }
-  return code.loop(
-      code.integer(0), code.integer(extent), values,
-      [&](Expr i, const Exprs &carried) { return iterate(Index(i, extent), carried); });
+  return code.loop(code.integer(0), code.size(extent), values, [&](Expr i, const Exprs &carried) {
+    return iterate(Index(i, extent), carried);
+  });
 }
 
-SmallVector<VectorSpan> LoopEmitter::spansOf(const Index &start, int64_t count) const {
+SmallVector<VectorSpan> LoopEmitter::spansOf(const Index &start, Size size) const {
+  if (!size.isStatic())
+    return {VectorSpan::from(start, {lanes, size})};
+  int64_t count = size.staticValue();
   SmallVector<VectorSpan> spans;
   for (int64_t done = 0; done < count; done += lanes)
     spans.push_back(VectorSpan::from(start + done, std::min<int64_t>(lanes, count - done)));
@@ -146,7 +187,10 @@ int LoopEmitter::interleaving() const {
   return llvm::any_of(nest.ops, isLong) ? vectorsInFlight : 1;
 }
 
-void LoopEmitter::storeRootRange(const Index &start, int64_t count, ArrayRef<Expr> anchorValues) {
+void LoopEmitter::storeRootRange(const Index &start, Size size, ArrayRef<Expr> anchorValues) {
+  if (!size.isStatic())
+    return storeRoot(spansOf(start, size).front(), nest.anchor ? anchorValues.front() : Expr());
+  int64_t count = size.staticValue();
   int64_t done = 0;
   while (done < count) {
     int64_t wholeVectors = (count - done) / lanes;

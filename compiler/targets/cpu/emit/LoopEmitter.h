@@ -10,7 +10,7 @@ namespace tenon::cpu {
 
 /// Adjacent elements that fit one vector.
 struct VectorSpan {
-  static VectorSpan from(const Index &start, int lanes) {
+  static VectorSpan from(const Index &start, Lanes lanes) {
     return {start + Index::lane(lanes), lanes};
   }
   /// The position of the first lane.
@@ -18,14 +18,14 @@ struct VectorSpan {
 
   /// The position of every lane.
   Index at;
-  int lanes;
+  Lanes lanes;
 };
 
 /// The consecutive tiles of an axis that one task has: `tiles` of them, from `number * tiles` on.
 /// By default it has all.
 struct Chunk {
   Index number = 0;
-  int64_t tiles = INT64_MAX;
+  Size tiles = INT64_MAX;
 };
 
 /// How `forEachTileOfVectors` covers its axes.
@@ -46,17 +46,25 @@ struct LoopEmitter {
 
   /// Runs `body` for all combinations of counters below `extents`: each as a task if the nest may
   /// have several, and otherwise in a loop.
-  void distribute(llvm::ArrayRef<int64_t> extents,
+  void distribute(const Axes &extents,
                   llvm::function_ref<void(llvm::ArrayRef<Index> counters)> body);
 
   /// A loop over [0, extent), or just the body if the extent is 1.
-  void forEach(int64_t extent, llvm::function_ref<void(const Index &)> body);
+  void forEach(Size extent, llvm::function_ref<void(const Index &)> body);
 
   /// Cuts an axis into tiles of `step`, and visits those of `chunk`. If the last tile is smaller,
   /// the body is written twice: 37 in steps of 8 is a loop of 4 with a count of 8, and then a count
   /// of 5.
-  void forEachTile(int64_t extent, int64_t step, const Chunk &chunk,
-                   llvm::function_ref<void(const Index &start, int64_t count)> body);
+  /// Of a symbolic axis, what is left after the whole tiles goes in a loop of pieces: see `Tail`.
+  void forEachTile(Size extent, int64_t step, int64_t piece, const Chunk &chunk,
+                   llvm::function_ref<void(const Index &start, Size count)> body);
+
+  /// Takes the start and the count of a piece and the values so far, and gives the next ones.
+  using Tail = llvm::function_ref<Exprs(const Index &, Size, Exprs)>;
+  /// Carries `values` through what is left of an axis after its whole tiles of `step`. A static
+  /// rest is one piece. A symbolic one is a loop over pieces of up to `piece`, which is one vector
+  /// or one row, and whose count is symbolic too unless it is sure to be full.
+  Exprs accumulateTail(Size extent, int64_t step, int64_t piece, Exprs values, Tail body);
 
   /// Covers `axes` with tiles, and gives `body` the vectors of each, row by row.
   void forEachTileOfVectors(const Axes &axes, const Tiling &tiling,
@@ -67,18 +75,18 @@ struct LoopEmitter {
 
   /// Carries `values` through loops over `axes`, the last `unrolled` of which are written out.
   /// `outer` is the flat index of any loops around these.
-  Exprs accumulate(llvm::ArrayRef<int64_t> axes, Exprs values, Step step, size_t unrolled = 0,
+  Exprs accumulate(const Axes &axes, Exprs values, Step step, size_t unrolled = 0,
                    const Index &outer = 0);
 
-  /// Cuts `count` adjacent elements into vectors.
-  llvm::SmallVector<VectorSpan> spansOf(const Index &start, int64_t count) const;
+  /// Cuts `count` adjacent elements into vectors. A symbolic count must fit one.
+  llvm::SmallVector<VectorSpan> spansOf(const Index &start, Size count) const;
 
   //===--- Results ---===//
 
   /// Applies the epilogue to the anchor's value, if the nest has one, and stores the root's.
   void storeRoot(const VectorSpan &span, Expr anchorValue = {});
   /// The same for `count` adjacent elements, given the anchor's values as `spansOf` cuts them.
-  void storeRootRange(const Index &start, int64_t count, llvm::ArrayRef<Expr> anchorValues = {});
+  void storeRootRange(const Index &start, Size count, llvm::ArrayRef<Expr> anchorValues = {});
   /// How many vectors `storeRootRange` takes as one. Their instructions then alternate, which hides
   /// the latency of a long formula.
   int interleaving() const;
@@ -92,16 +100,23 @@ struct LoopEmitter {
   llvm::SmallVector<Buffer> results;
   Scratch scratch;
   Index first;
-  int64_t size;
+  Size size;
   /// Of a whole vector.
   int lanes;
 
   /// The number of the running task, if the nest has its kernel to itself.
   Expr task;
   /// How many tasks the nest's work is worth, and how many `distribute` has made of it.
-  int64_t wantedTasks = 1;
-  int64_t tasks = 1;
+  Size wantedTasks = 1;
+  Size tasks = 1;
 };
+
+/// The counters of loops over `extents`, given the number of the iteration among all of them.
+llvm::SmallVector<Index> countersOf(Indexer &indexer, Expr iteration, const Axes &extents);
+
+/// Runs `body` for the iterations below `total` that `task` has, where each task has `perTask`.
+void forEachOfTask(Code &code, Expr task, Size perTask, Size total,
+                   llvm::function_ref<void(Expr iteration)> body);
 
 // The emitter of each kind of nest.
 void emitMap(LoopEmitter &loops);

@@ -14,14 +14,14 @@ void emitMap(LoopEmitter &loops) {
   // An input of several times the core's cache cannot still be there.
   int64_t streamingBytes = 4 * loops.target.cacheBytes;
   auto streams = llvm::filter_to_vector(loops.nest.inputs, [&](Value input) {
-    return sizeOf(input) == loops.size && bytesOf(input) > streamingBytes;
+    return sizeOf(input) == loops.size && possibly(bytesOf(input) > streamingBytes);
   });
 
   Tiling tiling{.width = loops.lanes * loops.interleaving(), .start = loops.first};
   loops.forEachTileOfVectors(axes, tiling, [&](ArrayRef<VectorSpan> spans) {
     for (Value input : streams)
       loops.elements.prefetch(input, spans.front().at, streamingLead);
-    int64_t count = (spans.size() - 1) * loops.lanes + spans.back().lanes;
+    Size count = (spans.size() - 1) * loops.lanes + spans.back().lanes.count;
     loops.storeRootRange(spans.front().start(), count);
   });
 }

@@ -28,7 +28,7 @@ Value addressOf(Indexer &indexer, Expr pointer, Type unit, const Index &index) {
 }
 
 /// Gives elements of the `storageType`. `index` counts from the buffer's pointer.
-Expr loadStored(const Buffer &buffer, Indexer &indexer, const Index &index, int lanes) {
+Expr loadStored(const Buffer &buffer, Indexer &indexer, const Index &index, Lanes lanes) {
   Code &code = *buffer.pointer.code;
   Type stored = storageType(buffer.element);
   VectorType type = code.vectorOf(stored, lanes);
@@ -44,7 +44,7 @@ Expr loadStored(const Buffer &buffer, Indexer &indexer, const Index &index, int 
     Index position = mayStray ? indexer.clamp(index, *buffer.size) : index;
     return code.splat(loadUnmasked(stored, position), lanes);
   }
-  if (isAdjacent && !mayStray && llvm::isPowerOf2_32(lanes))
+  if (isAdjacent && !mayStray && lanes.areAll())
     return loadUnmasked(type, index);
 
   Expr mask = code.activeLanes(lanes);
@@ -68,17 +68,17 @@ Expr advance(Expr pointer, Type unit, Expr index) {
                                     ValueRange(index.value))};
 }
 
-Expr Buffer::load(Indexer &indexer, const Index &at, int lanes) const {
+Expr Buffer::load(Indexer &indexer, const Index &at, Lanes lanes) const {
   Expr stored = loadStored(*this, indexer, at - first, lanes);
   return element.isInteger(1) ? stored.ne(0) : stored.as<arith::TruncIOp>(registerType(element));
 }
 
-void Buffer::store(Indexer &indexer, const Index &at, int lanes, Expr value) const {
+void Buffer::store(Indexer &indexer, const Index &at, Lanes lanes, Expr value) const {
   Code &code = *pointer.code;
   Type type = storageType(element);
   Value address = addressOf(indexer, pointer, type, at - first);
   Value stored = value.as<arith::ExtUIOp>(type);
-  if (llvm::isPowerOf2_32(lanes))
+  if (lanes.areAll())
     LLVM::StoreOp::create(code, stored, address, alignment);
   else
     LLVM::MaskedStoreOp::create(code, stored, address, code.activeLanes(lanes).value, alignment);
@@ -92,10 +92,10 @@ void Buffer::prefetch(Indexer &indexer, const Index &at, const Index &bytes) con
   LLVM::Prefetch::create(code, address, forReading, intoLevel2, asData);
 }
 
-Buffer Scratch::take(Type element, int64_t count) {
+Buffer Scratch::take(Type element, Size count) {
   Code &code = *pointer.code;
-  Expr start = advance(pointer, code.getI8Type(), code.integer(usedBytes));
-  usedBytes += llvm::alignTo(count * info(element).bytes(), cacheLineBytes);
+  Expr start = advance(pointer, code.getI8Type(), code.size(usedBytes));
+  usedBytes += roundUp(count * info(element).bytes(), cacheLineBytes);
   return {.pointer = start, .element = element};
 }
 

@@ -14,15 +14,15 @@ inline constexpr int64_t streamingLead = 4096;
 /// Elements in memory: all of a tensor, or a range of it.
 struct Buffer {
   /// Lanes that lie outside a buffer of known `size` are not read, and hold any value.
-  Expr load(Indexer &indexer, const Index &at, int lanes) const;
+  Expr load(Indexer &indexer, const Index &at, Lanes lanes) const;
   /// The lanes must be adjacent.
-  void store(Indexer &indexer, const Index &at, int lanes, Expr value) const;
+  void store(Indexer &indexer, const Index &at, Lanes lanes, Expr value) const;
   /// Asks for the cache line that lies `bytes` after an element; that need not exist.
   void prefetch(Indexer &indexer, const Index &at, const Index &bytes) const;
 
   Expr pointer;
   mlir::Type element;
-  std::optional<int64_t> size = {};
+  std::optional<Size> size = {};
   /// The index of the element at `pointer`.
   Index first = 0;
   /// The kernel does not write it, so its loads may move out of any loop.
@@ -31,10 +31,10 @@ struct Buffer {
 
 /// A thread's private memory, handed out from the front.
 struct Scratch {
-  Buffer take(mlir::Type element, int64_t count);
+  Buffer take(mlir::Type element, Size count);
 
   Expr pointer;
-  int64_t usedBytes = 0;
+  Size usedBytes = 0;
 };
 
 /// The address `index` steps of type `unit` after `pointer`.

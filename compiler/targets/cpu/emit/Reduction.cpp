@@ -50,12 +50,12 @@ private:
   /// Only a `ttir.reduce` has any.
   OperandRange inits() const { return op->getOperands().drop_front(op->getNumResults()); }
 
-  Index inputIndex(Indexer &indexer, const Index &result, const Index &step, int lanes) const {
+  Index inputIndex(Indexer &indexer, const Index &result, const Index &step, Lanes lanes) const {
     return views.kept.apply(indexer, result, lanes) + views.reduced.apply(indexer, step, lanes);
   }
 
   /// For a dry run: the reads of one step. Gives the last of them.
-  Expr readInputs(ElementEmitter &draft, ArrayRef<Index> at, int lanes) const {
+  Expr readInputs(ElementEmitter &draft, ArrayRef<Index> at, Lanes lanes) const {
     Index source = inputIndex(draft.indexer, loops.first + at[Kept], at[Reduced], lanes);
     Expr value;
     for (Value input : inputs())
@@ -67,7 +67,7 @@ private:
   double costWithLanesAlong(Loops which) {
     // A gather loads each lane by itself. Combining 16 lanes takes four shuffles and four steps.
     constexpr double gatherCost = 8, combineLanesCost = 8;
-    int64_t extent = axes[which].back();
+    int64_t extent = std::max<int64_t>(axes[which].back().typical(), 1);
     int lanes = std::min<int64_t>(loops.lanes, extent);
     int gathers =
         countGathers(elements, axes, which, lanes, [&](ElementEmitter &draft, ArrayRef<Index> at) {
@@ -75,12 +75,14 @@ private:
         });
     double stepCost = 1 + gathers * gatherCost;
     double cost = stepCost * llvm::divideCeil(extent, lanes) / extent;
-    return which == Reduced ? cost + combineLanesCost / views.reduced.size() : cost;
+    return which == Reduced
+               ? cost + combineLanesCost / std::max<int64_t>(views.reduced.size().typical(), 1)
+               : cost;
   }
 
   //===--- One step ---===//
 
-  Expr identity(int lanes) {
+  Expr identity(Lanes lanes) {
     // Starting from the narrow type's own identity keeps the result within that type.
     APInt bits = ttir::identityBits(simple.getCombiner(), element);
     Expr value = code.constant(code.vectorOf(registerType(element), lanes), bits);
@@ -101,7 +103,7 @@ private:
   }
 
   /// Combines the input's elements at `at` into `total`.
-  Expr addElements(Expr total, const Index &at, int lanes) {
+  Expr addElements(Expr total, const Index &at, Lanes lanes) {
     ElementwiseOp product = summedProduct();
     if (!product) {
       Expr value = elements.get(op->getOperand(0), at, lanes);
@@ -116,7 +118,7 @@ private:
   }
 
   /// The same for any reduction, which has one total for each input.
-  Exprs addElementsOfAll(ArrayRef<Expr> totals, const Index &at, int lanes) {
+  Exprs addElementsOfAll(ArrayRef<Expr> totals, const Index &at, Lanes lanes) {
     if (simple)
       return {addElements(totals.front(), at, lanes)};
     Exprs arguments(totals);
@@ -126,13 +128,15 @@ private:
   }
 
   /// Leaves all but the first `lanes` of `total` as they are.
-  Expr addToFirstLanes(Expr total, const Index &at, int lanes) {
+  Expr addToFirstLanes(Expr total, const Index &at, Lanes lanes) {
+    if (!lanes.count.isStatic())
+      return code.activeLanes(lanes).select(addElements(total, at, lanes), total);
     int64_t all = total.lanes();
-    int64_t some = llvm::PowerOf2Ceil(lanes);
+    int64_t some = llvm::PowerOf2Ceil(lanes.most);
     Expr front = addElements(code.sliceLanes(total, 0, some), at, lanes);
     Expr widened = code.shuffle(front, front, all, [&](int64_t lane) { return lane % some; });
     return code.shuffle(widened, total, all,
-                        [&](int64_t lane) { return lane < lanes ? lane : all + lane; });
+                        [&](int64_t lane) { return lane < lanes.most ? lane : all + lane; });
   }
 
   //===--- Vertical: each lane folds one result, in order ---===//
@@ -149,7 +153,10 @@ private:
       instructions += instructionsOf(member);
     }
     size_t count = 0;
-    for (int64_t extent : llvm::reverse(axes[Reduced])) {
+    for (Size axis : llvm::reverse(axes[Reduced])) {
+      if (!axis.isStatic())
+        break;
+      int64_t extent = axis.staticValue();
       instructions *= extent;
       if (instructions <= maxInstructions && extent <= maxExtent)
         ++count;
@@ -214,13 +221,14 @@ private:
   /// Vectors whose lanes together have seen every element of `result`. A row is the last reduced
   /// axis, and the vectors take a strip of it at a time.
   Exprs partialTotals(const Index &result) {
-    int64_t rowLength = axes[Reduced].back();
-    int lanes = std::min<int64_t>(loops.lanes, llvm::PowerOf2Ceil(rowLength));
-    int64_t vectors = std::min<int64_t>(chains, llvm::divideCeil(rowLength, lanes));
+    Size rowLength = axes[Reduced].back();
+    int64_t longest = rowLength.isStatic() ? rowLength.staticValue() : chains * loops.lanes;
+    int lanes = std::min<int64_t>(loops.lanes, llvm::PowerOf2Ceil(longest));
+    int64_t vectors = std::min<int64_t>(chains, llvm::divideCeil(longest, lanes));
     int64_t stripLength = vectors * lanes;
-    int64_t wholeStrips = rowLength / stripLength;
+    Size wholeStrips = rowLength / stripLength;
 
-    auto addStrip = [&](const Index &start, int64_t count, Exprs totals) {
+    auto addStrip = [&](const Index &start, Size count, Exprs totals) {
       for (auto [span, total] : llvm::zip(loops.spansOf(start, count), totals)) {
         Index at = inputIndex(loops.indexer, result, span.at, span.lanes);
         bool isWhole = span.lanes == lanes;
@@ -233,9 +241,12 @@ private:
       Exprs totals = loops.accumulate(wholeStrips, before, [&](const Index &strip, Exprs sofar) {
         return addStrip(rowStart + strip * stripLength, stripLength, std::move(sofar));
       });
-      return addStrip(rowStart + wholeStrips * stripLength, rowLength % stripLength, totals);
+      return loops.accumulateTail(rowLength, stripLength, lanes, totals,
+                                  [&](const Index &start, Size count, Exprs sofar) {
+                                    return addStrip(rowStart + start, count, std::move(sofar));
+                                  });
     };
-    ArrayRef<int64_t> rows = ArrayRef(axes[Reduced]).drop_back();
+    Axes rows = axes[Reduced].drop_back();
     return loops.accumulate(rows, Exprs(vectors, identity(lanes)), addRow);
   }
 

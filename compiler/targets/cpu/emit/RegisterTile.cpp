@@ -14,16 +14,16 @@ constexpr int64_t maxVectors = 4;
 constexpr int64_t manyRows = 840;
 
 /// Of a tile or of a whole matrix.
-struct Size {
+struct Grid {
   int64_t rows, vectors;
 };
 
 /// The accumulators, one step of the right side, and two elements of the left: one in use while the
 /// next is loaded.
-int64_t registersFor(Size tile) { return tile.rows * tile.vectors + tile.vectors + 2; }
+int64_t registersFor(Grid tile) { return tile.rows * tile.vectors + tile.vectors + 2; }
 
 /// The cycles of one step along K.
-double stepCycles(Size tile) {
+double stepCycles(Grid tile) {
   if (tile.rows == 0 || tile.vectors == 0)
     return 0;
   // A step waits for the one before it, so fewer than 8 accumulators leave the units idle.
@@ -36,7 +36,7 @@ double stepCycles(Size tile) {
 }
 
 /// The same for all tiles of a matrix.
-double stepCycles(Size matrix, Size tile) {
+double stepCycles(Grid matrix, Grid tile) {
   auto panelCycles = [&](int64_t vectors) {
     int64_t wholeTiles = matrix.rows / tile.rows;
     return wholeTiles * stepCycles({tile.rows, vectors}) +
@@ -47,12 +47,12 @@ double stepCycles(Size matrix, Size tile) {
 }
 
 /// Among those that are one of `widths` wide, in vectors. A tie goes to the smaller.
-Size quickestTile(Size matrix, llvm::ArrayRef<int64_t> widths, int registers) {
+Grid quickestTile(Grid matrix, llvm::ArrayRef<int64_t> widths, int registers) {
   constexpr double roundingError = 1e-9;
-  Size best{1, widths.front()};
+  Grid best{1, widths.front()};
   for (int64_t vectors : widths)
     for (int64_t rows = 1; rows <= std::min(maxRows, matrix.rows); ++rows) {
-      Size tile{rows, vectors};
+      Grid tile{rows, vectors};
       bool fits = vectors <= matrix.vectors && registersFor(tile) <= registers;
       if (fits && stepCycles(matrix, tile) < (1 - roundingError) * stepCycles(matrix, best))
         best = tile;
@@ -65,7 +65,9 @@ int lanesOf(ttir::DotGeneralOp op, const Target &target) {
 }
 
 int64_t vectorsPerRow(ttir::DotGeneralOp op, const Target &target) {
-  return llvm::divideCeil(shapeOf(op)[2], lanesOf(op, target));
+  Size columns = shapeOf(op)[2];
+  return columns.isStatic() ? llvm::divideCeil(columns.staticValue(), lanesOf(op, target))
+                            : manyRows;
 }
 
 /// The width in vectors of the quickest tile, had the matmul this many rows.
@@ -84,13 +86,27 @@ RegisterTile chooseRegisterTile(ttir::DotGeneralOp op, const Target &target, int
   bool isPacked = op->hasAttr(packedAttr);
   int lanes = lanesOf(op, target);
   // In vectors. Packing has already fixed it for weights.
+  Size allRows = shapeOf(op)[1];
   int64_t panel =
-      isPacked ? panelWidthOf(op, target) / lanes : quickestWidth(op, target, shapeOf(op)[1]);
+      isPacked ? panelWidthOf(op, target) / lanes
+               : quickestWidth(op, target, allRows.isStatic() ? allRows.staticValue() : rows);
   llvm::SmallVector<int64_t> widths = {panel};
   if (isPacked)
     widths.push_back(2 * panel);
-  Size tile = quickestTile({rows, vectorsPerRow(op, target)}, widths, target.vectorRegisters);
+  Grid tile = quickestTile({rows, vectorsPerRow(op, target)}, widths, target.vectorRegisters);
   return {tile.rows, tile.vectors * lanes, panel * lanes, lanes};
+}
+
+llvm::SmallVector<RegisterTile> chooseRegisterTiles(ttir::DotGeneralOp op, const Target &target) {
+  // Tiles of two rows cover any few with at most one row to spare.
+  constexpr int64_t fewRows = 2;
+  llvm::SmallVector<RegisterTile> tiles;
+  for (int64_t rows : {manyRows, fewRows, int64_t{1}}) {
+    RegisterTile tile = chooseRegisterTile(op, target, rows);
+    if (tiles.empty() || tile.rows < tiles.back().rows)
+      tiles.push_back(tile);
+  }
+  return tiles;
 }
 
 } // namespace tenon::cpu

@@ -43,4 +43,8 @@ int64_t panelWidthOf(ttir::DotGeneralOp op, const Target &target);
 /// The quickest tile for `rows` rows, which may be only a part of the matmul's.
 RegisterTile chooseRegisterTile(ttir::DotGeneralOp op, const Target &target, int64_t rows);
 
+/// For a symbolic number of rows: the tiles for many, for a few and for one, tallest first. Each
+/// call takes the tallest that its rows fill.
+llvm::SmallVector<RegisterTile> chooseRegisterTiles(ttir::DotGeneralOp op, const Target &target);
+
 } // namespace tenon::cpu

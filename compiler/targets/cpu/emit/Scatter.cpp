@@ -18,8 +18,12 @@ public:
         sliceView(sliceShape, strides) {}
 
   void emit() {
-    int64_t slices = sizeOf(op.getUpdates().front()) / sliceView.size();
-    loops.forEach(slices, [&](const Index &slice) { emitSlice(slice); });
+    Value updates = op.getUpdates().front();
+    code.when(sizeOf(updates) > 0, [&] {
+      code.assumeNotEmpty(updates);
+      Size slices = shapeOf(updates).drop_back(shape.size()).product();
+      loops.forEach(slices, [&](const Index &slice) { emitSlice(slice); });
+    });
   }
 
 private:
@@ -30,7 +34,7 @@ private:
   };
 
   /// Moves `destination` by `position` along `dim`, where it must lie in [0, limit).
-  void move(Destination &destination, int64_t dim, Expr position, int64_t limit) {
+  void move(Destination &destination, int64_t dim, Expr position, Size limit) {
     destination.isInside = destination.isInside & position.below(limit);
     destination.at = destination.at + Index(position, limit) * strides[dim];
   }
@@ -41,7 +45,7 @@ private:
       starts.push_back(code.firstLane(elements.getPosition(tensor, slice, /*lanes=*/1)));
     Destination corner{code.boolean(true)};
     for (auto [start, dim] : llvm::zip(starts, dims)) {
-      int64_t startsThatFit = std::max<int64_t>(0, shape[dim] - sliceShape[dim] + 1);
+      Size startsThatFit = max(0, shape[dim] - sliceShape[dim] + 1);
       move(corner, dim, start, startsThatFit);
     }
     Index firstUpdate = slice * sliceView.size();
@@ -90,7 +94,7 @@ private:
   }
 
   /// Combines the updates at `source` into the results at `destination`.
-  void update(const Index &destination, const Index &source, int lanes) {
+  void update(const Index &destination, const Index &source, Lanes lanes) {
     Exprs arguments;
     for (const Buffer &result : loops.results)
       arguments.push_back(result.load(indexer, destination, lanes));
@@ -107,7 +111,7 @@ private:
   Indexer &indexer;
   ttir::ScatterSlicesOp op;
   /// Those that have starts.
-  Shape dims;
+  Dims dims;
   /// Of the results.
   Shape shape, strides;
   Shape sliceShape;

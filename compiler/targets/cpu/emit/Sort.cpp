@@ -28,13 +28,13 @@ public:
 private:
   void sortLine() {
     Expr zero = code.integer(0);
-    Expr end = code.integer(length);
+    Expr end = code.size(length);
     code.loop(zero, end, [&](Expr position) { writeOrder(position, position); });
 
-    int64_t passes = llvm::Log2_64_Ceil(length);
-    code.loop(zero, code.integer(passes), [&](Expr pass) { mergeAllRuns(pass); });
+    Expr passes = code.integer(64) - code.size(length - 1).apply<math::CountLeadingZerosOp>();
+    code.loop(zero, passes, [&](Expr pass) { mergeAllRuns(pass); });
 
-    int64_t sortedHalf = passes % 2 * length;
+    Expr sortedHalf = (passes & 1) * length;
     code.loop(zero, end, [&](Expr position) {
       Index source = inLine(readOrder(position + sortedHalf));
       for (auto [input, result] : llvm::zip(op.getInputs(), loops.results)) {
@@ -46,11 +46,11 @@ private:
 
   /// Pass `p` merges each pair of sorted runs of 2^p positions.
   void mergeAllRuns(Expr pass) {
-    Expr end = code.integer(length);
+    Expr end = code.size(length);
     Expr runLength = code.integer(1) << pass;
     Expr from = (pass & 1) * length;
     Expr to = end - from;
-    Expr pairs = (code.integer(length - 1) >> (pass + 1)) + 1;
+    Expr pairs = (code.size(length - 1) >> (pass + 1)) + 1;
     code.loop(code.integer(0), pairs, [&](Expr pair) {
       Expr low = pair * runLength * 2;
       Expr middle = (low + runLength).atMost(end);
@@ -102,7 +102,7 @@ private:
   Indexer &indexer;
   ttir::SortOp op;
   /// Of a line.
-  int64_t length, stride;
+  Size length, stride;
   /// Two lists of the line's positions. Each pass reads one and writes the other.
   Buffer order;
   Index lineStart;

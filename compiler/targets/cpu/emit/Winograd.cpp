@@ -50,7 +50,7 @@ struct Image {
     return ((batch * height + y) * width + x) * channels + channel;
   }
 
-  int64_t batches, height, width, channels;
+  Size batches, height, width, channels;
 };
 
 /// One vector of channels of one tile of an image.
@@ -64,8 +64,8 @@ struct TileVector {
 /// Tiles start `tile` pixels apart, and each reaches `overlap` pixels into the next.
 void forEachTileVector(LoopEmitter &loops, const Image &image, int64_t tile, int64_t overlap,
                        function_ref<void(const TileVector &)> body) {
-  int64_t rows = llvm::divideCeil(image.height - overlap, tile);
-  int64_t columns = llvm::divideCeil(image.width - overlap, tile);
+  Size rows = ceilDiv(image.height - overlap, tile);
+  Size columns = ceilDiv(image.width - overlap, tile);
   Axes axes = {image.batches, rows, columns, image.channels};
   loops.forEachTileOfVectors(axes, {.width = loops.lanes}, [&](ArrayRef<VectorSpan> spans) {
     auto [number, channel] = loops.indexer.divide(spans.front().at, image.channels);
@@ -78,7 +78,7 @@ void forEachTileVector(LoopEmitter &loops, const Image &image, int64_t tile, int
 /// Stores the result in row `i` and column `j` of a tile. The last tiles may hang over the edge.
 void storePixel(LoopEmitter &loops, const TileVector &tile, const Index &i, const Index &j,
                 Expr value) {
-  auto ifBelow = [&](const Index &position, int64_t size, function_ref<void()> body) {
+  auto ifBelow = [&](const Index &position, Size size, function_ref<void()> body) {
     if (position.isWithin(size))
       body();
     else
@@ -99,8 +99,8 @@ Exprs convolveRow(LoopEmitter &loops, ttir::WinogradOutputOp op, const TileVecto
   Indexer &indexer = loops.indexer;
   Image image(op.getImage());
   int64_t kernel = op.getKernel();
-  int64_t panelWidth = shapeOf(op.getWeights()).back();
-  int lanes = tile.inPlane.lanes;
+  Size panelWidth = shapeOf(op.getWeights()).back();
+  Lanes lanes = tile.inPlane.lanes;
   auto [panel, inPanel] = indexer.divide(tile.channel, panelWidth, lanes);
   Exprs zeros(op.getTile(), loops.code.zero(loops.code.vectorOf(elementOf(op), lanes)));
 
@@ -147,7 +147,7 @@ void convolveTile(LoopEmitter &loops, ttir::WinogradOutputOp op, const TileVecto
 
 /// Where point `(i, j)` of a tile lies in `planes`, which is [points x points, tiles, channels].
 VectorSpan pointOf(Value planes, int64_t points, const TileVector &tile, int64_t i, int64_t j) {
-  int64_t planeSize = sizeOf(planes) / (points * points);
+  Size planeSize = sizeOf(planes) / (points * points);
   return {tile.inPlane.at + (i * points + j) * planeSize, tile.inPlane.lanes};
 }
 

@@ -16,10 +16,10 @@ constexpr int64_t memoryCycles = 4;
 /// For one step of a merge, which is scalar.
 constexpr int64_t comparisonCycles = 10;
 
-int64_t cyclesOfDot(ttir::DotGeneralOp dot) {
+Size cyclesOfDot(ttir::DotGeneralOp dot) {
   // Each vector of the right side is moved in memory, and is multiplied by every row of the left.
-  int64_t rows = shapeOf(dot)[1];
-  int64_t perVector = rows / multiplyAddsPerCycle + 2 * memoryCycles;
+  Size rows = shapeOf(dot)[1];
+  Size perVector = rows / multiplyAddsPerCycle + 2 * memoryCycles;
   return sizeOf(dot.getRhs()) / lanes * perVector + sizeOf(dot);
 }
 
@@ -31,8 +31,8 @@ int instructionsOf(Operation *op) {
   return fusionKindOf(op) == FusionKind::Pointwise ? 1 : 0;
 }
 
-int64_t cyclesOf(Operation *op) {
-  int64_t size = sizeOf(op->getResult(0));
+Size cyclesOf(Operation *op) {
+  Size size = sizeOf(op->getResult(0));
   if (auto dot = dyn_cast<ttir::DotGeneralOp>(op))
     return cyclesOfDot(dot);
   if (isWinograd(op))
@@ -40,15 +40,15 @@ int64_t cyclesOf(Operation *op) {
   if (isa<ttir::ReductionOp>(op))
     return sizeOf(op->getOperand(0)) / lanes;
   if (isa<ttir::SortOp>(op))
-    return comparisonCycles * size * llvm::Log2_64_Ceil(size);
+    return comparisonCycles * size * llvm::Log2_64_Ceil(std::max<int64_t>(size.typical(), 1));
   if (fusionKindOf(op) == FusionKind::Standalone)
     return sizeOf(op->getOperand(0));
   return size * instructionsOf(op) / lanes;
 }
 
-int64_t cyclesToStore(Value tensor) { return sizeOf(tensor) * memoryCycles / lanes; }
+Size cyclesToStore(Value tensor) { return sizeOf(tensor) * memoryCycles / lanes; }
 
-int64_t taskCountFor(int64_t cycles) {
+Size taskCountFor(Size cycles) {
   // Between one and two microseconds.
   constexpr int64_t taskCycles = 4000;
   // Waking a thread and moving data to its cache cost about as much as two tasks. With fewer than
@@ -57,8 +57,8 @@ int64_t taskCountFor(int64_t cycles) {
   // This leaves each of 64 threads four tasks, with which to even out their loads. More would only
   // shorten the loops inside a task.
   constexpr int64_t mostTasks = 256;
-  int64_t tasks = cycles / taskCycles;
-  return tasks < fewestTasks ? 1 : std::min(tasks, mostTasks);
+  Size tasks = cycles / taskCycles;
+  return max(select(tasks < fewestTasks, 0, min(tasks, mostTasks)), 1);
 }
 
 } // namespace tenon::cpu

@@ -4,6 +4,8 @@
 
 #include "mlir/IR/Operation.h"
 
+#include "compiler/support/sizes/Size.h"
+
 namespace tenon::cpu {
 
 /// The instructions that compute one vector of a pointwise op's result; 0 for any other op. This is
@@ -11,8 +13,8 @@ namespace tenon::cpu {
 int instructionsOf(mlir::Operation *op);
 
 /// The cycles that compute all of an op's result, and those that store it.
-int64_t cyclesOf(mlir::Operation *op);
-int64_t cyclesToStore(mlir::Value tensor);
+Size cyclesOf(mlir::Operation *op);
+Size cyclesToStore(mlir::Value tensor);
 
 /// Into how many tasks to cut work. This ignores the number of threads, so that a program gives the
 /// same bits on any number.
@@ -22,6 +24,6 @@ int64_t cyclesToStore(mlir::Value tensor);
 ///     16,000          4
 ///     400,000         100
 ///     2,000,000       256
-int64_t taskCountFor(int64_t cycles);
+Size taskCountFor(Size cycles);
 
 } // namespace tenon::cpu

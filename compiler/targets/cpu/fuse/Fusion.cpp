@@ -31,6 +31,9 @@ constexpr int64_t amplePartsForMatmuls = 12;
 /// least four tiles then share that copy.
 constexpr int64_t minRowsPerPart = 28;
 
+/// The same where the last part takes what is left. Each height of a tile divides it.
+constexpr int64_t unevenRowsUnit = 24, minUnevenRows = 2 * unevenRowsUnit;
+
 /// A result of this size outgrows the caches of most CPUs, whatever their level.
 constexpr int64_t hugeBytes = 32 << 20;
 /// It is also far larger than its operands if both M and N are more than this many times K.
@@ -41,20 +44,20 @@ constexpr int64_t hugeGrowth = 4;
 
 /// The limit under which each part of an op's result reads only that part of `operand`. For the
 /// sums of the rows of 64 x 1000 it is 64, and for the sums of its columns it is 1.
-int64_t partLimitOf(OpOperand &operand) {
+Size partLimitOf(OpOperand &operand) {
   Operation *op = operand.getOwner();
   bool isFirst = operand.getOperandNumber() == 0;
-  ArrayRef<int64_t> result = shapeOf(op->getResult(0));
+  Shape result = shapeOf(op->getResult(0));
   if (isa<ttir::DotGeneralOp>(op)) {
-    int64_t batches = result[0], rows = result[1];
+    Size batches = result[0], rows = result[1];
     return isFirst ? batches * rows : batches;
   }
   if (isWinograd(op))
     return 1;
   if (isa<ttir::PadOp, ttir::ConcatOp>(op)) {
-    ArrayRef<int64_t> input = shapeOf(operand.get());
-    const int64_t *firstChanged = llvm::mismatch(input, result).first;
-    return llvm::product_of(ArrayRef(input.begin(), firstChanged));
+    Shape input = shapeOf(operand.get());
+    size_t unchanged = llvm::mismatch(input, result).first - input.begin();
+    return input.take_front(unchanged).product();
   }
   if (isa<ttir::GatherSlicesOp>(op))
     return isFirst ? 1 : sizeOf(operand.get());
@@ -70,10 +73,10 @@ int64_t partLimitOf(OpOperand &operand) {
 }
 
 /// The limit that a nest's emitter sets.
-int64_t partLimitOf(const LoopNest &nest) {
+Size partLimitOf(const LoopNest &nest) {
   if (ttir::DotGeneralOp dot = nest.dot()) {
     // Each part of a batch would read all of its weights again.
-    int64_t batches = shapeOf(dot)[0], rows = shapeOf(dot)[1];
+    Size batches = shapeOf(dot)[0], rows = shapeOf(dot)[1];
     return dot->hasAttr(packedAttr) ? batches : batches * rows;
   }
   return isWinograd(nest.anchor) ? 1 : sizeOf(nest.result());
@@ -100,14 +103,13 @@ public:
   bool tryAdd(const LoopNest &nest) {
     if (group.nests.size() >= maxNests || instructions + nest.instructions > maxInstructions)
       return false;
-    int64_t limitOfReads = partLimitOfReads(nest);
-    int64_t limit = std::gcd(std::gcd(partLimit, partLimitOf(nest)), limitOfReads);
-
-    std::optional<int64_t> parts;
+    Size limitOfReads = partLimitOfReads(nest);
+    Size limit = commonFactor(commonFactor(partLimit, partLimitOf(nest)), limitOfReads);
+    std::optional<Parts> parts;
     if (taskCountFor(cycles + nest.cycles) == 1) {
       // So little work is one task, related or not, as all of a small model is.
-      if (bytes <= room())
-        parts = 1;
+      if (surely(bytes <= room()))
+        parts = Parts();
     } else if (limitOfReads != 0) {
       parts = chooseParts(nest, limit);
     }
@@ -134,16 +136,16 @@ private:
   int64_t room() const { return cacheBytes / 2; }
 
   /// The limit that the paths from the group's results to the nest's root set; 0 if there are none.
-  int64_t partLimitOfReads(const LoopNest &nest) const {
-    DenseMap<Value, int64_t> limits;
+  Size partLimitOfReads(const LoopNest &nest) const {
+    DenseMap<Value, Size> limits;
     for (Operation *op : nest.ops)
       for (OpOperand &operand : op->getOpOperands()) {
         Value input = operand.get();
-        int64_t ofInput = results.contains(input) ? sizeOf(input) : limits.lookup(input);
+        Size ofInput = results.contains(input) ? sizeOf(input) : limits.lookup(input);
         if (ofInput == 0)
           continue;
-        int64_t &ofResult = limits[op->getResult(0)];
-        ofResult = std::gcd(ofResult, std::gcd(ofInput, partLimitOf(operand)));
+        Size &ofResult = limits[op->getResult(0)];
+        ofResult = commonFactor(ofResult, commonFactor(ofInput, partLimitOf(operand)));
       }
     return limits.lookup(nest.result());
   }
@@ -154,53 +156,118 @@ private:
     ttir::DotGeneralOp dot = group.nests.front().dot();
     if (!dot || dot->hasAttr(packedAttr))
       return false;
-    int64_t m = shapeOf(dot)[1], n = shapeOf(dot)[2], k = shapeOf(dot.getRhs())[1];
-    return bytesOf(dot) > hugeBytes && std::min(m, n) > hugeGrowth * k;
+    int64_t m = shapeOf(dot)[1].typical(), n = shapeOf(dot)[2].typical();
+    int64_t k = shapeOf(dot.getRhs())[1].typical();
+    return bytesOf(dot).typical() > hugeBytes && std::min(m, n) > hugeGrowth * k;
+  }
+
+  /// Whether parts may each copy all of one batch's right side.
+  bool mayCopyRhs(ttir::DotGeneralOp dot) const {
+    Size rhsBytes = bytesOf(dot.getRhs()) / shapeOf(dot)[0];
+    return rhsBytes.typical() <= cacheBytes / 4 || startsWithHugeResult();
   }
 
   /// A part of a matmul is whole batches, or else enough rows of one to pay for copying all of its
   /// right side.
   bool canCut(ttir::DotGeneralOp dot, int64_t parts) const {
-    int64_t batches = shapeOf(dot)[0];
-    if (batches % parts == 0)
+    Size batches = shapeOf(dot)[0];
+    if (divides(parts, batches))
       return true;
-    if (parts % batches != 0)
-      return false;
-    int64_t rowsPerPart = batches * shapeOf(dot)[1] / parts;
-    bool isRhsSmall = bytesOf(dot.getRhs()) / batches <= cacheBytes / 4;
-    return (rowsPerPart >= minRowsPerPart && isRhsSmall) || startsWithHugeResult();
+    Size rowsPerPart = batches * shapeOf(dot)[1] / parts;
+    return divides(batches, parts) && rowsPerPart.typical() >= minRowsPerPart && mayCopyRhs(dot);
   }
 
-  /// Into how many parts to cut the group with `nest`; empty if no divisor of `limit` will do.
-  std::optional<int64_t> chooseParts(const LoopNest &nest, int64_t limit) const {
+  /// What the group would be with one more nest.
+  struct Candidate {
+    /// Whether this many parts would occupy the threads, and each be worth starting.
+    bool sharesWell(int64_t parts) const {
+      int64_t fewestParts = std::min(minParts, taskCountFor(cycles).staticValue());
+      return parts >= fewestParts && cycles / parts >= minPartCycles;
+    }
+
     SmallVector<ttir::DotGeneralOp> dots;
+    Size limit;
+    /// At typical sizes.
+    int64_t cycles;
+  };
+
+  /// How to cut the group with `nest`; empty if no way will do.
+  std::optional<Parts> chooseParts(const LoopNest &nest, Size limit) const {
+    Candidate candidate{.dots = {}, .limit = limit, .cycles = (cycles + nest.cycles).typical()};
     for (const LoopNest &member : llvm::concat<const LoopNest>(group.nests, ArrayRef(nest)))
       if (member.dot())
-        dots.push_back(member.dot());
-    int64_t totalCycles = cycles + nest.cycles;
-    int64_t fewestParts = std::min(minParts, taskCountFor(totalCycles));
-    int64_t partBytes = startsWithHugeResult() ? 2 * cacheBytes : room();
+        candidate.dots.push_back(member.dot());
 
-    // The most parts that will do, but for matmuls no more than are ample.
-    std::optional<int64_t> chosen;
-    for (int64_t parts : divisorsOf(limit)) {
-      bool sharesWell = parts >= fewestParts && totalCycles / parts >= minPartCycles;
-      bool fits = bytes / parts <= partBytes;
-      bool suitsDots = llvm::all_of(dots, [&](auto dot) { return canCut(dot, parts); });
-      if (!sharesWell || !fits || !suitsDots)
+    if (limit.isStatic())
+      if (std::optional<Parts> equal = cutByDivisor(candidate))
+        return equal;
+    auto staysWhole = [&](auto dot) { return divides(limit, shapeOf(dot)[0]); };
+    if (!llvm::all_of(candidate.dots, staysWhole))
+      return cutRowsOfMatmuls(candidate);
+    return limit.isStatic() ? std::nullopt : cutSymbolicLimit(candidate);
+  }
+
+  int64_t partBytes() const { return startsWithHugeResult() ? 2 * cacheBytes : room(); }
+
+  /// The most equal parts that will do, but for matmuls no more than are ample.
+  std::optional<Parts> cutByDivisor(const Candidate &candidate) const {
+    std::optional<Parts> chosen;
+    for (int64_t parts : divisorsOf(candidate.limit.staticValue())) {
+      bool fits = bytes.typical() / parts <= partBytes();
+      bool suitsDots = llvm::all_of(candidate.dots, [&](auto dot) { return canCut(dot, parts); });
+      if (!candidate.sharesWell(parts) || !fits || !suitsDots)
         continue;
-      chosen = parts;
-      if (!dots.empty() && parts >= amplePartsForMatmuls)
+      chosen = Parts{.sections = parts};
+      if (!candidate.dots.empty() && parts >= amplePartsForMatmuls)
         break;
     }
     return chosen;
   }
 
+  /// A symbolic limit has no divisors to choose from. A part has as few rows as are worth starting.
+  std::optional<Parts> cutSymbolicLimit(const Candidate &candidate) const {
+    int64_t rows = std::max<int64_t>(candidate.limit.typical(), 1);
+    int64_t rowCycles = std::max<int64_t>(candidate.cycles / rows, 1);
+    int64_t rowsPerPart = llvm::divideCeil(minPartCycles, rowCycles);
+    int64_t parts = std::max<int64_t>(rows / rowsPerPart, 1);
+    // Work that is typically too little to share may still be much in another call.
+    bool isTiny = taskCountFor(candidate.cycles) == 1;
+    if (!(isTiny || candidate.sharesWell(parts)) || bytes.typical() / parts > room())
+      return std::nullopt;
+    if (rowsPerPart == 1)
+      return Parts{.sections = candidate.limit};
+    return Parts{.rows = candidate.limit, .rowsPerPart = rowsPerPart};
+  }
+
+  /// As many rows of one batch as fit the cache, whatever their number is divisible by. This tiles
+  /// attention over any length.
+  std::optional<Parts> cutRowsOfMatmuls(const Candidate &candidate) const {
+    ttir::DotGeneralOp first = candidate.dots.front();
+    Size batches = shapeOf(first)[0];
+    std::optional<Size> rows = exactQuotient(candidate.limit, batches);
+    auto suits = [&](ttir::DotGeneralOp dot) {
+      return shapeOf(dot)[0] == batches && mayCopyRhs(dot);
+    };
+    if (!rows || !llvm::all_of(candidate.dots, suits))
+      return std::nullopt;
+
+    Size rowsThatFit = partBytes() / max(bytes / candidate.limit, 1);
+    Size rowsPerPart = max(rowsThatFit / unevenRowsUnit * unevenRowsUnit, minUnevenRows);
+    Parts parts{.sections = batches, .rows = *rows, .rowsPerPart = rowsPerPart};
+    if (surely(*rows <= rowsPerPart))
+      return std::nullopt;
+    bool sharesWell = candidate.sharesWell(std::max<int64_t>(parts.count().typical(), 1));
+    // Scores grow with the square of a symbolic length, so they are never all held.
+    bool mayBeHuge = !rows->isStatic() && !shapeOf(first)[2].isStatic();
+    return sharesWell || mayBeHuge ? std::optional(parts) : std::nullopt;
+  }
+
   int64_t cacheBytes;
-  int64_t partLimit;
+  Size partLimit;
   DenseSet<Value> results;
   // Sums over the nests.
-  int64_t cycles = 0, instructions = 0, bytes = 0;
+  Size cycles = 0, bytes = 0;
+  int64_t instructions = 0;
 };
 
 } // namespace

@@ -19,7 +19,7 @@ bool isPlain(Operation *op) {
     return false;
   auto isComplex = [](Value tensor) { return isa<ComplexType>(getElementTypeOrSelf(tensor)); };
   Value result = op->getResult(0);
-  return llvm::none_of(op->getOperands(), isComplex) && !isComplex(result) && sizeOf(result) > 0;
+  return llvm::none_of(op->getOperands(), isComplex) && !isComplex(result) && sizeOf(result) != 0;
 }
 
 } // namespace
@@ -42,7 +42,7 @@ FusionKind fusionKindOf(Operation *op) {
     return codegen::hasScalarBody(elementwise) ? Pointwise : Opaque;
   if (isa<ttir::PadOp, ttir::GatherSlicesOp>(op))
     return Pointwise;
-  if (isa<ttir::ArangeOp>(op))
+  if (isa<ttir::ArangeOp, ttir::SizeOp>(op))
     return View;
   bool isStrided = op->getNumOperands() == 1 && codegen::viewOf(op->getOpOperand(0));
   return isStrided ? View : Opaque;

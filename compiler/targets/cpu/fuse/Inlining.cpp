@@ -35,7 +35,7 @@ struct Site {
 };
 
 /// Whether position `i` of the result reads position `i` of an operand of this size.
-bool isIdentity(const codegen::View &view, int64_t size) {
+bool isIdentity(const codegen::View &view, Size size) {
   if (view.size() != size || view.offset != 0)
     return false;
   return size == 1 || (view.dims.size() == 1 && view.dims[0].stride == 1);
@@ -56,18 +56,18 @@ bool mayReadRepeatedly(OpOperand &operand) {
 Site siteOfOperand(OpOperand &operand, const Site &ofUser) {
   Site site = ofUser;
   ++site.depth;
-  int64_t size = sizeOf(operand.get());
+  Size size = sizeOf(operand.get());
   std::optional<codegen::View> view = codegen::viewOf(operand);
   if (view && isIdentity(*view, size))
     return site;
 
   site.reindexedBy = &operand;
   if (view) {
-    site.isReused |= view->size() > size;
+    site.isReused |= view->size().typical() > size.typical();
   } else if (auto dot = dyn_cast<ttir::DotGeneralOp>(operand.getOwner())) {
     // With one row on the left, each element of the right side is read once.
     bool isLhs = operand.getOperandNumber() == 0;
-    site.isInMatmulLoop = isLhs || shapeOf(dot)[1] > 1;
+    site.isInMatmulLoop = isLhs || shapeOf(dot)[1] != 1;
   } else {
     site.isReused |= mayReadRepeatedly(operand);
   }

@@ -23,7 +23,7 @@ struct LoopNest {
   /// Of any element that it handles. This sets the number of lanes.
   int widestBits = 0;
   /// The sums of the estimates in Cost.h.
-  int64_t cycles = 0;
+  Size cycles = 0;
   int instructions = 0;
 
 private:

@@ -1,6 +1,8 @@
 // Outlining, the opposite of inlining a call: each group of Fusion.h becomes a function of TTIR,
 // and a `program.kernel` takes its place.
 #include "compiler/program/ir/Ops.h"
+#include "compiler/support/Limits.h"
+#include "compiler/support/sizes/Symbols.h"
 #include "compiler/targets/cpu/Attributes.h"
 #include "compiler/targets/cpu/Transforms.h"
 #include "compiler/targets/cpu/fuse/Fusion.h"
@@ -67,7 +69,7 @@ Values outputsOf(const FusionGroup &group, const DenseSet<Value> &escaping) {
 /// What `tenon profile` and `tenon inspect` say of a kernel.
 void describe(const FusionGroup &group, program::KernelOp kernel) {
   SetVector<StringRef> names;
-  int64_t operations = 0;
+  Size operations = 0;
   for (const LoopNest &nest : group.nests)
     for (Operation *op : nest.ops) {
       if (fusionKindOf(op) != FusionKind::View || op == nest.root)
@@ -80,7 +82,7 @@ void describe(const FusionGroup &group, program::KernelOp kernel) {
         operations += sizeOf(op->getOperand(0));
     }
   kernel.setOps(llvm::join(names, " "));
-  kernel.setOperations(operations);
+  kernel.setOperationsAttr(toAttribute(kernel.getContext(), operations));
 }
 
 /// A function without a name, which holds copies of the group's ops.
@@ -89,8 +91,11 @@ OwningOpRef<func::FuncOp> buildFunction(const FusionGroup &group, ValueRange inp
   OpBuilder builder(location.getContext());
   FunctionType type = builder.getFunctionType(inputs.getTypes(), outputs.getTypes());
   auto function = func::FuncOp::create(location, "", type);
+  const auto &[sections, rows, rowsPerPart] = group.parts;
   if (group.nests.size() > 1)
-    function->setAttr(partsAttr, builder.getI64IntegerAttr(group.parts));
+    function->setAttr(partsAttr, toAttribute(builder.getContext(), sections));
+  if (!group.parts.areEqual())
+    function->setAttr(rowsAttr, SizeListAttr::get(builder.getContext(), {rows, rowsPerPart}));
   Block *body = function.addEntryBlock();
   builder.setInsertionPointToStart(body);
 
@@ -112,16 +117,50 @@ OwningOpRef<func::FuncOp> buildFunction(const FusionGroup &group, ValueRange inp
   return function;
 }
 
+/// Moves the scalars that depend on sizes alone, such as the divisor of a mean, to the front. There
+/// they share one kernel, and split no group.
+void hoistSizeArithmetic(Block &block) {
+  SetVector<Operation *> early;
+  auto isEarly = [&](Value operand) { return early.contains(operand.getDefiningOp()); };
+  auto isConstant = [](Value operand) { return operand.getDefiningOp<ttir::ConstantOp>(); };
+  for (Operation &op : block) {
+    if (!isa<ttir::SizeOp, ElementwiseOp>(op) || rankOf(op.getResult(0)) != 0)
+      continue;
+    auto others = llvm::filter_to_vector(op.getOperands(), std::not_fn(isEarly));
+    bool readsSize = isa<ttir::SizeOp>(op) || others.size() < op.getNumOperands();
+    if (!readsSize || !llvm::all_of(others, isConstant))
+      continue;
+    for (Value constant : others)
+      if (constant.getParentBlock() == &block)
+        early.insert(constant.getDefiningOp());
+    early.insert(&op);
+  }
+  for (Operation *op : llvm::reverse(early))
+    op->moveBefore(&block, block.begin());
+}
+
+/// A kernel indexes tensors that are never stored, and whose sizes the memory plan thus never sees.
+void limitSizes(const FusionGroup &group) {
+  for (const LoopNest &nest : group.nests)
+    for (Operation *op : nest.ops) {
+      Size size = sizeOf(op->getResult(0));
+      if (!size.isStatic())
+        Symbols::of(op->getContext()).checkOnly(size <= int64_t{1} << maxElementsLog2);
+    }
+}
+
 class Outliner {
 public:
   Outliner(ModuleOp kernels, const Target &target) : kernels(kernels), target(target) {}
 
   void outline(Block &block) {
+    hoistSizeArithmetic(block);
     std::vector<FusionGroup> groups = fuse(block, target.cacheBytes);
     DenseSet<Value> escaping = escapingResults(block, groups);
     // The groups refer to the old values, so none is replaced until all have been copied.
     Values oldValues, newValues;
     for (const FusionGroup &group : groups) {
+      limitSizes(group);
       Values outputs = outputsOf(group, escaping);
       program::KernelOp call = createCall(group, outputs);
       llvm::append_range(oldValues, outputs);

@@ -31,7 +31,7 @@ bool isTransposed(Value tensor) {
 /// Stores weights as [B, panel, K / group, width, group], and gives the dot a view of that with the
 /// old shape.
 void pack(ttir::Builder &b, ttir::DotGeneralOp op, int64_t width, int64_t group) {
-  ArrayRef<int64_t> shape = shapeOf(op.getRhs());
+  ArrayRef<int64_t> shape = staticShapeOf(op.getRhs());
   int64_t batches = shape[0], k = shape[1], n = shape[2];
   width = std::min(width, n);
   int64_t panels = llvm::divideCeil(n, width);
@@ -50,7 +50,7 @@ void pack(ttir::Builder &b, ttir::DotGeneralOp op, int64_t width, int64_t group)
 /// Whether the lanes would be idle or gathered along N: there is one column, or one row and a
 /// transposed right side that cannot be packed.
 bool suitsLanesAlongK(ttir::DotGeneralOp op) {
-  int64_t m = shapeOf(op)[1], n = shapeOf(op)[2];
+  Size m = shapeOf(op)[1], n = shapeOf(op)[2];
   return n == 1 || (m == 1 && !isWeight(op.getRhs()) && isTransposed(op.getRhs()));
 }
 
@@ -75,9 +75,9 @@ void mergeChannels(ttir::PadOp op, const Target &target) {
   Shape shape(shapeOf(op.getInput()));
   if (shape.size() < 2 || fusionKindOf(op) != FusionKind::Pointwise)
     return;
-  int64_t channels = shape.back();
+  Size channels = shape.back();
   bool padsChannels = shapeOf(op).back() != channels;
-  if (padsChannels || channels >= target.lanes(32) / 2)
+  if (padsChannels || possibly(channels >= target.lanes(32) / 2))
     return;
 
   // The last two dimensions become one, whose size and padding count channels.
@@ -85,14 +85,14 @@ void mergeChannels(ttir::PadOp op, const Target &target) {
   shape.pop_back();
   padding.pop_back_n(2);
   shape.back() *= channels;
-  for (int64_t &count : MutableArrayRef(padding).take_back(2))
+  for (Size &count : MutableArrayRef<Size>(padding).take_back(2))
     count *= channels;
   OpBuilder builder(op);
   ttir::Builder b(builder, op.getLoc());
   Value merged = b.reshape(op.getInput(), shape);
-  Type type = typeOf(op).clone(ttir::padShape(shape, padding));
-  Value rows = ttir::PadOp::create(builder, op.getLoc(), type, merged,
-                                   builder.getDenseI64ArrayAttr(padding), op.getValue());
+  Type type = tensorType(ttir::padShape(shape, padding), elementOf(op));
+  Value rows =
+      ttir::PadOp::create(builder, op.getLoc(), type, merged, b.sizesAttr(padding), op.getValue());
   op.replaceAllUsesWith(b.reshape(rows, shapeOf(op)));
   op.erase();
 }

@@ -21,7 +21,7 @@ bool suitsFlushingProducts(Value rhs) {
   if (!constant)
     return false;
   FloatElements weights(constant.getValue());
-  return llvm::all_of(llvm::seq(sizeOf(constant)), [&](int64_t index) {
+  return llvm::all_of(llvm::seq(staticSizeOf(constant)), [&](int64_t index) {
     double magnitude = std::abs(weights[index]);
     return magnitude == 0 || (magnitude >= leastNormal && magnitude <= mostWeight);
   });
@@ -30,12 +30,12 @@ bool suitsFlushingProducts(Value rhs) {
 /// How many elements along K are adjacent on the left. A convolution's channels are, and its taps
 /// are not.
 int64_t adjacentAlongK(Value lhs, int64_t group) {
-  int64_t k = shapeOf(lhs).back();
+  int64_t k = shapeOf(lhs).back().staticValue();
   auto patches = lhs.getDefiningOp<ttir::ReshapeOp>();
   if (!patches || rankOf(patches.getInput()) == 0)
     return k;
-  int64_t channels = shapeOf(patches.getInput()).back();
-  return channels >= group && k % channels == 0 ? channels : k;
+  Size channels = shapeOf(patches.getInput()).back();
+  return divides(channels, k) && surely(channels >= group) ? channels.staticValue() : k;
 }
 
 /// The instruction takes unsigned bytes on the left, so `x w` becomes `(x + 128) w - 128 sum(w)`.
@@ -66,7 +66,8 @@ int64_t chooseGroupSize(ttir::DotGeneralOp op, const Target &target) {
 void arrangeGroups(ttir::Builder &b, ttir::DotGeneralOp op, int64_t group) {
   Value lhs = op.getLhs();
   Value rhs = op.getRhs();
-  int64_t batches = shapeOf(op)[0], m = shapeOf(op)[1], n = shapeOf(op)[2], k = shapeOf(rhs)[1];
+  Size batches = shapeOf(op)[0], m = shapeOf(op)[1], n = shapeOf(op)[2];
+  int64_t k = staticShapeOf(rhs)[1];
   // Each run of adjacent elements is padded by itself: 9 taps of 5 channels become 9 of 8.
   int64_t run = adjacentAlongK(lhs, group);
   int64_t runs = k / run;
@@ -90,7 +91,7 @@ bool multipliesWords(ElementwiseOp op) {
   auto weights = skipViews(op->getOperand(1)).getDefiningOp<ttir::ConstantOp>();
   if (!isFromBytes || !weights)
     return false;
-  return llvm::all_of(llvm::seq(sizeOf(weights)), [&](int64_t index) {
+  return llvm::all_of(llvm::seq(staticSizeOf(weights)), [&](int64_t index) {
     return elementBits(weights.getValue(), index).isSignedIntN(16);
   });
 }

@@ -25,7 +25,7 @@ void widenResult(ttir::Builder &b, ttir::DotGeneralOp op) {
 /// Whether `operand` is one layer of stacked weights, as a scan over layers takes it.
 bool isSliceOfWeights(Value operand) {
   auto slice = skipViews(operand).getDefiningOp<ttir::GatherSlicesOp>();
-  return slice && isWeight(slice.getInput()) && llvm::product_of(slice.getSizes()) == sizeOf(slice);
+  return slice && isWeight(slice.getInput()) && slice.getSizes().product() == sizeOf(slice);
 }
 
 } // namespace

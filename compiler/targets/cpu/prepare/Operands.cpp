@@ -7,10 +7,19 @@ using namespace mlir;
 
 namespace tenon::cpu {
 
+/// Whether a chain of views takes the same elements in every call.
+static bool isFixedView(Value tensor) {
+  if (skipViews(tensor) == tensor)
+    return true;
+  Operation *view = tensor.getDefiningOp();
+  return !ttir::dependsOnSymbols(view) && isFixedView(view->getOperand(0));
+}
+
 bool isWeight(Value operand) {
   auto constant = skipViews(operand).getDefiningOp<ttir::ConstantOp>();
   // A broadcast would multiply the weights' size.
-  return constant && !isSplat(constant.getValue()) && sizeOf(operand) <= sizeOf(constant);
+  return constant && !isSplat(constant.getValue()) && isFixedView(operand) &&
+         surely(sizeOf(operand) <= sizeOf(constant));
 }
 
 Value underViews(ttir::Builder &b, Value tensor, function_ref<Value(ttir::Tensor)> convert) {

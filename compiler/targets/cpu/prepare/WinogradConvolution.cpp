@@ -19,15 +19,18 @@ bool suitsWinograd(ttir::Conv2dOp op) {
   bool isSquare = window.kernel[0] >= 3 && window.kernel[0] == window.kernel[1];
   bool isDense =
       op.getGroups() == 1 && window.stride == Shape{1, 1} && window.dilation == Shape{1, 1};
-  return isF32 && isSquare && isDense && op.getWeight().getDefiningOp<ttir::ConstantOp>();
+  // The transforms take no empty image.
+  auto hasPixels = [](Value image) { return surely(shapeOf(image).slice(1, 2).product() > 0); };
+  return hasPixels(op.getInput()) && hasPixels(op) && isF32 && isSquare && isDense &&
+         op.getWeight().getDefiningOp<ttir::ConstantOp>();
 }
 
 int64_t kernelOf(ttir::Conv2dOp op) { return ttir::windowOf(op).kernel[0]; }
 
 /// How many tiles of this side cover the result.
-int64_t tileCount(ttir::Conv2dOp op, int64_t tile) {
-  ArrayRef<int64_t> result = shapeOf(op);
-  return result[0] * divideCeil(result[1], tile) * divideCeil(result[2], tile);
+Size tileCount(ttir::Conv2dOp op, int64_t tile) {
+  Shape result = shapeOf(op);
+  return result[0] * ceilDiv(result[1], tile) * ceilDiv(result[2], tile);
 }
 
 /// Larger tiles multiply less, but have more weights to fetch from memory, and two more passes. A
@@ -38,12 +41,12 @@ double estimateCycles(ttir::Conv2dOp op, int64_t tile, int lanes) {
   constexpr double exposed = 0.3;
   constexpr double cyclesPerTransformedVector = 7;
 
-  int64_t inputChannels = shapeOf(op.getInput())[3];
+  int64_t inputChannels = staticShapeOf(op.getWeight())[1];
   double inputVectors = divideCeil(inputChannels, lanes);
-  double outputVectors = divideCeil(shapeOf(op)[3], lanes);
+  double outputVectors = divideCeil(staticShapeOf(op.getWeight())[0], lanes);
   int64_t side = tile + kernelOf(op) - 1;
   double points = side * side;
-  double tiles = tileCount(op, tile);
+  double tiles = tileCount(op, tile).typical();
   double weightVectors = points * inputChannels * outputVectors;
 
   double multiplying = tiles * weightVectors / multiplyAddsPerCycle;
@@ -75,14 +78,15 @@ Value transformImage(ttir::Builder &b, ttir::Conv2dOp op, int64_t tile) {
   ttir::SlidingWindow window = ttir::windowOf(op);
   Shape low(4, 0), high(4, 0);
   for (int axis : {0, 1}) {
-    int64_t size = shapeOf(op)[1 + axis];
-    int64_t overhang = llvm::alignTo(size, tile) - size;
+    Size size = shapeOf(op)[1 + axis];
+    Size overhang = roundUp(size, tile) - size;
     low[1 + axis] = window.padding[axis];
     high[1 + axis] = window.padding[2 + axis] + overhang;
   }
   Value padded = b.pad(op.getInput(), low, high);
   int64_t side = tile + kernelOf(op) - 1;
-  Type type = typeOf(op).clone({side * side, tileCount(op, tile), shapeOf(op.getInput())[3]});
+  Type type =
+      tensorType({side * side, tileCount(op, tile), shapeOf(op.getInput())[3]}, elementOf(op));
   auto transformed =
       ttir::WinogradInputOp::create(b.builder, b.location, type, padded, tile, kernelOf(op));
   // The library has no such op, should the input be a constant.
@@ -111,7 +115,7 @@ Value transformWeights(ttir::Builder &b, Value weights, const WinogradMatrices::
 
 /// OIHW weights as [panels, H, W, I, width], so that a vector of results reads them in one run.
 Value inPanels(ttir::Builder &b, Value weights, int64_t width) {
-  ArrayRef<int64_t> shape = shapeOf(weights);
+  ArrayRef<int64_t> shape = staticShapeOf(weights);
   int64_t panels = divideCeil(shape[0], width);
   Value padded = b.pad(weights, {0, 0, 0, 0}, {panels * width - shape[0], 0, 0, 0});
   Value split = b.reshape(padded, ttir::join({{panels, width}, shape.drop_front()}));

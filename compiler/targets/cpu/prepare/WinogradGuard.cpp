@@ -39,10 +39,10 @@ Tensor pool(ttir::Builder &b, Kind combiner, Value image, int64_t side, int64_t 
 /// The sum of the weighted magnitudes in each pixel's channels, taken apart in groups: channel `c`
 /// is in group `c % groups`.
 Value levelsOf(ttir::Builder &b, Value image, ArrayRef<float> channelWeights, int64_t groups) {
-  ArrayRef<int64_t> shape = shapeOf(image);
-  int64_t channels = shape[3], rounds = divideCeil(channels, groups);
+  Shape shape = shapeOf(image);
+  int64_t channels = shape[3].staticValue(), rounds = divideCeil(channels, groups);
   auto inGroups = [&](Value tensor) {
-    ArrayRef<int64_t> pixels = shapeOf(tensor).drop_back();
+    Shape pixels = shapeOf(tensor).drop_back();
     Value padded = b.pad(tensor, {0, 0, 0, 0}, {0, 0, 0, rounds * groups - channels});
     return b.reshape(padded, {pixels[0], pixels[1], pixels[2], rounds, groups});
   };
@@ -54,8 +54,9 @@ Value levelsOf(ttir::Builder &b, Value image, ArrayRef<float> channelWeights, in
 /// The magnitudes of a convolution's constant weights.
 struct Magnitudes {
   explicit Magnitudes(Value weights)
-      : values(weights.getDefiningOp<ttir::ConstantOp>().getValue()), filters(shapeOf(weights)[0]),
-        channels(shapeOf(weights)[1]), taps(shapeOf(weights)[2] * shapeOf(weights)[3]) {}
+      : values(weights.getDefiningOp<ttir::ConstantOp>().getValue()),
+        filters(staticShapeOf(weights)[0]), channels(staticShapeOf(weights)[1]),
+        taps(staticShapeOf(weights)[2] * staticShapeOf(weights)[3]) {}
 
   double at(int64_t filter, int64_t channel, int64_t tap) const {
     return std::abs(values[(filter * channels + channel) * taps + tap]);
@@ -153,19 +154,20 @@ std::optional<Tolerance> toleranceOf(ttir::Conv2dOp op) {
 Value findUnevenTiles(ttir::Builder &b, ttir::Conv2dOp op, int64_t tile,
                       const Tolerance &tolerance) {
   ttir::SlidingWindow window = ttir::windowOf(op);
-  ArrayRef<int64_t> result = shapeOf(op);
-  int64_t kernel = window.kernel[0], groups = std::min(mostGroups, shapeOf(op.getInput())[3]);
-  auto overhang = [&](int64_t size) { return int64_t(llvm::alignTo(size, tile)) - size; };
+  Shape result = shapeOf(op);
+  int64_t kernel = window.kernel[0],
+          groups = std::min(mostGroups, staticShapeOf(op.getWeight())[1]);
+  auto overhang = [&](Size size) { return roundUp(size, tile) - size; };
   Shape zeros(4, 0), beyond{0, overhang(result[1]), overhang(result[2]), 0};
   Value levels = levelsOf(b, op.getInput(), tolerance.channelWeights, groups);
-  auto padded = [&](ArrayRef<int64_t> more) {
+  auto padded = [&](const Shape &more) {
     return b.pad(levels, {0, window.padding[0], window.padding[1], 0},
                  {0, window.padding[2] + more[1], window.padding[3] + more[2], 0});
   };
 
   // The errors of a tile grow with its loudest level, in any group.
   Tensor loudestOfGroups = pool(b, Kind::Maximum, padded(beyond), tile + kernel - 1, tile);
-  int64_t tiles = sizeOf(loudestOfGroups) / groups;
+  Size tiles = sizeOf(loudestOfGroups) / groups;
   Tensor loudest = b.reduce(Kind::Maximum, loudestOfGroups.reshape({tiles, groups}), {1});
   // The bound on them is least for the result whose window is the quietest.
   Tensor ofWindows = pool(b, Kind::Add, padded(zeros), kernel, 1);

@@ -59,6 +59,14 @@ bool widens(const ElementInfo &from, const ElementInfo &to) {
   return to.isFloat() ? to.bits >= 32 : to.isSigned() || !from.isSigned();
 }
 
+bool isHeldExactly(SizeOp op) {
+  Size value = op.getValue();
+  Type element = elementOf(op);
+  return element.isSignlessInteger(64) ||
+         (element.isSignlessInteger(32) && surely(value >= INT32_MIN) &&
+          surely(value <= INT32_MAX));
+}
+
 Value simplifyClamp(Builder &b, ClampOp op) {
   Type element = elementOf(op);
   auto [min, max] = op.getBounds();
@@ -110,6 +118,8 @@ Value applyIdentities(Builder &b, ElementwiseOp op) {
       return operands[scalarBits(condition).isZero() ? 2 : 1];
     return operands[1] == operands[2] ? operands[1] : nullptr;
   case Typecast:
+    if (auto size = operands[0].getDefiningOp<SizeOp>(); size && isHeldExactly(size))
+      return {SizeOp::create(b.builder, b.location, tensorType({}, element), size.getValue())};
     if (Operation *inner = definedBy(operands[0], Typecast))
       if (widens(info(elementOf(inner->getOperand(0))), info(elementOf(operands[0]))))
         return b.cast(inner->getOperand(0), element);
@@ -129,7 +139,7 @@ Value applyIdentities(Builder &b, ElementwiseOp op) {
 }
 
 Value withOperands(Builder &b, Operation *op, ValueRange operands) {
-  Type type = RankedTensorType::get(*broadcastShape(operands), elementOf(op->getResult(0)));
+  Type type = tensorType(*broadcastShape(operands), elementOf(op->getResult(0)));
   return b.builder
       .create(b.location, op->getName().getIdentifier(), operands, type, op->getAttrs())
       ->getResult(0);
@@ -153,9 +163,9 @@ Value sinkPermutes(Builder &b, Operation *op) {
   int64_t rank = rankOf(op->getResult(0));
   // Permuting a vector moves no data.
   auto isVector = [](Value tensor) {
-    return llvm::count_if(shapeOf(tensor), [](int64_t size) { return size > 1; }) <= 1;
+    return llvm::count_if(shapeOf(tensor), [](Size size) { return possibly(size > 1); }) <= 1;
   };
-  std::optional<Shape> shared;
+  std::optional<Dims> shared;
   for (Value operand : op->getOperands()) {
     if (isVector(operand))
       continue;
@@ -166,7 +176,7 @@ Value sinkPermutes(Builder &b, Operation *op) {
   }
   if (!shared)
     return {};
-  Shape inverse(rank);
+  Dims inverse(rank);
   for (auto [to, from] : llvm::enumerate(*shared))
     inverse[from] = to;
   Builder::Values operands = op->getOperands();

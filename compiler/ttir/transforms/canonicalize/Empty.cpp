@@ -6,18 +6,31 @@ namespace tenon::ttir {
 
 static bool isEmpty(Value tensor) { return sizeOf(tensor) == 0; }
 
+static Value emptyLike(Builder &b, Value tensor) {
+  Shape shape = shapeOf(tensor);
+  for (Size &size : shape)
+    if (!size.isStatic())
+      size = 1;
+  auto none = DenseElementsAttr::getFromRawBuffer(tensorType(shape, elementOf(tensor)), {});
+  return b.broadcast(b.constant(none), shapeOf(tensor));
+}
+
 Builder::Values simplifyEmpty(Builder &b, Operation *op) {
   Builder::Values results;
   if (llvm::all_of(op->getResults(), isEmpty)) {
+    // A constant has no symbolic size, so such a tensor is a broadcast of one, which stays.
+    if (isa<BroadcastOp>(op) && op->getOperand(0).getDefiningOp<ConstantOp>() &&
+        !typeOf(op->getResult(0)).hasStaticShape())
+      return {};
     for (Value result : op->getResults())
-      results.push_back(b.constant(DenseElementsAttr::getFromRawBuffer(typeOf(result), {})));
+      results.push_back(emptyLike(b, result));
     return results;
   }
   if (llvm::none_of(op->getOperands(), isEmpty))
     return {};
 
   Type element = elementOf(op->getResult(0));
-  ArrayRef<int64_t> shape = shapeOf(op->getResult(0));
+  Shape shape = shapeOf(op->getResult(0));
   auto filled = [&](const APInt &bits) { return b.broadcast(b.scalar(element, bits), shape); };
   if (auto composite = dyn_cast<CompositeOp>(op))
     return {composite.decompose(b)};

@@ -11,10 +11,10 @@ namespace {
 
 /// The shape that the input of `op` takes so that it broadcasts to `shape`, a reshape of `op`.
 /// There is none if one dimension of `shape` would be partly repeated and partly not.
-std::optional<Shape> shapeBeforeBroadcast(BroadcastOp op, Ints shape) {
+std::optional<Shape> shapeBeforeBroadcast(BroadcastOp op, const Shape &shape) {
   // Neighbouring dimensions that are all repeated, or all not. Each of `shape` must lie in one.
   struct Run {
-    int64_t size;
+    Size size;
     bool repeated;
   };
   SmallVector<Run> runs;
@@ -27,8 +27,8 @@ std::optional<Shape> shapeBeforeBroadcast(BroadcastOp op, Ints shape) {
   }
   Shape before;
   Run *run = runs.begin();
-  for (int64_t size : shape) {
-    if (size > 1 && run->size % size != 0)
+  for (Size size : shape) {
+    if (size != 1 && (run == runs.end() || !divides(size, run->size)))
       return std::nullopt;
     before.push_back(size == 1 || run->repeated ? 1 : size);
     if (size == 1)
@@ -50,7 +50,7 @@ Value simplify(Builder &b, ReshapeOp op) {
 }
 
 Value simplify(Builder &b, PermuteOp op) {
-  Shape permutation = op.getPermutation(), moved = permutation;
+  Dims permutation = op.getPermutation(), moved = permutation;
   llvm::erase_if(moved, [&](int64_t dim) { return shapeOf(op.getInput())[dim] == 1; });
   if (auto inner = op.getInput().getDefiningOp<PermuteOp>())
     return b.permute(inner.getInput(), pick(inner.getPermutation(), permutation));
@@ -67,14 +67,22 @@ Value simplify(Builder &b, BroadcastOp op) {
 }
 
 Value simplify(Builder &b, SliceStaticOp op) {
-  Shape begins = op.getBegins(), ends = op.getEnds(), steps = op.getStep();
-  Ints shape = shapeOf(op);
+  Shape begins = op.getBegins(), ends = op.getEnds();
+  Dims steps = op.getStep();
+  Shape shape = shapeOf(op);
   for (auto [begin, end, step, size] : llvm::zip(begins, ends, steps, shape)) {
     step = size == 1 ? 1 : step; // So that products of steps cannot overflow.
+    // An empty slice has no last element to end after.
+    if (step != 1 && possibly(size < 1))
+      return {};
     end = begin + (size - 1) * step + 1;
   }
   if (auto inner = op.getInput().getDefiningOp<SliceStaticOp>()) {
-    Shape origins = inner.getBegins(), strides = inner.getStep();
+    Shape origins = inner.getBegins();
+    Dims strides = inner.getStep();
+    for (auto [size, stride] : llvm::zip(shape, strides))
+      if (stride != 1 && possibly(size < 1))
+        return {};
     for (auto [begin, end, step, origin, stride] :
          llvm::zip(begins, ends, steps, origins, strides)) {
       begin = origin + begin * stride;
@@ -94,8 +102,8 @@ Value simplify(Builder &b, SliceStaticOp op) {
   if (auto inner = op.getInput().getDefiningOp<ConcatOp>()) {
     int64_t axis = inner.getAxis();
     for (Value part : inner.getInputs()) {
-      int64_t size = shapeOf(part)[axis];
-      if (begins[axis] >= 0 && ends[axis] <= size)
+      Size size = shapeOf(part)[axis];
+      if (surely(begins[axis] >= 0) && surely(ends[axis] <= size))
         return b.slice(part, begins, ends, steps);
       begins[axis] -= size;
       ends[axis] -= size;
@@ -105,11 +113,11 @@ Value simplify(Builder &b, SliceStaticOp op) {
 }
 
 Value simplify(Builder &b, ReverseOp op) {
-  Shape dims = op.getDimensions();
+  Dims dims = op.getDimensions();
   auto inner = op.getInput().getDefiningOp<ReverseOp>();
   if (!inner)
-    return llvm::product_of(pick(shapeOf(op), dims)) == 1 ? op.getInput() : Value();
-  Shape once, innerDims = inner.getDimensions();
+    return pick(shapeOf(op), dims).product() == 1 ? op.getInput() : Value();
+  Dims once, innerDims = inner.getDimensions();
   for (int64_t dim = 0; dim < rankOf(op); ++dim)
     if (llvm::is_contained(dims, dim) != llvm::is_contained(innerDims, dim))
       once.push_back(dim);

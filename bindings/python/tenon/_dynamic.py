@@ -1,0 +1,102 @@
+"""What `tenon.compile` gives for a model with `?` dimensions."""
+
+from collections.abc import Callable, Sequence
+from os import PathLike
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tenon._memo import Memo
+from tenon._runtime import Error, Input, Program, Result
+
+Shapes = dict[str, Sequence[int]]
+
+
+class DynamicProgram:
+    """A model with `?` dimensions. One program serves every size, unless `reason` says why not.
+
+    It is then compiled once for each set of shapes that it is given.
+    """
+
+    def __init__(
+        self,
+        inputs: list[tuple[str, str]],
+        general: Program | None,
+        build: Callable[[Shapes], Program] | None = None,
+        reason: str = "",
+    ) -> None:
+        """`build` compiles for the shapes that `general` does not take, if the model has any."""
+        self.reason = reason
+        self._labels = [label for label, _ in inputs]
+        self._aliases = {name: label for label, name in inputs if name}
+        self._general = general
+        self._build = build
+        self._programs: Memo[tuple[tuple[int, ...], ...], Program] = Memo()
+        self._earliest = [general] if general else []
+
+    def specialize(self, /, *inputs: ArrayLike, **named: ArrayLike) -> Program:
+        """The program for the shapes of these inputs, and no others."""
+        values = dict(zip(self._labels, inputs, strict=False))
+        values.update((self._aliases.get(name, name), value) for name, value in named.items())
+        if len(inputs) + len(named) != len(self._labels) or values.keys() != set(self._labels):
+            given = f"{len(inputs)} by position" + (f" and {', '.join(named)}" if named else "")
+            raise Error(f"expected the inputs {', '.join(self._labels)}, given {given}")
+        shapes = tuple(np.shape(values[label]) for label in self._labels)
+        return self._programs.get(shapes) or self._programs.build_once(
+            shapes, lambda: self._for_shapes(shapes)
+        )
+
+    def _for_shapes(self, shapes: tuple[tuple[int, ...], ...]) -> Program:
+        if not self._general:
+            return self._compile(shapes)
+        try:
+            return self._general._for_shapes(shapes)
+        except Error as refusal:
+            if not self._build:
+                raise
+            # The general program assumes that no `?` broadcasts, but the model may allow that.
+            try:
+                return self._compile(shapes)
+            except Error:
+                raise refusal from None
+
+    def _compile(self, shapes: tuple[tuple[int, ...], ...]) -> Program:
+        assert self._build is not None
+        program = self._build(dict(zip(self._labels, shapes, strict=True)))
+        # Whichever thread appends first, all shapes get the variables of the same program.
+        if not self._earliest:
+            self._earliest.append(program)
+        if program is not self._earliest[0]:
+            program._share_variables(self._earliest[0])
+        return program
+
+    def _program_for(self, inputs: Sequence[ArrayLike], named: dict[str, ArrayLike]) -> Program:
+        if self._general and not self._build:
+            return self._general
+        return self.specialize(*inputs, **named)
+
+    def __call__(self, /, *inputs: ArrayLike, **named: ArrayLike) -> Any:
+        return self._program_for(inputs, named)(*inputs, **named)
+
+    def call_into(
+        self, out: Sequence[np.ndarray | None], /, *inputs: ArrayLike, **named: ArrayLike
+    ) -> list[np.ndarray]:
+        return self._program_for(inputs, named).call_into(out, *inputs, **named)
+
+    def _require_general(self, advice: str) -> Program:
+        if not self._general:
+            raise Error(f"{self.reason}; {advice}, or compile with shapes={{...}}")
+        return self._general
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Writes one .tenon file for every size."""
+        self._require_general("save program.specialize(*inputs)").save(path)
+
+    @property
+    def inputs(self) -> list[Input]:
+        return self._require_general("ask program.specialize(*inputs)").inputs
+
+    @property
+    def results(self) -> list[Result]:
+        return self._require_general("ask program.specialize(*inputs)").results
