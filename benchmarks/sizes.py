@@ -189,7 +189,9 @@ def run_rounds(name: str, folder: Path, rounds: int) -> dict[tuple[Any, ...], li
                     samples["seconds", key, shape].append(later)
                     samples["first_call", key, shape].append((first - 1e-3) / later)
                     samples["peak_mb", key].append(peak)
-                samples["error",].append(relative_error(results["symbolic"], results["onnxruntime"]))
+                samples["error",].append(
+                    relative_error(results["symbolic"], results["onnxruntime"])
+                )
             for key in "symbolic", "onnxruntime":
                 servers.pop(key).process.kill()
     finally:

@@ -180,13 +180,15 @@ Index Indexer::call(Function function, const Index &index, Size count, Lanes lan
   }
 
   Expr operand = index.isUniform() ? scalar(index) : vector(index, lanes, count);
+  // A division may be moved out of the loops and branches that keep its divisor from being 0.
+  Operand divisor = count.isStatic() ? Operand(count) : operand.like(count).atLeast(1);
   Expr result;
   switch (function) {
   case Function::Quotient:
-    result = operand.apply<arith::DivUIOp>(count);
+    result = operand.apply<arith::DivUIOp>(divisor);
     break;
   case Function::Remainder:
-    result = operand.apply<arith::RemUIOp>(count);
+    result = operand.apply<arith::RemUIOp>(divisor);
     break;
   case Function::Clamp:
     result = operand.atLeast(0).atMost(count - 1);

@@ -34,6 +34,13 @@ bool areTensors(ValueRange values) {
 
 } // namespace
 
+bool demandSameTypes(TypeRange lhs, TypeRange rhs) {
+  for (auto [left, right] : llvm::zip(lhs, rhs))
+    if (isa<RankedTensorType>(left) && isa<RankedTensorType>(right))
+      demandEqual(shapeOf(cast<RankedTensorType>(left)), shapeOf(cast<RankedTensorType>(right)));
+  return lhs == rhs;
+}
+
 Inliner::Inliner(OpBuilder &builder, ModuleOp module, Promotion promotion)
     : Builder(builder, module.getLoc(), promotion), module(module), symbols(module) {
   Symbols::of(module.getContext()).subject = [this] { return describeOp(current); };

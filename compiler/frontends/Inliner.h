@@ -18,6 +18,9 @@ namespace tenon {
 /// The TTIR tensors that hold `values`, which are operands of the op that is being lowered.
 ttir::Builder::Values leaves(mlir::ValueRange values);
 
+/// Whether two lists of TTIR's types are the same. It demands that of their symbolic sizes.
+bool demandSameTypes(mlir::TypeRange lhs, mlir::TypeRange rhs);
+
 class Inliner : public ttir::Builder {
 public:
   using Lowered = ttir::Lowered;

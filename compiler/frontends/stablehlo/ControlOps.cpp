@@ -47,10 +47,7 @@ bool checkBranches(Checker &c, Operation *op, StringRef noArguments, StringRef a
 /// Once each `?` is known, what a region gives must have exactly the types that others expect.
 Lowered inlineGiving(Lowering &b, Region &region, ValueRange arguments, TypeRange expected) {
   Lowered results = b.inlineRegion(region, arguments);
-  if (results)
-    for (auto [result, type] : llvm::zip(*results, expected))
-      demandEqual(shapeOf(result), shapeOf(cast<RankedTensorType>(type)));
-  if (results && TypeRange(*results) != expected)
+  if (results && !demandSameTypes(TypeRange(*results), expected))
     return b.error() << "needs shapes that are known before it runs, but has both (" << expected
                      << ") and (" << TypeRange(*results) << ")";
   return results;

@@ -29,17 +29,17 @@ bool FftOp::check(Checker &c) {
                  fromReal || toReal ? complex.getElementType() : complex))
     return false;
 
-  Dims shape(staticShapeOf(getInput()));
+  Shape shape = shapeOf(getInput());
   if (toReal) {
     if (!c.equal("C5", "the operand's last dimension", shape.back(), halfSpectrum(lengths.back())))
       return false;
     shape.back() = lengths.back();
   }
   if ((fromReal || toReal) &&
-      !c.equal("C4", "fft_length", lengths, Ints(shape).take_back(lengths.size())))
+      !c.equal("C4", "fft_length", lengths, shape.take_back(lengths.size())))
     return false;
   if (fromReal)
-    shape.back() = halfSpectrum(shape.back());
+    shape.back() = halfSpectrum(lengths.back());
   return c.shape("C5", "the result", getResult(), shape);
 }
 

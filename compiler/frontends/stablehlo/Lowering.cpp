@@ -23,7 +23,7 @@ StringRef reasonForRefusal(StringRef name) {
 
 /// A model may mix TTIR with its StableHLO.
 bool Lowering::isKept(Operation *op) const {
-  return isa_and_present<ttir::TTIRDialect>(op->getDialect());
+  return op->isRegistered() && isa<ttir::TTIRDialect>(op->getDialect());
 }
 
 bool Lowering::isDeclaration(Operation *op) const {
@@ -47,6 +47,8 @@ Lowered Lowering::lower(Operation *op) {
   if (isa<arith::ConstantOp>(op))
     return lowerAs("stablehlo.constant", {}, op->getResultTypes(), op->getAttrs());
   auto source = dyn_cast<SourceOp>(op);
+  if (std::optional<Lowered> foreign = !source && lowerForeign ? lowerForeign(op) : std::nullopt)
+    return *foreign;
   if (!source)
     return error() << "is not supported" << reasonForRefusal(op->getName().getStringRef());
   Checker checker(op);

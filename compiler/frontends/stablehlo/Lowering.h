@@ -54,6 +54,7 @@ public:
   /// How many streams of random numbers the program has so far; each has its own key.
   int64_t randomStreams = 0;
   Grid grid;
+  LowerForeign lowerForeign = nullptr;
 
 private:
   Lowered lower(mlir::Operation *op) override;

@@ -16,35 +16,38 @@ Lowered Matrices::run(LinearAlgebraOpType kind, ValueRange operands,
   MLIRContext *context = b.builder.getContext();
   // A signature's batch is one dimension; it stands for all that come before the others.
   auto ownRank = [](std::string_view operand) { return operand.size() - 2; };
-  Ints first = staticShapeOf(operands.front());
-  Ints batch = first.drop_back(std::min(ownRank(signature.inputs[0]), first.size()));
-  int64_t members = llvm::product_of(batch);
+  Shape first = shapeOf(operands.front());
+  Shape batch = first.drop_back(std::min(ownRank(signature.inputs[0]), first.size()));
+  Size members = batch.product();
 
   LinearAlgebraLetters letters;
   letters.sizes = std::move(sizes);
   Values inputs;
   auto addInput = [&](std::string_view operand, Value given) {
-    Ints shape = staticShapeOf(given);
-    if (shape.size() != batch.size() + ownRank(operand) || shape.take_front(batch.size()) != batch)
+    Shape shape = shapeOf(given);
+    if (shape.size() != batch.size() + ownRank(operand) ||
+        !demandEqual(shape.take_front(batch.size()), batch))
       return false;
     ElementType element = !isInexact(given)                    ? ElementType::I32
                           : isa<ComplexType>(elementOf(given)) ? ElementType::C128
                                                                : ElementType::F64;
     Tensor wide = b.cast(given, toMlirType(element, context));
     inputs.push_back(wide.reshape(join({members, shape.drop_front(batch.size())})));
-    return letters.match(operand, element, staticShapeOf(inputs.back()).vec());
+    // The batch may be symbolic, so the letters get a stand-in for it.
+    Dims ofOne = join({1, shape.drop_front(batch.size())}).staticValues();
+    return letters.match(operand, element, Ints(ofOne).vec());
   };
   if (!llvm::equal(signature.inputs, operands, addInput))
     return b.error() << "has operands that do not fit " << fb::EnumNameLinearAlgebraOpType(kind);
 
   SmallVector<Type> types;
   for (std::string_view result : signature.results)
-    types.push_back(
-        tensorType(letters.shapeOf(result), toMlirType(letters.elementOf(result), context)));
+    types.push_back(tensorType(join({members, Shape(letters.shapeOf(result)).drop_front()}),
+                               toMlirType(letters.elementOf(result), context)));
   auto op = ttir::LinearAlgebraOp::create(b.builder, b.location, types, inputs,
                                           fb::EnumNameLinearAlgebraOpType(kind));
   return llvm::map_to_vector(op.getResults(), [&](Value result) -> Value {
-    return b.reshape(result, join({batch, staticShapeOf(result).drop_front()}));
+    return b.reshape(result, join({batch, shapeOf(result).drop_front()}));
   });
 }
 

@@ -23,13 +23,14 @@ void dropShardings(func::FuncOp function) {
       function.removeResultAttr(index, name);
 }
 
-LogicalResult convertModule(ModuleOp module, const Evaluator &evaluate) {
+LogicalResult convertModule(ModuleOp module, const Evaluator &evaluate, LowerForeign lowerForeign) {
   std::optional<Grid> grid = Grid::of(module);
   if (!grid || failed(expandQuantizedTypes(module)))
     return failure();
   OpBuilder builder(module.getContext());
   Lowering lowering(builder, module, evaluate);
   lowering.grid = *grid;
+  lowering.lowerForeign = lowerForeign;
   if (grid->ranks() > 1)
     module->setAttr(ranksAttr, builder.getI64IntegerAttr(grid->ranks()));
   if (failed(lowering.convertModule()))
@@ -41,10 +42,10 @@ LogicalResult convertModule(ModuleOp module, const Evaluator &evaluate) {
 
 } // namespace
 
-void addToTTIRPasses(OpPassManager &passes, const Evaluator &evaluate) {
+void addToTTIRPasses(OpPassManager &passes, const Evaluator &evaluate, LowerForeign lowerForeign) {
   passes.addPass(modulePass<ttir::TTIRDialect>(
       "convert-stablehlo-to-ttir", "Inline every call and convert StableHLO to TTIR",
-      [evaluate](ModuleOp module) { return convertModule(module, evaluate); }));
+      [=](ModuleOp module) { return convertModule(module, evaluate, lowerForeign); }));
 }
 
 } // namespace tenon::stablehlo

@@ -55,12 +55,12 @@ bool isQuantizedTensor(Value value) {
 }
 
 /// The constraints on a quantized tensor type, which no op's own constraints repeat.
-bool checkParameters(Checker &c, Ints shape, Type element) {
+bool checkParameters(Checker &c, const Shape &shape, Type element) {
   if (auto perAxis = dyn_cast<UniformQuantizedPerAxisType>(element)) {
     int64_t dim = perAxis.getQuantizedDimension();
     return c.inRange("C12", "the quantization dimension", dim, shape.size()) &&
-           (ShapedType::isDynamic(shape[dim]) ||
-            c.equal("C13", "the number of scales", std::ssize(perAxis.getScales()), shape[dim]));
+           (shape[dim].isUnknown() || c.equal("C13", "the number of scales",
+                                              Size(std::ssize(perAxis.getScales())), shape[dim]));
   }
   return c.require("", isa<UniformQuantizedType, FloatType>(element), element,
                    " is neither a float nor quantized per tensor or per axis");
@@ -151,7 +151,7 @@ LogicalResult expandQuantizedTypes(ModuleOp module) {
   for (Operation *op : ops) {
     Checker c(op);
     for (Value result : llvm::make_filter_range(op->getResults(), isQuantizedTensor))
-      if (!checkParameters(c, staticShapeOf(result), elementOf(result)))
+      if (!checkParameters(c, shapeOf(result), elementOf(result)))
         return failure();
     StringRef name = op->getName().stripDialect();
     if (isa<UniformQuantizeOp, UniformDequantizeOp>(op)) {
@@ -181,7 +181,7 @@ LogicalResult UniformQuantizeOp::verify() {
   Type real = expressedType(elementOf(getOperand()));
   return success(
       c.require("I1", isa<FloatType>(real), "the operand must be of floats or quantized") &&
-      c.shape("C1", "the result", getResult(), staticShapeOf(getOperand())) &&
+      c.shape("C1", "the result", getResult(), shapeOf(getOperand())) &&
       c.require("C2",
                 isQuantized(elementOf(getResult())) &&
                     expressedType(elementOf(getResult())) == real,
@@ -192,12 +192,12 @@ LogicalResult UniformDequantizeOp::verify() {
   Checker c(*this);
   return success(
       c.require("I1", isQuantized(elementOf(getOperand())), "the operand must be quantized") &&
-      c.shape("C1", "the result", getResult(), staticShapeOf(getOperand())) &&
+      c.shape("C1", "the result", getResult(), shapeOf(getOperand())) &&
       c.element("C2", "the result", getResult(), expressedType(elementOf(getOperand()))));
 }
 
 bool RequantizeOp::check(Checker &c) {
-  Ints shape = staticShapeOf(getOperand());
+  Shape shape = shapeOf(getOperand());
   return checkParameters(c, shape, getFrom()) && checkParameters(c, shape, getTo()) &&
          c.require("",
                    expressedType(getFrom()) == expressedType(getTo()) &&

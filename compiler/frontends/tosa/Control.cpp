@@ -37,7 +37,8 @@ Lowered inlineGraph(Converter &b, Region &graph, ValueRange arguments) {
 }
 
 Lowered lowerIf(Converter &b, IfOp op) {
-  if (b.errorIf(staticSizeOf(b[op.getCondition()]) != 1, "the condition does not have one element"))
+  if (b.errorIf(!demandEqual(sizeOf(b[op.getCondition()]), 1),
+                "the condition does not have one element"))
     return std::nullopt;
   Values arguments = withVariables(b, leaves(op.getInputList()));
   SmallVector<Type> types[2];
@@ -48,7 +49,8 @@ Lowered lowerIf(Converter &b, IfOp op) {
     llvm::append_range(types[isTrue], TypeRange(yielded));
     return yielded;
   });
-  if (b.hasStopped() || b.errorIf(types[0] != types[1], "the branches give different types"))
+  if (b.hasStopped() ||
+      b.errorIf(!demandSameTypes(types[0], types[1]), "the branches give different types"))
     return std::nullopt;
   return takeVariables(b, results);
 }
@@ -60,7 +62,7 @@ Lowered testCondition(Converter &b, WhileOp op, ValueRange state) {
   if (!yielded)
     return std::nullopt;
   Values verdict = takeVariables(b, *yielded);
-  if (b.errorIf(verdict.size() != 1 || staticSizeOf(verdict[0]) != 1,
+  if (b.errorIf(verdict.size() != 1 || sizeOf(verdict[0]) != 1,
                 "cond_graph does not give one element"))
     return std::nullopt;
   Values carried{b.reshape(verdict[0], {})};
@@ -70,8 +72,8 @@ Lowered testCondition(Converter &b, WhileOp op, ValueRange state) {
 
 Lowered runRound(Converter &b, WhileOp op, ValueRange state) {
   Lowered next = inlineGraph(b, op.getBodyGraph(), state);
-  if (!next ||
-      b.errorIf(TypeRange(*next) != TypeRange(state), "body_graph changes the types of its inputs"))
+  if (!next || b.errorIf(!demandSameTypes(TypeRange(*next), TypeRange(state)),
+                         "body_graph changes the types of its inputs"))
     return std::nullopt;
   return testCondition(b, op, *next);
 }
@@ -105,7 +107,7 @@ Lowered lowerRead(Converter &b, VariableReadOp op) {
 
 Lowered lowerWrite(Converter &b, VariableWriteOp op) {
   Value value = b[op.getInput1()], old = b.variables.lookup(op.getName());
-  if (!old || old.getType() != value.getType())
+  if (!old || !demandSameTypes(value.getType(), old.getType()))
     return b.error() << "names no variable of type " << value.getType();
   b.variables[op.getName()] = value;
   return Values();

@@ -69,6 +69,12 @@ public:
     return isBroken;
   }
 
+  /// The same for a rule on sizes. What depends on symbols is left for each call to check.
+  template <class... Parts>
+  bool errorIf(Claim isBroken, const Parts &...rule) {
+    return errorIf(!demand(!isBroken), rule...);
+  }
+
   const bool legacyCasts;
   /// The value that each variable has at this point of the program.
   llvm::MapVector<llvm::StringRef, Value> variables;
@@ -104,7 +110,7 @@ mlir::Type accumulatorFor(mlir::Type element);
 ttir::SlidingWindow windowOf(Ints kernel, Ints stride, Ints dilation, Ints pad);
 /// Reports windows that do not end where the padded input does. MLIR's verifier checks that only
 /// where the result's size is written out.
-bool anyStrideMisses(Converter &b, Ints input, const ttir::SlidingWindow &window);
+bool anyStrideMisses(Converter &b, const Shape &input, const ttir::SlidingWindow &window);
 /// `value * multiplier / 2^shift`, rounded as `apply_scale_32` does, in the type of `value`.
 Tensor applyScale(Tensor value, Tensor multiplier, Tensor shift, bool doubleRound);
 

@@ -13,7 +13,11 @@ bool anyBelow(Ints values, int64_t least) {
 }
 
 Lowered lowerConcat(Converter &b, ConcatOp op) {
-  return b.concat(leaves(op.getInput1()), op.getAxis());
+  Converter::Values inputs = leaves(op.getInput1());
+  if (b.errorIf(!ttir::demandConcatenable(inputs, op.getAxis()),
+                "the inputs differ in more than the axis"))
+    return std::nullopt;
+  return b.concat(inputs, op.getAxis());
 }
 
 Lowered lowerPad(Converter &b, PadOp op) {
@@ -28,14 +32,10 @@ Lowered lowerPad(Converter &b, PadOp op) {
 
 Lowered lowerReshape(Converter &b, ReshapeOp op) {
   Tensor x = b[op.getInput1()];
-  Dims shape = b.ints(op.getShape());
-  if (int64_t *open = llvm::find(shape, inferred); open != shape.end()) {
-    *open = 1; // So that the product is that of the other sizes.
-    *open = staticSizeOf(x) / std::max<int64_t>(1, llvm::product_of(shape));
-  }
-  if (b.errorIf(anyBelow(shape, 0) || llvm::product_of(shape) != staticSizeOf(x), "the shape [",
-                b.ints(op.getShape()), "] does not hold the input's ", staticSizeOf(x),
-                " elements"))
+  Shape shape = ttir::fillInSize(b.ints(op.getShape()), sizeOf(x));
+  bool isNegative = llvm::any_of(shape, [](Size size) { return surely(size < 0); });
+  if (b.errorIf(isNegative || !demandEqual(shape.product(), sizeOf(x)), "the shape [",
+                b.ints(op.getShape()), "] does not hold the input's ", sizeOf(x), " elements"))
     return std::nullopt;
   return x.reshape(shape);
 }
@@ -46,11 +46,12 @@ Lowered lowerReverse(Converter &b, ReverseOp op) {
 
 Lowered lowerSlice(Converter &b, SliceOp op) {
   Tensor x = b[op.getInput1()];
-  Dims begins = b.ints(op.getStart()), ends;
-  for (auto [begin, given, limit] : llvm::zip(begins, b.ints(op.getSize()), staticShapeOf(x))) {
-    int64_t size = given == inferred ? limit - begin : given;
-    if (b.errorIf(begin < 0 || size <= 0 || size > limit - begin, "start ", begin, " and size ",
-                  size, " do not name elements of a dimension of ", limit))
+  Dims begins = b.ints(op.getStart());
+  Shape ends;
+  for (auto [begin, given, limit] : llvm::zip(begins, b.ints(op.getSize()), shapeOf(x))) {
+    Size size = given == inferred ? limit - begin : given;
+    if (b.errorIf(begin < 0 || !demand(size > 0) || !demand(size <= limit - begin), "start ", begin,
+                  " and size ", size, " do not name elements of a dimension of ", limit))
       return std::nullopt;
     ends.push_back(begin + size);
   }
@@ -59,11 +60,11 @@ Lowered lowerSlice(Converter &b, SliceOp op) {
 
 Lowered lowerTile(Converter &b, TileOp op) {
   Tensor x = b[op.getInput1()];
-  Dims once, repeated, merged;
-  for (auto [multiple, size] : llvm::zip(b.ints(op.getMultiples()), staticShapeOf(x))) {
+  Shape once, repeated, merged;
+  for (auto [multiple, size] : llvm::zip(b.ints(op.getMultiples()), shapeOf(x))) {
     if (b.errorIf(multiple < 1, "the multiple ", multiple, " is not positive"))
       return std::nullopt;
-    if (multiple > INT64_MAX / std::max<int64_t>(size, 1))
+    if ((multiple * size).isUnknown())
       return b.error() << "gives a tensor larger than any memory";
     once.append({1, size});
     repeated.append({multiple, size});
@@ -78,20 +79,32 @@ Lowered lowerTranspose(Converter &b, TransposeOp op) {
 
 /// The batch and the row that each of `indices` names.
 Converter::Values rowsOf(Converter &b, Value indices) {
-  return {b.iota(staticShapeOf(indices), 0, b.builder.getI64Type()), indices};
+  return {b.iota(shapeOf(indices), 0, b.builder.getI64Type()), indices};
+}
+
+bool batchesDiffer(Converter &b, Value values, Value indices) {
+  return b.errorIf(!demandEqual(shapeOf(values)[0], shapeOf(indices)[0]),
+                   "the values and the indices have different batches");
 }
 
 Lowered lowerGather(Converter &b, GatherOp op) {
   Value values = b[op.getValues()], indices = b[op.getIndices()];
-  int64_t channels = staticShapeOf(values)[2];
+  Size channels = shapeOf(values)[2];
+  if (batchesDiffer(b, values, indices) ||
+      b.errorIf(shapeOf(values)[1] < 1, "there are no rows to take"))
+    return std::nullopt;
   return b.reshape(b.gatherSlices(values, rowsOf(b, indices), {0, 1}, {1, 1, channels}),
-                   join({staticShapeOf(indices), channels}));
+                   join({shapeOf(indices), channels}));
 }
 
 Lowered lowerScatter(Converter &b, ScatterOp op) {
   Value values = b[op.getValuesIn()], indices = b[op.getIndices()];
-  Value rows =
-      b[op.getInput()].reshape(join({staticShapeOf(indices), 1, 1, staticShapeOf(values)[2]}));
+  if (batchesDiffer(b, values, indices) ||
+      b.errorIf(
+          !demandEqual(b[op.getInput()].shape(), join({shapeOf(indices), shapeOf(values)[2]})),
+          "the input is not [N, W, C]"))
+    return std::nullopt;
+  Value rows = b[op.getInput()].reshape(join({shapeOf(indices), 1, 1, shapeOf(values)[2]}));
   return b.scatterSlices(values, rowsOf(b, indices), rows, {0, 1},
                          [](ValueRange pair) { return Converter::Values{pair[1]}; });
 }

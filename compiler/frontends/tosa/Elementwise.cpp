@@ -16,7 +16,7 @@ Lowered lowerAs(Kind kind, Converter &b, Operation *op) {
   Converter::Values operands = leaves(op->getOperands());
   if (!info(kind).accepts(*toElementType(elementOf(operands.back()))))
     return b.error() << "does not take " << elementOf(operands.back());
-  if (b.errorIf(!ttir::broadcastShape(operands), "the operands do not broadcast"))
+  if (b.errorIf(!ttir::demandBroadcast(operands), "the operands do not broadcast"))
     return std::nullopt;
   if (isInt48(op->getOperand(0)) && (kind == LeadingZeros || kind == LogicalRightShift)) {
     // These would see the sign's extension. They get the 48 bits at the top of the i64 instead.

@@ -32,7 +32,7 @@ struct Factors {
   }
 
   /// Adds `bias` to `sums`, which ran over `dims` of the weight, and takes out the zero point.
-  Tensor finish(Tensor sums, Ints dims, Ints shape, Tensor bias) const {
+  Tensor finish(Tensor sums, Ints dims, const Shape &shape, Tensor bias) const {
     if (accumulator.isInteger()) {
       Tensor total = b.reduce(Kind::Add, weight.to(accumulator), dims);
       bias = bias - (total.reshape(shape) * zero.to(accumulator)).to(elementOf(bias));
@@ -54,7 +54,7 @@ Factors factorsOf(Converter &b, Op op) {
 /// along a row adjoin, so they count as one of more channels, filled up with zero weights.
 void joinRowTaps(Converter &b, Factors &factors, SlidingWindow &window) {
   auto joinLastTwo = [](Tensor x) {
-    return x.reshape(join({x.staticShape().drop_back(2), x.staticSize(-2) * x.staticSize(-1), 1}));
+    return x.reshape(join({x.shape().drop_back(2), x.size(-2) * x.size(-1), 1}));
   };
   int64_t channels = factors.input.staticSize(-1), row = window.rank() - 1;
   Tensor weight = joinLastTwo(factors.weight);
@@ -88,17 +88,16 @@ Tensor convolve(Converter &b, Factors factors, SlidingWindow window) {
 template <class Op>
 Lowered addBias(Converter &b, Op op, const Factors &factors, Tensor sums) {
   Tensor bias = b[op.getBias()];
-  if (b.errorIf(staticSizeOf(bias) != 1 && staticSizeOf(bias) != staticShapeOf(sums).back(),
+  if (b.errorIf(staticSizeOf(bias) != 1 && staticSizeOf(bias) != sums.staticSize(-1),
                 "the bias has neither one element nor one for each output channel"))
     return std::nullopt;
   Dims summed =
       std::is_same_v<Op, DepthwiseConv2DOp> ? Dims{0, 1} : ttir::otherDims(rankOf(sums), 0);
-  return factors.finish(sums, summed, staticShapeOf(sums).back(), bias.to(b.stored(op)));
+  return factors.finish(sums, summed, sums.staticSize(-1), bias.to(b.stored(op)));
 }
 
 bool channelsDiffer(Converter &b, const Factors &factors, int64_t weightDim) {
-  int64_t given = staticShapeOf(factors.input).back(),
-          wanted = staticShapeOf(factors.weight)[weightDim];
+  int64_t given = factors.input.staticSize(-1), wanted = staticShapeOf(factors.weight)[weightDim];
   return b.errorIf(given != wanted, "the input has ", given, " channels and the weight ", wanted);
 }
 
@@ -108,7 +107,7 @@ Lowered lowerConv(Converter &b, Op op) {
   Ints kernel = factors.weight.staticShape().drop_front().drop_back();
   SlidingWindow window = windowOf(kernel, op.getStride(), op.getDilation(), op.getPad());
   if (channelsDiffer(b, factors, factors.weight.axis(-1)) ||
-      anyStrideMisses(b, factors.input.staticShape(), window))
+      anyStrideMisses(b, factors.input.shape(), window))
     return std::nullopt;
   return addBias(b, op, factors, convolve(b, factors, window));
 }
@@ -118,7 +117,7 @@ Lowered lowerDepthwise(Converter &b, DepthwiseConv2DOp op) {
   Factors factors = factorsOf(b, op);
   Ints kernel = factors.weight.staticShape().take_front(2);
   SlidingWindow window = windowOf(kernel, op.getStride(), op.getDilation(), op.getPad());
-  if (channelsDiffer(b, factors, 2) || anyStrideMisses(b, factors.input.staticShape(), window))
+  if (channelsDiffer(b, factors, 2) || anyStrideMisses(b, factors.input.shape(), window))
     return std::nullopt;
   int64_t channels = factors.weight.staticSize(2), multiplier = factors.weight.staticSize(3);
   Tensor weight = factors.weight.reshape(join({kernel, channels * multiplier}));
@@ -148,9 +147,9 @@ Lowered lowerTransposed(Converter &b, TransposeConv2DOp op) {
 
 Lowered lowerMatMul(Converter &b, MatMulOp op) {
   Factors factors(b, op.getA(), op.getAZp(), op.getB(), op.getBZp(), op);
-  Ints left = staticShapeOf(factors.input), right = staticShapeOf(factors.weight);
-  if (b.errorIf(left[0] != right[0] || left[2] != right[1], "the shapes [", left, "] and [", right,
-                "] are not [N, H, C] and [N, C, W]"))
+  Shape left = factors.input.shape(), right = factors.weight.shape();
+  if (b.errorIf(!demandEqual(Shape{left[0], left[2]}, right.take_front(2)), "the shapes ", left,
+                " and ", right, " are not [N, H, C] and [N, C, W]"))
     return std::nullopt;
   Tensor sums = b.batchMatmul(factors.input, factors.weight, factors.accumulator);
   // Adding -0 changes no float, so it stands for an absent bias.
@@ -167,12 +166,12 @@ SlidingWindow windowOf(Ints kernel, Ints stride, Ints dilation, Ints pad) {
   return {Dims(kernel), Dims(stride), Dims(dilation), padding};
 }
 
-bool anyStrideMisses(Converter &b, Ints input, const SlidingWindow &window) {
+bool anyStrideMisses(Converter &b, const Shape &input, const SlidingWindow &window) {
   return llvm::any_of(llvm::seq(window.rank()), [&](int64_t axis) {
-    int64_t padded = window.before()[axis] + input[1 + axis] + window.after()[axis];
-    int64_t room = padded - 1 - (window.kernel[axis] - 1) * window.dilation[axis];
-    return b.errorIf(room < 0 || room % window.stride[axis] != 0, "the stride ",
-                     window.stride[axis], " does not divide the ", room,
+    Size padded = window.before()[axis] + input[1 + axis] + window.after()[axis];
+    Size room = padded - 1 - (window.kernel[axis] - 1) * window.dilation[axis];
+    return b.errorIf(!demand(room >= 0) || !demandEqual(room % window.stride[axis], 0),
+                     "the stride ", window.stride[axis], " does not divide the ", room,
                      " steps that the window can take");
   });
 }

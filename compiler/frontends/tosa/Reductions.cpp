@@ -47,8 +47,8 @@ Lowered lowerArgMax(Converter &b, ArgMaxOp op) {
   Tensor isBest = equal(x, best);
   if (!x.element().isInteger())
     isBest = isBest | (isNaN(x) & isNaN(best));
-  Tensor index = b.iota(x.staticShape(), axis, b.builder.getI64Type());
-  Tensor candidates = where(isBest, index, x.staticSize(axis));
+  Tensor index = b.iota(x.shape(), axis, b.builder.getI64Type());
+  Tensor candidates = where(isBest, index, sizeLike(index, x.size(axis)));
   return b.reduce(Minimum, candidates, axis).to(b.stored(op));
 }
 
@@ -60,7 +60,7 @@ ttir::SlidingWindow poolWindow(Op op) {
 Lowered lowerMaxPool(Converter &b, MaxPool2dOp op) {
   Tensor x = b[op.getInput()];
   ttir::SlidingWindow window = poolWindow(op);
-  if (anyStrideMisses(b, x.staticShape(), window))
+  if (anyStrideMisses(b, x.shape(), window))
     return std::nullopt;
   return extremum(Maximum, x, ignoresNaN(op, x), [&](Kind, Tensor input) {
     return ttir::maxPool({.input = input, .window = window});
@@ -70,7 +70,7 @@ Lowered lowerMaxPool(Converter &b, MaxPool2dOp op) {
 Lowered lowerAvgPool(Converter &b, AvgPool2dOp op) {
   Tensor x = b[op.getInput()];
   ttir::PoolArguments pool{.input = x, .window = poolWindow(op)};
-  if (anyStrideMisses(b, x.staticShape(), pool.window))
+  if (anyStrideMisses(b, x.shape(), pool.window))
     return std::nullopt;
   if (!x.element().isInteger())
     return averagePool(pool, ttir::CountPadding::No).to(x.element());

@@ -19,7 +19,7 @@ std::optional<Axis> axisOf(Converter &b, ResizeOp op, int axis) {
   Dims scale = b.ints(op.getScale());
   int64_t unit = scale[2 * axis], step = scale[2 * axis + 1];
   int64_t offset = b.ints(op.getOffset())[axis], border = b.ints(op.getBorder())[axis];
-  int64_t size = staticShapeOf(b[op.getInput()])[1 + axis];
+  int64_t size = b[op.getInput()].staticSize(1 + axis);
   if (b.errorIf(unit <= 0 || unit > maxUnit, "the scale's numerator ", unit,
                 " is not in 1..2048") ||
       b.errorIf(step <= 0 || step >= maxRatio * unit, "the scale ", unit, "/", step,

@@ -65,7 +65,7 @@ Lowered lowerTable(Converter &b, TableOp op) {
   if (int64_t wanted = isWide ? 513 : 256; staticSizeOf(table) != wanted)
     return b.error() << "needs a table of " << wanted << " entries, not " << staticSizeOf(table);
   auto entry = [&](Tensor index) {
-    return b.gatherSlices(table, index, {0}, {1}).reshape(staticShapeOf(x));
+    return b.gatherSlices(table, index, {0}, {1}).reshape(shapeOf(x));
   };
   Type i32 = b.builder.getI32Type();
   // The table begins at the lowest value of the type.

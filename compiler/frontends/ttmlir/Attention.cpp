@@ -72,9 +72,8 @@ Tensor attendToCache(const Source &op, const DecodeOperands &operands) {
 /// Each sequence's blocks of a cache of [blocks, heads, tokens, size], end to end.
 Tensor unpage(Tensor cache, Tensor pageTable) {
   Tensor blocks = cache.expectRank(4).take(0, pageTable.expectRank(2)).transpose(1, 2);
-  int64_t tokens = pageTable.staticSize(1) * cache.staticSize(2);
-  return blocks.reshape(
-      {pageTable.staticSize(0), cache.staticSize(1), tokens, cache.staticSize(3)});
+  Size tokens = pageTable.size(1) * cache.size(2);
+  return blocks.reshape({pageTable.size(0), cache.size(1), tokens, cache.size(3)});
 }
 
 Results decode(const Source &op) {
@@ -115,13 +114,13 @@ Results splitHeads(const Source &op) {
   int64_t heads = op.integer("num_heads"), keyHeads = op.integer("num_kv_heads", heads);
   Tensor input = op.operand(0).expectRank(3);
   if (Tensor keyAndValue = op.optionalOperand(1)) {
-    need(keyAndValue.expectRank(3).staticShape().drop_back() == input.staticShape().drop_back(),
+    need(demandEqual(keyAndValue.expectRank(3).shape().drop_back(), input.shape().drop_back()),
          "inputs of one length");
     input = op.b.concat({input, keyAndValue.to(input.element())}, 2);
   }
-  need(0 < keyHeads && keyHeads <= heads && heads <= input.staticSize(2), "heads");
+  need(0 < keyHeads && keyHeads <= heads && demand(heads <= input.size(2)), "heads");
   int64_t allHeads = heads + 2 * keyHeads;
-  Tensor split = input.unflatten(2, {allHeads, input.staticSize(2) / allHeads}).transpose(1, 2);
+  Tensor split = input.unflatten(2, {allHeads, input.size(2) / allHeads}).transpose(1, 2);
   Tensor query = split.slice(1, 0, heads);
   Tensor key = split.slice(1, heads, heads + keyHeads);
   Tensor value = split.slice(1, heads + keyHeads, allHeads);
@@ -130,7 +129,7 @@ Results splitHeads(const Source &op) {
 
 Results concatenateHeads(const Source &op) {
   Tensor x = op.operand(0).expectRank(4).transpose(1, 2);
-  return x.reshape({x.staticSize(0), x.staticSize(1), x.staticSize(2) * x.staticSize(3)});
+  return x.reshape({x.size(0), x.size(1), x.size(2) * x.size(3)});
 }
 
 } // namespace

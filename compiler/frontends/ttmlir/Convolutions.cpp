@@ -31,7 +31,7 @@ public:
   }
 
   Tensor input;
-  Dims resultShape;
+  Shape resultShape;
 
 private:
   const Source &op;
@@ -41,12 +41,29 @@ private:
 /// The lists may have any spelling that conv2d takes. Its verifier checks all of this.
 struct Convolution {
   Tensor input, weight;
-  Dims resultShape;
+  Shape resultShape;
   Dims stride = {1}, padding = {0}, dilation = {1};
 };
 
+/// For a result that is declared with a `?`.
+Shape inferredShape(const Convolution &convolution) {
+  auto expanded = [](Ints values, size_t count, int64_t least) {
+    auto isInRange = [&](int64_t value) { return least <= value && value <= INT32_MAX; };
+    need(!values.empty() && llvm::all_of(values, isInRange), "a valid window");
+    return repeatInts(values, count);
+  };
+  Ints weight = convolution.weight.expectRank(4).staticShape();
+  SlidingWindow window{.kernel = Dims(weight.take_back(2)),
+                       .stride = expanded(convolution.stride, 2, 1),
+                       .dilation = expanded(convolution.dilation, 2, 1),
+                       .padding = expanded(convolution.padding, 4, 0)};
+  return window.resultShape(convolution.input.expectRank(4).shape(), weight[0]);
+}
+
 Tensor convolve(const Source &op, const Convolution &convolution) {
-  const auto &[input, weight, resultShape, stride, padding, dilation] = convolution;
+  const auto &[input, weight, declared, stride, padding, dilation] = convolution;
+  bool isDeclared = llvm::none_of(declared, std::mem_fn(&Size::isUnknown));
+  Shape resultShape = isDeclared ? declared : inferredShape(convolution);
   OpBuilder &builder = op.b.builder;
   int64_t groups = op.integer("groups");
   need(llvm::isInt<32>(groups), "fewer `groups`");
@@ -72,7 +89,7 @@ Results conv2d(const Source &op) {
 Results conv1d(const Source &op) {
   ChannelsLast layout(op, {"length_dim"});
   Dims padding = windowSizes(op, "padding", 2, 0);
-  Ints result = layout.resultShape;
+  Shape result = layout.resultShape;
   Tensor sums = convolve(op, {.input = layout.input.unsqueeze(1),
                               .weight = op.operand(1).expectRank(3).unsqueeze(2),
                               .resultShape = {result[0], 1, result[1], result[2]},
@@ -103,18 +120,19 @@ Results conv3d(const Source &op) {
   for (int64_t axis : {0, 1, 2})
     x = padBothEnds(x, 1 + axis, padding[axis], replicates);
 
-  Ints result = layout.resultShape;
-  int64_t planes = weight.staticSize(2), depth = result[1], batch = result[0] * depth;
+  Shape result = layout.resultShape;
+  result = join({x.size(0), result.drop_front().staticValues()});
+  int64_t planes = weight.staticSize(2), depth = result[1].staticValue();
+  Size batch = result[0] * depth;
   need(planes > 0 && depth == windowCount(x.staticSize(1), planes, stride[0], 1),
        "a result of another depth");
   Tensor sums = scalarLike(x, 0);
   for (int64_t plane : llvm::seq(planes)) {
     Tensor images = x.slice(1, plane, plane + depth * stride[0], stride[0]).slice(1, 0, depth);
-    sums =
-        sums + convolve(op, {.input = images.reshape(join({batch, x.staticShape().drop_front(2)})),
-                             .weight = weight.slice(2, plane, plane + 1).squeeze(2),
-                             .resultShape = join({batch, result.drop_front(2)}),
-                             .stride = {stride[1], stride[2]}});
+    sums = sums + convolve(op, {.input = images.reshape(join({batch, x.shape().drop_front(2)})),
+                                .weight = weight.slice(2, plane, plane + 1).squeeze(2),
+                                .resultShape = join({batch, result.drop_front(2)}),
+                                .stride = {stride[1], stride[2]}});
   }
   return layout.finish(sums.reshape(result));
 }
@@ -127,7 +145,7 @@ Results convTranspose2d(const Source &op) {
   Dims outputPadding = windowSizes(op, "output_padding", 2, 0);
   Tensor input = layout.input, weight = op.operand(1).expectRank(4);
   int64_t groups = op.integer("groups");
-  need(groups > 0 && staticSizeOf(input) > 0, "groups, and an input with elements");
+  need(groups > 0 && sizeOf(input) != 0, "groups, and an input with elements");
 
   Dims low(4, 0), high(4, 0), gaps(4, 0);
   for (int axis : {0, 1}) {
@@ -135,14 +153,16 @@ Results convTranspose2d(const Source &op) {
     low[dim] = reach - padding[axis];
     high[dim] = reach - padding[2 + axis] + outputPadding[axis];
     gaps[dim] = stride[axis] - 1;
-    int64_t spread = (input.staticSize(dim) - 1) * stride[axis] + 1, size = layout.resultShape[dim];
-    need(size > 0 && size + reach == low[dim] + spread + high[dim],
+    Size spread = (input.size(dim) - 1) * stride[axis] + 1;
+    Size size = low[dim] + spread + high[dim] - reach;
+    Size declared = layout.resultShape[dim];
+    need(demand(size > 0) && (declared.isUnknown() || demandEqual(size, declared)),
          "a result of another height or width");
   }
   // The weight has its input channels first. Within each group they change places with the outputs.
   Tensor grouped = weight.unflatten(0, {groups, weight.staticSize(0) / groups}).transpose(1, 2);
   Tensor oihw =
-      grouped.reshape(join({groups * grouped.staticSize(1), grouped.staticShape().drop_front(2)}));
+      grouped.reshape(join({groups * grouped.staticSize(1), grouped.shape().drop_front(2)}));
   Tensor sums = convolve(op, {.input = op.b.padInterior(input, low, high, gaps),
                               .weight = op.b.reverse(oihw, {2, 3}),
                               .resultShape = layout.resultShape,

@@ -110,7 +110,7 @@ Results clampScalar(const Source &op) {
     return NamedAttribute(name,
                           op.attribute(name) ? op.attribute(name) : op.b.builder.getUnitAttr());
   };
-  return op.createVerified("ttir.clamp", x, x.staticShape(), {bound("min"), bound("max")});
+  return op.createVerified("ttir.clamp", x, x.shape(), {bound("min"), bound("max")});
 }
 
 Results clampTensor(const Source &op) {

@@ -20,7 +20,7 @@ class TTIRFrontend : public Frontend {
   bool converts(ModuleOp) const override { return true; }
   /// StableHLO's conversion keeps TTIR as it is, and knows `arith.constant` and the `check` ops.
   void addPasses(OpPassManager &passes, const Compilation &compilation) const override {
-    stablehlo::addToTTIRPasses(passes, compilation.evaluate);
+    stablehlo::addToTTIRPasses(passes, compilation.evaluate, importOpen);
   }
 };
 

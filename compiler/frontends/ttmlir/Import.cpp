@@ -1,6 +1,6 @@
 #include "compiler/frontends/ttmlir/Import.h"
 
-#include "compiler/frontends/ttmlir/Rule.h"
+#include "compiler/frontends/ttmlir/Open.h"
 #include "compiler/support/Pass.h"
 #include "format/Collectives.h"
 
@@ -93,8 +93,7 @@ void replace(Operation *op, ArrayRef<Tensor> results) {
   } else {
     need(op->getNumResults() == results.size(), results.size(), " results");
     for (auto [declared, built] : llvm::zip(op->getResults(), results)) {
-      need(staticShapeOf(declared) == built.staticShape(), "a result of shape ",
-           built.staticShape());
+      need(shapeOf(declared) == built.shape(), "a result of shape ", built.shape());
       declared.replaceAllUsesWith(built.to(elementOf(declared)));
     }
   }
@@ -105,6 +104,12 @@ LogicalResult importOp(Operation *op) {
   Rule rule = ruleFor(op);
   if (!rule && !op->isRegistered())
     return op->emitOpError("is not supported");
+  bool canWait = op->getNumRegions() == 0 && op->getNumResults() > 0 &&
+                 !llvm::is_contained(op->getUsers(), op);
+  if (canWait && isOpen(op)) {
+    setAside(op);
+    return success();
+  }
   // Tenon's own ops stay as they are, unless they use a freedom that only tt-mlir's have.
   if (!rule || isValid(op))
     return success();
@@ -126,7 +131,46 @@ LogicalResult importOp(Operation *op) {
   }
 }
 
+ttir::Lowered build(ttir::Builder &b, Operation *op) {
+  auto isSupported = [](Type type) {
+    return isa<RankedTensorType>(type) && toElementType(getElementTypeOrSelf(type));
+  };
+  need(llvm::all_of(op->getOperandTypes(), isSupported) &&
+           llvm::all_of(op->getResultTypes(), isSupported),
+       "ranked tensors of a supported element type");
+  Source source(op, b);
+  Value declared = op->getResult(0);
+  if (std::optional<Shape> shape = inferShape(source))
+    declared.setType(tensorType(*shape, elementOf(declared)));
+  if (isValid(op))
+    return ValueRange(b.builder.clone(*op)->getResults());
+
+  Rule rule = ruleFor(op);
+  if (!rule && !isOpen(op)) {
+    std::ignore = verify(op, /*verifyRecursively=*/false);
+    return std::nullopt;
+  }
+  need(rule != nullptr, "a result without `?` dimensions");
+  Results built = rule(source);
+  need(op->getNumResults() == built.size(), built.size(), " results");
+  ttir::Builder::Values results;
+  for (auto [result, tensor] : llvm::zip(op->getResults(), built))
+    results.push_back(tensor.to(elementOf(result)));
+  return results;
+}
+
 } // namespace
+
+std::optional<ttir::Lowered> importOpen(Operation *aside) {
+  Operation *op = restore(aside);
+  if (!op)
+    return std::nullopt;
+  OpBuilder builder(op);
+  ttir::Builder b(builder, op->getLoc(), promoteTypes);
+  ttir::Lowered results = ttir::tryBuild(op, [&] { return build(b, op); });
+  op->erase();
+  return results;
+}
 
 void registerDialects(DialectRegistry &registry) { registry.insert<TTCoreDialect>(); }
 

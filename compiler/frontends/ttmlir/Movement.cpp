@@ -47,7 +47,8 @@ Results sliceDynamic(const Source &op) {
   for (int64_t dim : llvm::seq(x.rank())) {
     Tensor begin = begins.slice(0, dim, dim + 1);
     begin = where(begin < 0, begin + x.staticSize(dim), begin);
-    Tensor offsets = op.b.iota(op.resultShape()[dim], 0, begin.element()) * steps[dim];
+    Tensor offsets =
+        op.b.iota(op.resultShape()[dim].staticValue(), 0, begin.element()) * steps[dim];
     x = x.take(dim, begin + offsets);
   }
   return x;
@@ -69,7 +70,7 @@ Results indexSelect(const Source &op) {
   need(stride > 0 && size % stride == 0 && 0 <= begin && 0 < length && length <= stride - begin,
        "runs that lie within each `stride`");
   Tensor runs = x.unflatten(dim, {size / stride, stride}).slice(dim + 1, begin, begin + length);
-  Dims shape(x.staticShape());
+  Shape shape = x.shape();
   shape[dim] = size / stride * length;
   return runs.reshape(shape);
 }
@@ -122,7 +123,8 @@ Results rearrange(const Source &op) {
   need(std::ssize(from) == x.rank() && to.size() == op.resultShape().size(),
        "a `pattern` of its ranks");
   both.append(to);
-  llvm::StringMap<int64_t> sizes = inferSizes(both, join({x.staticShape(), op.resultShape()}));
+  llvm::StringMap<int64_t> sizes =
+      inferSizes(both, join({x.shape(), op.resultShape()}).staticValues());
 
   Group names;
   Dims apart;
@@ -151,10 +153,10 @@ SmallVector<Tensor> startsOf(Tensor input, Tensor index, int64_t dim) {
   SmallVector<Tensor> starts;
   for (int64_t each : llvm::seq(index.rank())) {
     bool isChosen = each == index.axis(dim);
-    need(isChosen ? input.staticSize(each) > 0 : index.staticSize(each) <= input.staticSize(each),
+    need(isChosen ? input.size(each) > 0 : index.size(each) <= input.size(each),
          "an index that fits the input");
     Tensor start = isChosen ? index : index.indicesAlong(each);
-    starts.push_back(start.toIndex().broadcastTo(index.staticShape()));
+    starts.push_back(start.toIndex().broadcastTo(index.shape()));
   }
   return starts;
 }
@@ -162,10 +164,10 @@ SmallVector<Tensor> startsOf(Tensor input, Tensor index, int64_t dim) {
 Results gather(const Source &op) {
   auto [input, index] = op.operands<2>();
   int64_t rank = input.rank();
-  need(staticSizeOf(input) > 0 && rank > 0, "an input with elements and dimensions");
+  need(demand(sizeOf(input) > 0) && rank > 0, "an input with elements and dimensions");
   auto starts = llvm::to_vector_of<Value>(startsOf(input, index, op.integer("dim")));
   Tensor elements = op.b.gatherSlices(input, starts, otherDims(rank, {}), Dims(rank, 1));
-  return elements.reshape(index.staticShape());
+  return elements.reshape(index.shape());
 }
 
 Results scatter(const Source &op) {
@@ -180,9 +182,9 @@ Results scatter(const Source &op) {
   int64_t rank = index.rank();
   source.expectRank(rank);
   for (int64_t dim : llvm::seq(rank))
-    source = source.slice(dim, 0, index.staticSize(dim));
+    source = source.slice(dim, 0, index.size(dim));
   SmallVector<Tensor> starts = startsOf(input, index, op.integer("dim"));
-  Tensor elements = source.reshape(join({index.staticShape(), Dims(rank, 1)}));
+  Tensor elements = source.reshape(join({index.shape(), Dims(rank, 1)}));
   return input.scatter(starts, otherDims(rank, {}), elements, combiner);
 }
 
@@ -193,14 +195,14 @@ Results embedding(const Source &op) {
 
 Results embeddingBackward(const Source &op) {
   auto [indices, weight, gradient] = op.operands<3>();
-  Tensor zeros = op.b.zeros(weight.expectRank(2).staticShape(), atLeastF32(weight.element()));
-  Tensor rows = gradient.reshape(join({indices.staticShape(), {1, weight.staticSize(1)}}));
+  Tensor zeros = op.b.zeros(weight.expectRank(2).shape(), atLeastF32(weight.element()));
+  Tensor rows = gradient.reshape(join({indices.shape(), {1, weight.staticSize(1)}}));
   return zeros.scatter(indices, /*dims=*/{0}, rows, Kind::Add);
 }
 
 Results filled(const Source &op) {
-  Ints shape = op.resultShape();
-  need(Ints(op.ints("shape")) == shape, "its result's `shape`");
+  Shape shape = op.resultShape().staticValues();
+  need(Shape(op.ints("shape")) == shape, "its result's `shape`");
   // A double would not hold every integer.
   auto whole = dyn_cast_if_present<IntegerAttr>(op.attribute("fill_value"));
   if (whole && op.resultElement().isInteger())
@@ -210,11 +212,15 @@ Results filled(const Source &op) {
   return op.b.scalar(op.resultElement(), value).broadcastTo(shape);
 }
 
-Results empty(const Source &op) { return op.b.zeros(op.resultShape(), op.resultElement()); }
+Results empty(const Source &op) {
+  return op.b.zeros(op.resultShape().staticValues(), op.resultElement());
+}
 
 Results dimensionSize(const Source &op) {
-  int64_t size = op.operand(0).staticSize(op.integer("dimension"));
-  return op.b.scalar(op.resultElement(), size).reshape(op.resultShape());
+  Size size = op.operand(0).size(op.integer("dimension"));
+  Tensor scalar = size.isStatic() ? op.b.scalar(op.resultElement(), size.staticValue())
+                                  : op.b.size(size, op.resultElement());
+  return scalar.reshape(op.resultShape());
 }
 
 } // namespace

@@ -10,7 +10,8 @@ template <Tensor (*norm)(const ttir::NormArguments &)>
 Results normalizeLastDims(const Source &op) {
   Tensor input = op.operand(0);
   Dims shape = op.ints("normalized_shape"), allDims = ttir::otherDims(input.rank(), {});
-  need(Ints(shape) == input.staticShape().take_back(shape.size()),
+  need(std::ssize(shape) <= input.rank() &&
+           demandEqual(input.shape().take_back(shape.size()), shape),
        "a `normalized_shape` that ends the input's");
   return norm({.input = input,
                .weight = op.optionalOperand(1),
@@ -49,7 +50,7 @@ Results batchNorm(const Source &op) {
   double momentum = op.number("momentum");
   auto update = [&](Tensor running, Tensor ofBatch) {
     Tensor old = running.atLeastF32().along(x, channelDim);
-    return (ofBatch * momentum + old * (1 - momentum)).reshape(running.staticShape());
+    return (ofBatch * momentum + old * (1 - momentum)).reshape(running.shape());
   };
   return {normalize(batch), update(runningMean, batch.mean),
           update(runningVariance, batch.variance)};

@@ -6,15 +6,6 @@
 namespace tenon::ttmlir {
 namespace {
 
-ttir::PoolArguments poolOf(const Source &op) {
-  return {.input = op.operand(0),
-          .window = {.kernel = windowSizes(op, "kernel", 2, 1),
-                     .stride = windowSizes(op, "stride", 2, 1),
-                     .dilation = windowSizes(op, "dilation", 2, 1),
-                     .padding = windowSizes(op, "padding", 4, 0)},
-          .ceilMode = op.integer("ceil_mode") != 0};
-}
-
 Results averagePool(const Source &op) {
   bool countsPadding = op.integer("count_include_pad", 1);
   return ttir::averagePool(poolOf(op), ttir::CountPadding(countsPadding));
@@ -43,6 +34,15 @@ Results upsample(const Source &op) {
 }
 
 } // namespace
+
+ttir::PoolArguments poolOf(const Source &op) {
+  return {.input = op.operand(0),
+          .window = {.kernel = windowSizes(op, "kernel", 2, 1),
+                     .stride = windowSizes(op, "stride", 2, 1),
+                     .dilation = windowSizes(op, "dilation", 2, 1),
+                     .padding = windowSizes(op, "padding", 4, 0)},
+          .ceilMode = op.integer("ceil_mode") != 0};
+}
 
 Rules poolingRules() {
   return {

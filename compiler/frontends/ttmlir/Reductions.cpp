@@ -21,7 +21,7 @@ Dims dimsOf(const Source &op) {
 Tensor applyKeepDim(const Source &op, Tensor kept) {
   if (op.integer("keep_dim"))
     return kept;
-  return kept.reshape(pick(kept.staticShape(), otherDims(kept.rank(), dimsOf(op))));
+  return kept.reshape(pick(kept.shape(), otherDims(kept.rank(), dimsOf(op))));
 }
 
 Results sum(const Source &op) {
@@ -40,14 +40,16 @@ Results any(const Source &op) { return applyKeepDim(op, op.operand(0).toBool().m
 /// dimensions in row-major order.
 Results argmax(const Source &op) {
   Tensor x = op.operand(0);
-  Dims dims = dimsOf(op), others = otherDims(x.rank(), dims), kept(x.staticShape());
+  Dims dims = dimsOf(op), others = otherDims(x.rank(), dims);
+  Shape kept = x.shape();
   for (int64_t dim : dims)
     kept[dim] = 1;
   Tensor moved = x.permute(join({others, dims}));
-  int64_t length = llvm::product_of(pick(x.staticShape(), dims));
-  Tensor rows = moved.reshape(join({pick(x.staticShape(), others), length}));
+  Size length = pick(x.shape(), dims).product();
+  Tensor rows = moved.reshape(join({pick(x.shape(), others), length}));
   Tensor isLargest = equal(rows, rows.max(-1)) | isNaN(rows);
-  Tensor first = where(isLargest, rows.indicesAlong(-1), length).min(-1);
+  Tensor indices = rows.indicesAlong(-1);
+  Tensor first = where(isLargest, indices, sizeLike(indices, length)).min(-1);
   return applyKeepDim(op, first.reshape(kept));
 }
 
@@ -68,7 +70,7 @@ Results scan(const Source &op) {
 Results sortWithIndices(Tensor x, int64_t dim, bool descending) {
   need(!info(x.element()).isComplex(), "real elements");
   ttir::Builder &b = x.builder();
-  Tensor indices = x.indicesAlong(dim).broadcastTo(x.staticShape());
+  Tensor indices = x.indicesAlong(dim).broadcastTo(x.shape());
   auto goesFirst = [&](ValueRange pairs) {
     Tensor lhs(b, pairs[0]), rhs(b, pairs[1]);
     if (descending)

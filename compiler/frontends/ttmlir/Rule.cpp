@@ -7,12 +7,16 @@ using namespace mlir;
 
 namespace tenon::ttmlir {
 
-Source::Source(Operation *operation, ttir::Builder &b)
-    : operation(operation), b(b), attributes(operation->getAttrDictionary()) {
-  if (auto properties = dyn_cast_if_present<DictionaryAttr>(operation->getPropertiesAsAttribute()))
+NamedAttrList attributesOf(Operation *op) {
+  NamedAttrList attributes(op->getAttrDictionary());
+  if (auto properties = dyn_cast_if_present<DictionaryAttr>(op->getPropertiesAsAttribute()))
     for (NamedAttribute property : properties)
       attributes.set(property.getName(), property.getValue());
+  return attributes;
 }
+
+Source::Source(Operation *operation, ttir::Builder &b)
+    : operation(operation), b(b), attributes(attributesOf(operation)) {}
 
 Tensor Source::operand(unsigned index) const {
   need(index < operation->getNumOperands(), "at least ", index + 1, " operands");
@@ -27,9 +31,9 @@ Tensor Source::optionalOperand(unsigned place) const {
   return operand(place - absentBefore);
 }
 
-Ints Source::resultShape() const {
+Shape Source::resultShape() const {
   need(operation->getNumResults() > 0, "a result");
-  return staticShapeOf(operation->getResult(0));
+  return shapeOf(operation->getResult(0));
 }
 
 Type Source::resultElement() const {
@@ -73,9 +77,9 @@ StringRef Source::choice(StringRef name, ArrayRef<StringRef> choices) const {
   return given;
 }
 
-Tensor Source::createVerified(StringRef name, ValueRange operands, Ints shape,
+Tensor Source::createVerified(StringRef name, ValueRange operands, const Shape &shape,
                               ArrayRef<NamedAttribute> attributes) const {
-  Type type = RankedTensorType::get(shape, elementOf(operands[0]));
+  Type type = tensorType(shape, elementOf(operands[0]));
   Operation *made = b.builder.create(OperationState(b.location, name, operands, type, attributes));
   std::string problem;
   ScopedDiagnosticHandler handler(made->getContext(),

@@ -2,6 +2,8 @@
 // `Tensor` checks its arguments, so a rule is its formula and little else.
 #pragma once
 
+#include "compiler/ttir/build/Pooling.h"
+
 #include "compiler/ttir/build/Builder.h"
 
 #include "mlir/IR/BuiltinOps.h"
@@ -12,6 +14,9 @@ using ttir::Ints;
 using ttir::Kind;
 using ttir::need;
 using ttir::Tensor;
+
+/// With those that an op which is not registered keeps as properties.
+mlir::NamedAttrList attributesOf(mlir::Operation *op);
 
 /// The op that is being read. Asking for what it lacks throws an `ArgumentError`.
 class Source {
@@ -29,7 +34,8 @@ public:
   }
   /// The operand at that place in the op's definition; null if the op leaves it out.
   Tensor optionalOperand(unsigned place) const;
-  Ints resultShape() const;
+  /// As it is declared, and so unknown where the model has a `?`.
+  Shape resultShape() const;
   mlir::Type resultElement() const;
 
   mlir::Attribute attribute(llvm::StringRef name) const { return attributes.get(name); }
@@ -43,7 +49,7 @@ public:
   bool is(llvm::StringRef name) const { return operation->getName().stripDialect() == name; }
 
   /// Builds one of Tenon's ops, and throws its verifier's message if it is wrong.
-  Tensor createVerified(llvm::StringRef name, mlir::ValueRange operands, Ints shape,
+  Tensor createVerified(llvm::StringRef name, mlir::ValueRange operands, const Shape &shape,
                         llvm::ArrayRef<mlir::NamedAttribute> attributes) const;
 
   mlir::Operation *operation;
@@ -83,6 +89,8 @@ inline Tensor promote(Tensor x, mlir::Type other) { return x.to(promoteTypes(oth
 
 /// `count` sizes of a window, from an attribute that may give fewer. None is absurdly large.
 Dims windowSizes(const Source &op, llvm::StringRef name, size_t count, int64_t least);
+
+ttir::PoolArguments poolOf(const Source &op);
 
 inline constexpr llvm::StringLiteral meshesAttr = "ttcore.meshes";
 /// Empty if the module states none that can be used.

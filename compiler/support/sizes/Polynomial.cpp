@@ -58,11 +58,11 @@ Size commonTerm(const Terms &terms) {
 
 } // namespace
 
-bool Polynomial::operator<(const Polynomial &other) const {
-  return std::ranges::lexicographical_compare(terms, other.terms, [](auto &a, auto &b) {
-    std::strong_ordering order = compare(a.factors, b.factors);
-    return order == 0 ? a.coefficient < b.coefficient : order < 0;
-  });
+size_t Polynomial::Hash::operator()(const Polynomial &polynomial) const {
+  llvm::hash_code hash = 0;
+  for (const Term &term : polynomial.terms)
+    hash = llvm::hash_combine(hash, term.coefficient, llvm::hash_combine_range(term.factors));
+  return hash;
 }
 
 Size Atom::asSize() { return Size::sumOf({Term{{this}, 1}}); }
@@ -129,6 +129,8 @@ Size operator*(Size lhs, Size rhs) {
     return Size::unknown();
   if (lhs.isStatic() && rhs.isStatic())
     return constant;
+  if (lhs == 1 || rhs == 1)
+    return lhs == 1 ? rhs : lhs;
   Terms products;
   for (const Term &left : lhs.terms())
     for (const Term &right : rhs.terms()) {

@@ -31,13 +31,17 @@ struct Atom {
 };
 
 struct Term {
+  bool operator==(const Term &) const = default;
   /// The newest first. An atom occurs as often as its power says.
   llvm::SmallVector<Atom *, 3> factors;
   int64_t coefficient;
 };
 
 struct Polynomial {
-  bool operator<(const Polynomial &other) const;
+  struct Hash {
+    size_t operator()(const Polynomial &polynomial) const;
+  };
+  bool operator==(const Polynomial &) const = default;
 
   llvm::SmallVector<Term, 4> terms;
 };

@@ -10,6 +10,8 @@
 #include "compiler/support/Limits.h"
 #include "compiler/support/sizes/Symbols.h"
 
+#include "llvm/ADT/SetVector.h"
+
 #include <cmath>
 
 namespace tenon {
@@ -19,6 +21,35 @@ Interval exactly(int64_t value) { return {1.0L * value, 1.0L * value}; }
 
 /// `2 * x - 1` is not negative exactly when `x - 1` is not.
 Size tighten(Size margin) { return margin / contentOf(margin); }
+
+/// If `coarse` is `(fine + k) / n`, as `(h + 3) / 4` is `((h + 1) / 2 + 1) / 2`: the remainder of
+/// that division, and `n`. The canonical form has lost this, and a bound in terms of `h` is weaker.
+std::optional<std::pair<Size, int64_t>> asQuotientOf(Atom &coarse, Atom &fine) {
+  auto hasConstantDivisor = [](Atom &atom) {
+    return atom.kind == Atom::Kind::Quotient && atom.rhs.isStatic();
+  };
+  if (!hasConstantDivisor(coarse) || !hasConstantDivisor(fine))
+    return std::nullopt;
+  std::optional<Size> divisor = exactQuotient(coarse.rhs, fine.rhs);
+  std::optional<Size> shift = exactQuotient(coarse.lhs - fine.lhs, fine.rhs);
+  if (!divisor || !shift || !shift->isStatic())
+    return std::nullopt;
+  return {{fine.asSize() + *shift - coarse.asSize() * *divisor, divisor->staticValue()}};
+}
+
+/// Bounds on `atom` in terms of the other quotients in `margin`.
+llvm::SmallVector<Size> boundsByRelatives(Atom &atom, Size margin) {
+  llvm::SetVector<Atom *> others;
+  for (const Term &term : margin.terms())
+    others.insert_range(term.factors);
+  others.remove(&atom);
+  llvm::SmallVector<Size> bounds;
+  for (Atom *other : others)
+    for (auto division : {asQuotientOf(atom, *other), asQuotientOf(*other, atom)})
+      if (division)
+        bounds.append({division->first, division->second - 1 - division->first});
+  return bounds;
+}
 
 } // namespace
 
@@ -164,7 +195,7 @@ bool Symbols::eliminateNewest(Size margin) {
     // The atom cancels. An integer that is above -1 is not negative.
     return search(margin * scale - bound * line.slope * direction + scale - 1);
   };
-  if (direction != 0 && llvm::any_of(boundsOf(atom), settles))
+  if (direction != 0 && (llvm::any_of(boundsByRelatives(atom, margin), settles) || llvm::any_of(boundsOf(atom), settles)))
     return true;
 
   // A minimum is one of its operands.

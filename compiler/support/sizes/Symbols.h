@@ -7,8 +7,8 @@
 
 #include <deque>
 #include <map>
-#include <set>
 #include <unordered_map>
+#include <unordered_set>
 
 namespace mlir {
 class MLIRContext;
@@ -129,7 +129,7 @@ private:
   void forgetProofs();
 
   std::deque<Atom> atoms;
-  std::set<Polynomial> polynomials;
+  std::unordered_set<Polynomial, Polynomial::Hash> polynomials;
   std::unordered_map<std::tuple<Atom::Kind, Size, Size>, Atom *, Hash> functions;
   std::map<std::string, Atom *, std::less<>> symbolsByName;
   std::vector<Constraint> allConstraints;

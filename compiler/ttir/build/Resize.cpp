@@ -41,9 +41,8 @@ Tensor interpolateLinear(Tensor input, int64_t dim, Tensor coordinates) {
 
 Tensor takePixels(Tensor image, Tensor rows, Tensor columns) {
   Builder &b = image.builder();
-  int64_t channels = image.expectRank(4).staticSize(3);
-  Dims pixels{image.staticSize(0), rows.expectRank(1).staticSize(0),
-              columns.expectRank(1).staticSize(0)};
+  Size channels = image.expectRank(4).size(3);
+  Shape pixels{image.size(0), rows.expectRank(1).size(0), columns.expectRank(1).size(0)};
   Builder::Values starts{b.iota(pixels, 0, rows.element()), rows.unsqueeze(1).broadcastTo(pixels),
                          columns.broadcastTo(pixels)};
   Tensor slices = b.gatherSlices(image, starts, {0, 1, 2}, {1, 1, 1, channels});

@@ -24,12 +24,8 @@ bool accepts(Kind kind, Type element) {
 Tensor checkedElementwise(Builder &b, Kind kind, ValueRange operands) {
   Type element = elementOf(operands.back());
   need(accepts(kind, element), "elements other than ", element);
-  bool broadcasts = true;
-  for (auto [number, operand] : llvm::enumerate(operands))
-    for (Value earlier : operands.take_front(number))
-      broadcasts &= demandBroadcast(shapeOf(earlier), shapeOf(operand));
-  need(broadcasts, "operands that broadcast, not ", shapeOf(operands.front()), " and ",
-       shapeOf(operands.back()));
+  need(demandBroadcast(operands), "operands that broadcast, not ", shapeOf(operands.front()),
+       " and ", shapeOf(operands.back()));
   return b.elementwise(kind, operands);
 }
 

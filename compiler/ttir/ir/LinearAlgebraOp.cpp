@@ -16,7 +16,14 @@ LogicalResult verifyLinearAlgebra(Operation *op, StringRef name) {
   const auto &[inputs, results] = signatureOf(*kind);
   LinearAlgebraLetters letters;
   auto matches = [&](std::string_view operand, Value tensor) {
-    return letters.match(operand, *toElementType(elementOf(tensor)), staticShapeOf(tensor).vec());
+    // Only the batch, which comes first, may be symbolic.
+    Shape shape = shapeOf(tensor);
+    if (shape.empty() || shape[0] != shapeOf(op->getOperand(0))[0] ||
+        !shape.drop_front().isStatic())
+      return false;
+    shape[0] = 1;
+    return letters.match(operand, *toElementType(elementOf(tensor)),
+                         ArrayRef(shape.staticValues()).vec());
   };
   if (llvm::equal(inputs, op->getOperands(), matches) &&
       llvm::equal(results, op->getResults(), matches))

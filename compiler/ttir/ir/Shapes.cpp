@@ -67,6 +67,30 @@ bool demandBroadcast(const Shape &lhs, const Shape &rhs) {
   return broadcasts;
 }
 
+bool demandBroadcast(ValueRange tensors) {
+  bool broadcasts = true;
+  for (auto [number, tensor] : llvm::enumerate(tensors))
+    for (Value earlier : tensors.take_front(number))
+      broadcasts &= demandBroadcast(shapeOf(earlier), shapeOf(tensor));
+  return broadcasts;
+}
+
+bool demandConcatenable(ValueRange inputs, int64_t dim) {
+  auto others = [&](Value input) { return pick(shapeOf(input), otherDims(rankOf(input), dim)); };
+  return llvm::all_of(inputs, [&](Value input) {
+    return rankOf(input) == rankOf(inputs.front()) &&
+           demandEqual(others(input), others(inputs.front()));
+  });
+}
+
+Shape fillInSize(Shape shape, Size elements) {
+  if (Size *open = llvm::find(shape, -1); open != shape.end()) {
+    *open = 1; // So that the product is that of the other sizes.
+    *open = elements / shape.product();
+  }
+  return shape;
+}
+
 Shape sliceShape(const Shape &begins, const Shape &ends, Ints steps) {
   Shape shape;
   for (auto [begin, end, step] : llvm::zip(begins, ends, steps))

@@ -33,6 +33,11 @@ std::optional<Shape> broadcastShape(mlir::ValueRange tensors);
 /// For a front end whose ops broadcast as NumPy's do: whether `lhs` and `rhs` can. A `?` is assumed
 /// to be as large as the size that it meets, and not 1.
 bool demandBroadcast(const Shape &lhs, const Shape &rhs);
+bool demandBroadcast(mlir::ValueRange tensors);
+/// Likewise, whether `inputs` differ only along `dim`.
+bool demandConcatenable(mlir::ValueRange inputs, int64_t dim);
+/// `shape`, in which one size may be -1 and then follows from the number of elements.
+Shape fillInSize(Shape shape, Size elements);
 Shape sliceShape(const Shape &begins, const Shape &ends, Ints steps);
 /// How many times a window fits in `size`.
 Size windowCount(Size size, Size window, int64_t stride, int64_t dilation);

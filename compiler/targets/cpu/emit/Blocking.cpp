@@ -24,6 +24,8 @@ constexpr int64_t amplePanels = 16;
 /// Where the panel is packed but comes from memory. The tiles of a chunk each prefetch their share
 /// of the next block, and with 8 of them that is at most half a cache line at a step.
 constexpr int64_t tilesPerFetch = 8;
+/// Each slab fetches all of the weights again, which this many tiles hide.
+constexpr int64_t fewestSlabTiles = 24;
 
 } // namespace
 
@@ -34,7 +36,15 @@ Blocking::Blocking(const Matmul &matmul, const RegisterTile &tile, int64_t cache
       copiesBlocks(!matmul.isRhsReady && rowTiles != 1),
       isRhsLarge((matmul.k() * matmul.n).typical() * matmul.elementBytes > cacheBytes / 2) {
   cutIntoBlocks(matmul, tile, cacheBytes);
-  cutIntoChunks(matmul.batches * panels, wantedTasks);
+
+  Size slabs = 1;
+  if (isRhsLarge && matmul.isRhsReady) {
+    Size tileBytes = tile.rows * matmul.k() * matmul.elementBytes;
+    slabs = max(rowTiles / max(cacheBytes / tileBytes, fewestSlabTiles), 1);
+  }
+  if (isRhsLarge)
+    sharesPanels = slabs <= 1;
+  cutIntoChunks(matmul.batches * panels, wantedTasks, slabs);
 }
 
 void Blocking::cutIntoBlocks(const Matmul &matmul, const RegisterTile &tile, int64_t cacheBytes) {
@@ -51,7 +61,7 @@ void Blocking::cutIntoBlocks(const Matmul &matmul, const RegisterTile &tile, int
   blockSteps = blockIterations * matmul.kAxes.drop_front().product();
 }
 
-void Blocking::cutIntoChunks(Size allPanels, Size wantedTasks) {
+void Blocking::cutIntoChunks(Size allPanels, Size wantedTasks, Size slabs) {
   int64_t tilesWorthAChunk = 1;
   if (copiesBlocks)
     tilesWorthAChunk = allPanels.typical() < amplePanels ? tilesPerCopy : maxChunkTiles;
@@ -60,8 +70,8 @@ void Blocking::cutIntoChunks(Size allPanels, Size wantedTasks) {
 
   Size wanted = ceilDiv(wantedTasks, allPanels);
   Size most = ceilDiv(rowTiles, tilesWorthAChunk);
-  Size fewest = ceilDiv(rowTiles, maxChunkTiles);
-  chunkTiles = ceilDiv(rowTiles, clamp(wanted, fewest, most));
+  Size fewest = max(ceilDiv(rowTiles, maxChunkTiles), slabs);
+  chunkTiles = ceilDiv(rowTiles, max(min(wanted, most), fewest));
   chunks = ceilDiv(rowTiles, chunkTiles);
 }
 

@@ -19,12 +19,16 @@
 //
 // Take 1024 x 4096 times 4096 x 1024 in f32, on AVX2 with 256 KB of cache. Tiles are 6 x 16, so
 // there are 64 panels, and 171 tiles down the rows. A panel has 256 KB, and is cut into 4 blocks of
-// 1024 steps. The work is worth 256 tasks, which would be 4 chunks for each panel. Packed weights
-// get those, of 43 tiles each. Otherwise each chunk would copy the panel again, so there is only
-// one, and there are 64 tasks.
+// 1024 steps. The work is worth 256 tasks, which would be 4 chunks for each panel. But each would
+// copy the panel again, so there is only one, and there are 64 tasks. With packed weights there are
+// 7 slabs of 25 tiles.
+//
+// Where both sides outgrow the cache, packed weights meet the left side in slabs of rows that fit
+// it. A slab is one chunk, and passes over all panels before the next begins.
 //
 // It does badly where:
-// - the left side outgrows the caches, since each panel reads all of it again;
+// - the left side outgrows the caches and the right side is not packed, since each panel then reads
+//   all of the left side again;
 // - the result is small and K is long, since K is never shared among tasks;
 // - the left side is transposed, since each step then reads another cache line of it.
 #pragma once
@@ -63,13 +67,15 @@ struct Blocking {
 
   /// Whether each block is copied to scratch before it is used.
   bool copiesBlocks;
-  /// Whether the right side outgrows the cache. Consecutive tasks, which one thread tends to get,
-  /// then share a panel. Otherwise they share a chunk of the left side.
+  /// Whether the right side outgrows the cache.
   bool isRhsLarge;
+  /// Whether consecutive tasks, which one thread tends to get, share a panel. Otherwise they share
+  /// a chunk of the left side.
+  Claim sharesPanels = {-1};
 
 private:
   void cutIntoBlocks(const Matmul &matmul, const RegisterTile &tile, int64_t cacheBytes);
-  void cutIntoChunks(Size allPanels, Size wantedTasks);
+  void cutIntoChunks(Size allPanels, Size wantedTasks, Size slabs);
 };
 
 } // namespace tenon::cpu

@@ -72,14 +72,13 @@ public:
       partialSums =
           loops.scratch.take(accumulator, blocking.mostChunkTiles() * tile.rows * tile.width);
 
-    if (blocking.isRhsLarge)
-      loops.distribute({matmul.batches, blocking.panels, blocking.chunks}, [&](ArrayRef<Index> at) {
-        emitTask(/*batchNumber=*/at[0], /*panel=*/at[1], /*chunkNumber=*/at[2]);
-      });
-    else
-      loops.distribute({matmul.batches, blocking.chunks, blocking.panels}, [&](ArrayRef<Index> at) {
-        emitTask(/*batchNumber=*/at[0], /*panel=*/at[2], /*chunkNumber=*/at[1]);
-      });
+    // The chunks are counted either outside the panels or inside them.
+    Size outerChunks = select(blocking.sharesPanels, 1, blocking.chunks);
+    Size innerChunks = select(blocking.sharesPanels, blocking.chunks, 1);
+    loops.distribute(
+        {matmul.batches, outerChunks, blocking.panels, innerChunks}, [&](ArrayRef<Index> at) {
+          emitTask(/*batchNumber=*/at[0], /*panel=*/at[2], /*chunkNumber=*/at[1] + at[3]);
+        });
   }
 
 private:
@@ -185,7 +184,10 @@ private:
     Size blockIterations = blocking.blockIterations;
     if (axes.size() == 1 && !k.isStatic())
       return forEachSymbolicStep(values, body);
-    if (possibly(axes.back() > unrolledSteps) && divides(unrolledSteps, axes.back())) {
+    // The variants for few rows wait for memory or for their sums, and not for the loop.
+    bool isWorthUnrolling = matmul.m.isStatic() || tile.rows > fewRows;
+    if (isWorthUnrolling && possibly(axes.back() > unrolledSteps) &&
+        divides(unrolledSteps, axes.back())) {
       if (axes.size() == 1)
         blockIterations /= unrolledSteps;
       axes.back() /= unrolledSteps;

@@ -13,6 +13,9 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
+#include "mlir/Interfaces/LoopLikeInterface.h"
+#include "mlir/Transforms/LoopInvariantCodeMotionUtils.h"
+
 using namespace mlir;
 
 namespace tenon::cpu {
@@ -213,6 +216,22 @@ private:
   Launch launch;
 };
 
+/// LLVM leaves a division by a symbol in a loop that might not run, for fear of a trap. Such
+/// divisors are never 0, so this moves it out, with the arithmetic that it needs.
+void hoistDivisions(LLVM::LLVMFuncOp kernel) {
+  auto isIndexArithmetic = [](Operation *op, Region *) {
+    auto isScalar = [](Type type) { return type.isInteger(64) || type.isInteger(1); };
+    return isa<arith::ArithDialect>(op->getDialect()) &&
+           llvm::all_of(op->getResultTypes(), isScalar);
+  };
+  kernel.walk([&](LoopLikeOpInterface loop) {
+    moveLoopInvariantCode(
+        loop.getLoopRegions(),
+        [&](Value value, Region *) { return loop.isDefinedOutsideOfLoop(value); },
+        isIndexArithmetic, [&](Operation *op, Region *) { loop.moveOutOfLoop(op); });
+  });
+}
+
 /// Fusion has taken only ops with a scalar body, but does not choose what a region holds.
 LogicalResult verifyRegions(ModuleOp kernels) {
   WalkResult result = kernels.walk([](ElementwiseOp op) -> WalkResult {
@@ -242,6 +261,8 @@ LogicalResult emitKernels(ModuleOp module, const Target &target) {
       return failure();
     LLVM::LLVMFuncOp kernel = declareKernel(source);
     launches[source.getNameAttr()] = KernelEmitter(source, kernel, target).emit();
+    if (module->hasAttr(SymbolsAttr::name))
+      hoistDivisions(kernel);
     kernel->walk([&](Operation *) { ++instructions; });
     if (instructions > maxInstructions)
       return emitError(source.getLoc(), "the model's distinct kernels have more than ")

@@ -98,8 +98,7 @@ RegisterTile chooseRegisterTile(ttir::DotGeneralOp op, const Target &target, int
 }
 
 llvm::SmallVector<RegisterTile> chooseRegisterTiles(ttir::DotGeneralOp op, const Target &target) {
-  // Tiles of two rows cover any few with at most one row to spare.
-  constexpr int64_t fewRows = 2;
+
   llvm::SmallVector<RegisterTile> tiles;
   for (int64_t rows : {manyRows, fewRows, int64_t{1}}) {
     RegisterTile tile = chooseRegisterTile(op, target, rows);

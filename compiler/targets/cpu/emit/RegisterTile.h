@@ -28,6 +28,9 @@
 
 namespace tenon::cpu {
 
+/// Tiles of two rows cover any few with at most one row to spare.
+inline constexpr int64_t fewRows = 2;
+
 struct RegisterTile {
   int64_t rows;
   /// In elements, and a multiple of `lanes`.

@@ -79,7 +79,14 @@ Size partLimitOf(const LoopNest &nest) {
     Size batches = shapeOf(dot)[0], rows = shapeOf(dot)[1];
     return dot->hasAttr(packedAttr) ? batches : batches * rows;
   }
-  return isWinograd(nest.anchor) ? 1 : sizeOf(nest.result());
+  if (isWinograd(nest.anchor))
+    return 1;
+  // A part that began inside an image would find each window by dividing by its symbolic sides.
+  Shape shape = shapeOf(nest.result());
+  bool hasWindows = llvm::any_of(nest.ops, llvm::IsaPred<ttir::WindowsOp>);
+  if (hasWindows && !shape.empty() && !shape.drop_front().isStatic())
+    return shape.front();
+  return shape.product();
 }
 
 /// Ascending.

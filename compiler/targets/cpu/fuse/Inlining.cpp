@@ -3,6 +3,8 @@
 #include "compiler/codegen/View.h"
 #include "compiler/targets/cpu/fuse/Cost.h"
 
+#include "compiler/targets/cpu/Attributes.h"
+
 using namespace mlir;
 
 namespace tenon::cpu {
@@ -98,6 +100,33 @@ bool isEpilogue(Value tensor, int length = 0) {
   });
 }
 
+Value skipReshapes(Value tensor) {
+  while (auto reshape = tensor.getDefiningOp<ttir::ReshapeOp>())
+    tensor = reshape.getInput();
+  return tensor;
+}
+
+/// Whether `op` is a permute that leaves short runs, as joining the heads of attention does, and is
+/// the left side of a product with weights. Every panel of those would walk the runs again.
+bool isWorthCopying(Operation *op) {
+  constexpr int64_t shortRun = 128, manyColumns = 256, manyRows = 16;
+  Operation *user = op;
+  do {
+    if (!user->hasOneUse())
+      return false;
+    user = *user->user_begin();
+  } while (isa<ttir::ReshapeOp>(user));
+  auto dot = dyn_cast<ttir::DotGeneralOp>(user);
+  if (!isa<ttir::PermuteOp>(op) || !dot || !dot->hasAttr(packedAttr) ||
+      op->hasAttr(ttir::keepAttr) ||
+      skipViews(op->getOperand(0)) != skipReshapes(op->getOperand(0)))
+    return false;
+  codegen::View view = *codegen::viewOf(op->getOpOperand(0));
+  return view.dims.size() > 1 && view.dims.back().stride == 1 &&
+         surely(view.dims.back().size <= shortRun) && shapeOf(dot)[1].typical() >= manyRows &&
+         shapeOf(dot)[2].typical() >= manyColumns;
+}
+
 class Chooser {
 public:
   /// Whether `op` is a root. Its users must have been visited.
@@ -152,7 +181,7 @@ private:
     if (kind == FusionKind::Standalone || site.depth > maxDepth)
       return false;
     if (kind == FusionKind::View)
-      return true;
+      return !(site.isInMatmulLoop && isWorthCopying(op));
     if (!site.root || site.isInMatmulLoop)
       return false;
     // A border costs less to test for than to copy.

@@ -1,4 +1,5 @@
 // Links the kernels' object files into one shared object, with LLD.
+#include "base/Machine.h"
 #include "compiler/program/ir/Ops.h"
 #include "compiler/targets/cpu/Attributes.h"
 #include "compiler/targets/cpu/Transforms.h"
@@ -32,7 +33,7 @@ const char *libraryOf(const char *function) {
 
 /// Moves a few kernels to a module of their own. LLVM cannot be interrupted within one.
 OwningOpRef<ModuleOp> takeBatch(ModuleOp kernels) {
-  constexpr int batchSize = 32;
+  constexpr int batchSize = 8;
   OwningOpRef<ModuleOp> batch = ModuleOp::create(kernels.getLoc());
   int count = 0;
   for (auto function : llvm::make_early_inc_range(kernels.getOps<LLVM::LLVMFuncOp>())) {
@@ -56,6 +57,36 @@ void keepSignalHandlers() {
     sigaction(number, &actions[number], nullptr);
 }
 
+/// One for each batch of kernels. The batches are the same for any number of threads.
+FailureOr<std::vector<Object>> compileBatches(ModuleOp kernels, const Target &target,
+                                              const DumpFile &dump) {
+  size_t threads = base::usableCpus(/*ranksOnHost=*/1);
+  std::deque<std::future<Object>> pending;
+  std::vector<Object> objects;
+  auto finishOne = [&] {
+    objects.push_back(pending.front().get());
+    pending.pop_front();
+  };
+  int number = 0;
+  while (OwningOpRef<ModuleOp> batch = takeBatch(kernels)) {
+    ++number;
+    DumpFile dumpBatch = [&](const Twine &suffix, StringRef text) {
+      return dump("." + Twine(number) + suffix, text);
+    };
+    FailureOr<std::future<Object>> object = startObject(*batch, target, dump ? dumpBatch : nullptr);
+    if (failed(object))
+      return failure();
+    pending.push_back(std::move(*object));
+    if (pending.size() > threads)
+      finishOne();
+  }
+  while (!pending.empty())
+    finishOne();
+  if (llvm::any_of(objects, std::mem_fn(&Object::empty)))
+    return kernels.emitError("LLVM cannot write object files for this machine");
+  return objects;
+}
+
 FailureOr<DenseElementsAttr> buildLibrary(ModuleOp kernels, const Target &target,
                                           const DumpFile &dump) {
   auto fail = [&](const Twine &cause) {
@@ -63,18 +94,17 @@ FailureOr<DenseElementsAttr> buildLibrary(ModuleOp kernels, const Target &target
   };
   std::deque<SmallString<128>> objectPaths;
   std::deque<llvm::FileRemover> removers;
-  while (OwningOpRef<ModuleOp> batch = takeBatch(kernels)) {
+  FailureOr<std::vector<Object>> objects = compileBatches(kernels, target, dump);
+  if (failed(objects))
+    return failure();
+  for (const Object &bytes : *objects) {
     SmallString<128> &path = objectPaths.emplace_back();
     int descriptor = 0;
     if (std::error_code error = llvm::sys::fs::createTemporaryFile("tenon", "o", descriptor, path))
       return fail("no temporary file: " + error.message());
     removers.emplace_back(path);
     llvm::raw_fd_ostream object(descriptor, /*shouldClose=*/true);
-    DumpFile dumpBatch = [&](const Twine &suffix, StringRef text) {
-      return dump("." + Twine(objectPaths.size()) + suffix, text);
-    };
-    if (failed(writeObject(*batch, target, object, dump ? dumpBatch : nullptr)))
-      return failure();
+    object << bytes;
     object.close();
     if (std::error_code error = object.error()) {
       object.clear_error();

@@ -13,6 +13,7 @@
 #include "llvm/IR/IRPrintingPasses.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
+#include "llvm/MC/TargetRegistry.h"
 #include "llvm/Pass.h"
 #include "llvm/Transforms/Scalar.h"
 #include "llvm/Transforms/Utils/Cloning.h"
@@ -62,16 +63,24 @@ void addOptimisations(llvm::legacy::PassManager &passes) {
 }
 
 /// Optimises `module`, prints it to `optimised` unless that is null, and generates its code.
-LogicalResult generate(llvm::Module &module, const Target &target, llvm::CodeGenFileType type,
-                       llvm::raw_pwrite_stream &out, raw_ostream *optimised = nullptr) {
+LogicalResult generate(llvm::Module &module, llvm::TargetMachine &machine,
+                       llvm::CodeGenFileType type, llvm::raw_pwrite_stream &out,
+                       raw_ostream *optimised = nullptr) {
   llvm::legacy::PassManager passes;
   addOptimisations(passes);
   if (optimised)
     passes.add(llvm::createPrintModulePass(*optimised));
-  if (target.machine->addPassesToEmitFile(passes, out, nullptr, type))
+  if (machine.addPassesToEmitFile(passes, out, nullptr, type))
     return failure();
   passes.run(module);
   return success();
+}
+
+/// A machine caches what it learns of a function's CPU, so threads cannot share one.
+std::unique_ptr<llvm::TargetMachine> copyOf(const llvm::TargetMachine &machine) {
+  return std::unique_ptr<llvm::TargetMachine>(machine.getTarget().createTargetMachine(
+      machine.getTargetTriple(), machine.getTargetCPU(), machine.getTargetFeatureString(),
+      machine.Options, machine.getRelocationModel()));
 }
 
 /// Generating code changes a module, so this works on a copy.
@@ -79,30 +88,39 @@ LogicalResult dumpCode(const llvm::Module &module, const Target &target, const D
   SmallString<0> ir, assembly;
   llvm::raw_svector_ostream irStream(ir), assemblyStream(assembly);
   std::unique_ptr<llvm::Module> copy = llvm::CloneModule(module);
-  if (failed(
-          generate(*copy, target, llvm::CodeGenFileType::AssemblyFile, assemblyStream, &irStream)))
+  if (failed(generate(*copy, *target.machine, llvm::CodeGenFileType::AssemblyFile, assemblyStream,
+                      &irStream)))
     return failure();
   return success(succeeded(dump(".ll", ir)) && succeeded(dump(".s", assembly)));
 }
 
 } // namespace
 
-LogicalResult writeObject(ModuleOp kernels, const Target &target, llvm::raw_pwrite_stream &object,
-                          const DumpFile &dump) {
+FailureOr<std::future<Object>> startObject(ModuleOp kernels, const Target &target,
+                                           const DumpFile &dump) {
   if (failed(checkInterrupt(kernels)) || failed(lowerToLlvmDialect(kernels)))
     return failure();
-  llvm::LLVMContext context;
-  context.setDiscardValueNames(true);
+  auto context = std::make_unique<llvm::LLVMContext>();
+  context->setDiscardValueNames(true);
   std::unique_ptr<llvm::Module> module =
-      translateModuleToLLVMIR(kernels, context, "kernels", /*disableVerification=*/true);
+      translateModuleToLLVMIR(kernels, *context, "kernels", /*disableVerification=*/true);
   if (!module)
     return failure();
   describeTarget(*module, target);
   if (dump && failed(dumpCode(*module, target, dump)))
     return kernels.emitError("cannot dump the kernels");
-  if (failed(generate(*module, target, llvm::CodeGenFileType::ObjectFile, object)))
-    return kernels.emitError("LLVM cannot write object files for this machine");
-  return success();
+
+  // The context owns the module from here on.
+  auto write = [context = std::move(context), module = module.release(),
+                machine = copyOf(*target.machine)] {
+    Object object;
+    llvm::raw_svector_ostream stream(object);
+    bool isWritten =
+        succeeded(generate(*module, *machine, llvm::CodeGenFileType::ObjectFile, stream));
+    return isWritten ? object : Object();
+  };
+  // Where no thread can be started, the work is deferred to whoever asks for the result.
+  return std::async(std::launch::async | std::launch::deferred, std::move(write));
 }
 
 } // namespace tenon::cpu

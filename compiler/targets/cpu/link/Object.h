@@ -6,10 +6,16 @@
 
 #include "mlir/IR/BuiltinOps.h"
 
+#include <future>
+
 namespace tenon::cpu {
 
-/// Consumes `kernels`. `dump`, unless it is null, is given their LLVM IR and assembly.
-mlir::LogicalResult writeObject(mlir::ModuleOp kernels, const Target &target,
-                                llvm::raw_pwrite_stream &object, const DumpFile &dump);
+/// The bytes of an object file, which are empty if LLVM cannot write one.
+using Object = llvm::SmallString<0>;
+
+/// Consumes `kernels`, and leaves the generation of their code, which takes longest, to another
+/// thread. `dump`, unless it is null, is given their LLVM IR and assembly.
+mlir::FailureOr<std::future<Object>> startObject(mlir::ModuleOp kernels, const Target &target,
+                                                 const DumpFile &dump);
 
 } // namespace tenon::cpu
