@@ -38,7 +38,7 @@ ROBUSTNESS := PATH="$(CURDIR)/build/bin:$$PATH" PYTHONPATH=tests/python TENON_CA
   JAX_PLATFORMS=cpu $(VENV)/python tests/robustness
 
 # Benchmarks time the compiler, not its cache.
-bench: export TENON_CACHE_MB := 0
+bench bench-sizes: export TENON_CACHE_MB := 0
 
 # ccache needs these to cache files that use a precompiled header.
 export CCACHE_SLOPPINESS := pch_defines,time_macros,include_file_mtime,include_file_ctime
@@ -57,7 +57,7 @@ endef
 
 .PHONY: all packages mpi demo example example-pretrained example-int8 example-distributed test \
   test-casts test-large test-aarch64 test-device fuzz graphs damage load sanitizers conformance \
-  conformance-ttir wheel test-wheel lint docs bench bench-ops bench-distributed clean
+  conformance-ttir wheel test-wheel lint docs bench bench-sizes bench-ops bench-distributed clean
 .NOTPARALLEL:
 
 all: build/build.ninja
@@ -140,7 +140,8 @@ test-aarch64: all
 	$(VENV)/python -m pytest -q tests/python/test_other_cpus.py
 
 graphs: all
-	$(ROBUSTNESS)/graphs.py $(GRAPHS)
+	$(ROBUSTNESS)/graphs.py fixed $(GRAPHS)
+	$(ROBUSTNESS)/graphs.py open $(GRAPHS)
 
 damage: all
 	$(ROBUSTNESS)/damage.py $(DAMAGED)
@@ -215,6 +216,9 @@ bench: all $(if $(filter torch% onnx% openvino iree,$(ENGINES)),.venv/installed/
 	$(VENV)/python benchmarks/contraction.py
 	$(VENV)/python benchmarks/scaling.py
 	$(VENV)/python benchmarks/budgets.py
+
+bench-sizes: all .venv/installed/benchmarks/requirements.txt
+	$(VENV)/python benchmarks/sizes.py
 
 bench-ops: all
 	$(VENV)/python benchmarks/ops.py

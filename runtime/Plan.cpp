@@ -97,7 +97,7 @@ bool Plan::isFor(std::span<const TensorType> given) const {
 
 std::shared_ptr<Plan> PlanCache::get(const fb::Program &program, const Interface &open,
                                      std::span<const TensorType> given) {
-  // A plan of BERT has about 40 KB.
+  // A plan holds no tensors, and making one again only evaluates and checks sizes.
   constexpr size_t mostPlans = 256;
   DelayFork delay;
   std::lock_guard lock(mutex);

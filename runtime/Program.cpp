@@ -238,11 +238,7 @@ void Program::shareVariables(const Program &other) const {
   loaded->variables = other.loaded->variables;
 }
 
-void Program::use(std::unique_ptr<Device> device) const {
-  require(!flatbuffer().symbols(),
-          "a device runs only programs that are compiled for fixed shapes");
-  loaded->device = std::move(device);
-}
+void Program::use(std::unique_ptr<Device> device) const { loaded->device = std::move(device); }
 
 void Program::prepare() const {
   if (loaded->ranks > 1)

@@ -36,6 +36,7 @@ public:
   Script(const Program &loaded, const Disabled &disabled)
       : loaded(loaded), program(loaded.flatbuffer()) {
     require(!flatbuffers::VectorLength(program.variables()), "a script cannot hold variables");
+    require(!program.symbols(), "a script cannot have open dimensions; give the model shapes");
     std::string signature = "INPUTS = [\n", parameters, returned;
     for (uint32_t i = 0; i < loaded.inputs().size(); ++i) {
       const Input &input = loaded.inputs()[i];

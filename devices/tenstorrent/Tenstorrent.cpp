@@ -223,7 +223,8 @@ void attach(const Program &program, std::string_view name, const Disabled &disab
     return require(disabled.empty(), "workarounds are only for the tenstorrent device");
   if (name != "tenstorrent")
     fail("unknown device `", name, "`; the devices are cpu and tenstorrent");
-  if (flatbuffers::GetString(program.flatbuffer().target()) != "ttnn")
+  if (flatbuffers::GetString(program.flatbuffer().target()) != "ttnn" ||
+      program.flatbuffer().symbols())
     fail("the program was compiled for the CPU; compile its model with --target ttnn");
   program.use(std::make_unique<Tenstorrent>(program.flatbuffer(), disabled));
 }

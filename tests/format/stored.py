@@ -82,11 +82,21 @@ def collectives(x):
     return lax.all_to_all(turned, "i", 1, 1, tiled=True) + lax.psum(x, "i")
 
 
-def from_jax(function, reference=None, **options):
-    source = jax.export.export(jax.jit(function))(X).mlir_module()
+def from_jax(function, reference=None, like=X, **options):
+    source = jax.export.export(jax.jit(function))(like).mlir_module()
     # Locations would hold the paths of the machine that ran this.
     source = re.sub(r'"[^"]*/(\w+\.py")', r'"\1', source)
     return source, options, [X], jax.tree.leaves((reference or function)(jnp.array(X)))
+
+
+def symbols(x):
+    halves = jnp.concatenate([x[::2], x[:, ::-1]])
+    return jax.nn.softmax(halves @ x.T) / x.shape[0], jnp.cumsum(x, 1)
+
+
+def for_every_size(function):
+    any_size = jax.ShapeDtypeStruct(jax.export.symbolic_shape("m, 2 * n"), X.dtype)
+    return from_jax(function, like=any_size)
 
 
 def on_two_ranks(function):
@@ -125,6 +135,7 @@ def programs():
         "collectives": on_two_ranks(collectives),
         "variable": (VARIABLE, {"target": "ttnn"}, [X], [X + 2]),
         "check": (CHECK, {"target": "ttnn"}, [X], [-X]),
+        "symbols": for_every_size(symbols),
     }
 
 

@@ -64,10 +64,9 @@ def test_the_count_has_compiles_and_hits_but_no_failures():
     with pytest.raises(tenon.Error):
         tenon.compile(MODEL, entry="absent")
     dynamic = tenon.compile(MODEL.replace("65536", "?"))
-    assert tenon.compile_count() == before + 2
     for size in 3, 4, 3:
         dynamic(X[:size], X[:size])
-    assert tenon.compile_count() == before + 4
+    assert tenon.compile_count() == before + 3
 
 
 def test_the_count_has_the_jax_device():

@@ -100,7 +100,6 @@ def test_bf16_and_shapes_without_rows(cli, files, shape):
         ("compile bad.mlir -o out", "bad.mlir:4:8: 'stablehlo.frobnicate' op is not supported"),
         ("compile m.mlir --cpu z80 -o out", "unknown CPU 'z80'"),
         ("compile m.mlir -o absent/out", "No such file"),
-        ("inspect m.mlir", "not a .tenon file"),
     ],
 )
 def test_bad_input(cli, files, arguments, message):

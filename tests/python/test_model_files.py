@@ -185,7 +185,8 @@ def test_shapes_on_the_command_line(cli, tmp_path):
     cli("run", model, "--input", x, "--input", x, "--output", y)
     assert_same(np.load(y), X + X)
     output = tmp_path / "add.tenon"
-    error = cli("compile", model, "-o", output, "--shape", "x=3x2", status=1).stderr
+    flags = "--shape", "x=3x2", "--target", "ttnn"
+    error = cli("compile", model, "-o", output, *flags, status=1).stderr
     assert "arg1 (w) is tensor<?x2xf32> and needs a shape" in error
     assert not output.exists()
     cli("compile", model, "-o", output, "--shape", "x=3x2", "--shape", "arg1=3x2")

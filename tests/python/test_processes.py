@@ -58,7 +58,7 @@ def test_programs_hold_no_descriptors_and_keep_their_own_kernels(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "wrap", [lambda: tenon.compile(DOUBLE), lambda: tenon.jit(lambda x: x * 2)]
+    "wrap", [lambda: tenon.compile(DOUBLE, target="ttnn"), lambda: tenon.jit(lambda x: x * 2)]
 )
 def test_threads_that_want_one_shape_share_a_compile(wrap):
     function, before = wrap(), tenon.compile_count()
@@ -67,8 +67,8 @@ def test_threads_that_want_one_shape_share_a_compile(wrap):
     assert tenon.compile_count() == before + 2
 
 
-def test_a_variable_is_one_value_across_shapes():
-    program = tenon.compile(TOTALS.replace("SIZE", "1"))
+def test_a_variable_is_one_value_across_shapes(target):
+    program = tenon.compile(TOTALS.replace("SIZE", "1"), target=target)
     at_once(program, [np.ones(size, "i4") for size in (1, 2, 3, 4)])
     assert [program(np.ones(size, "i4"))[0].item() for size in (2, 5, 2)] == [12, 17, 19]
     assert tenon.compile(TOTALS.replace("SIZE", "1"))(np.ones(2, "i4"))[0].item() == 2

@@ -268,16 +268,16 @@ class TestDonation:
 class TestDynamicShapes:
     SOURCE = subtraction("tensor<?x3xf32>")
 
-    def test_one_compile_for_each_shape(self, target):
+    def test_each_shape_has_one_program(self, target):
         program = tenon.compile(self.SOURCE, target=target)
         for rows in 2, 1, 0:
             assert_same(program(X[:rows], y=Y[:rows]), (X - Y)[:rows])
         assert program.specialize(X, Y) is program.specialize(Y, X)
         assert program.specialize(X, Y) is not program.specialize(X[:1], Y[:1])
 
-    def test_saving_needs_shapes(self, tmp_path):
+    def test_saving_for_ttnn_needs_shapes(self, tmp_path):
         with pytest.raises(tenon.Error, match="specialize"):
-            tenon.compile(self.SOURCE).save(tmp_path / "m.tenon")
+            tenon.compile(self.SOURCE, target="ttnn").save(tmp_path / "m.tenon")
         tenon.compile(self.SOURCE, shapes={"arg0": (2, 3), "y": (2, 3)}).save(tmp_path / "m.tenon")
         assert_same(tenon.load(tmp_path / "m.tenon")(X, Y), X - Y)
 
@@ -290,12 +290,12 @@ class TestDynamicShapes:
     @pytest.mark.parametrize(
         ("inputs", "message"),
         [
-            ([X], "expected the inputs arg0, arg1, given 1"),
-            ([X.T, Y.T], r"arg0.*\?x3.*\[3, 2\]"),
+            ([X], "expected .*inputs.*, given 1"),
+            ([X.T, Y.T], r"arg0.*x3xf32.*(\[3, 2\]|3x2)"),
             ([X, Y[:1]], "subtract"),
             ([X, Y.astype(np.float64)], "arg1.*given tensor<2x3xf64>"),
         ],
     )
-    def test_wrong_inputs(self, inputs, message):
+    def test_wrong_inputs(self, inputs, message, target):
         with pytest.raises(tenon.Error, match=message):
-            tenon.compile(self.SOURCE)(*inputs)
+            tenon.compile(self.SOURCE, target=target)(*inputs)

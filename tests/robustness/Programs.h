@@ -8,6 +8,36 @@
 
 namespace tenon::runtime {
 
+/// `program` at seeded sizes below `limit`. Dimensions with one formula get one size. Throws if the
+/// sizes break a constraint.
+inline Program atSeededSizes(const Program &program, uint64_t seed, int64_t limit) {
+  std::vector<TensorType> types;
+  for (const Input &input : program.inputs()) {
+    TensorType &type = types.emplace_back(input.type);
+    for (size_t dim = 0; dim < type.shape.size(); ++dim)
+      if (type.shape[dim] == Port::open)
+        type.shape[dim] = int64_t(
+            std::mt19937_64(seed + std::hash<std::string>()(input.formulas[dim]))() % limit);
+  }
+  return program.forInputs(types);
+}
+
+/// The same at up to `count` sizes that it takes; a program that is not open has just one.
+inline std::vector<Program> atSeveralSizes(const Program &program, size_t count) {
+  if (!program.isOpen())
+    return {program};
+  std::vector<Program> sized;
+  for (uint64_t seed = 0; seed < 2 * count && sized.size() < count; ++seed) {
+    try {
+      sized.push_back(atSeededSizes(program, seed, /*limit=*/70));
+    } catch (const Error &) {
+      continue; // A size of 0, which JAX does not allow.
+    }
+  }
+  require(!sized.empty(), "the program takes none of the seeded sizes");
+  return sized;
+}
+
 inline std::vector<Tensor> seededInputs(const Program &program) {
   std::mt19937 generator(program.inputs().size());
   std::vector<Tensor> inputs;

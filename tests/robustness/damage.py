@@ -2,6 +2,7 @@
 
 import ctypes
 import json
+import math
 import random
 import re
 import subprocess
@@ -85,7 +86,14 @@ def damage_text(text, rng):
 def run(program, contents):
     # Damage may well give a valid loop that never ends.
     if b"while" not in contents and program.ranks == 1:
-        program(*(np.ones(x.shape, x.dtype) for x in program.inputs))
+        shapes = [
+            [3 if isinstance(size, str) else size for size in x.shape] for x in program.inputs
+        ]
+        # A program with symbols checks its limit on memory only once it has the shapes.
+        if sum(map(math.prod, shapes)) <= MOST_MEMORY:
+            program(
+                *(np.ones(shape, x.dtype) for shape, x in zip(shapes, program.inputs, strict=True))
+            )
 
 
 def try_program(path, is_changed, is_forged):
@@ -104,7 +112,7 @@ def try_program(path, is_changed, is_forged):
 def try_model(path, target):
     try:
         program = tenon.compile(path, target=target)
-        if isinstance(program, tenon.Program):
+        if not getattr(program, "reason", ""):
             program.save(saved := path.with_suffix(".tenon"))
             run(tenon.load(saved, max_memory=MOST_MEMORY), path.read_bytes())
     except tenon.Error as error:

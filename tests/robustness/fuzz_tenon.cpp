@@ -4,6 +4,7 @@
 #include "format/program_generated.h"
 #include "runtime/Program.h"
 #include "tests/robustness/Fuzz.h"
+#include "tests/robustness/Programs.h"
 
 using namespace tenon;
 using namespace tenon::runtime;
@@ -53,7 +54,10 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   constexpr uint64_t maxMemory = 24 << 10;
   return attempt(data, size, [](const Buffer &start) {
     Buffer file = complete(start);
-    run(Program(file, {.native = false, .maxMemory = file.size() + maxMemory}),
-        checksumOf(file.span()));
+    uint64_t seed = checksumOf(file.span());
+    Program program(file, {.native = false, .maxMemory = file.size() + maxMemory});
+    Program sized = atSeededSizes(program, seed, /*limit=*/9);
+    sized.prepare();
+    run(sized, seed);
   });
 }

@@ -16,6 +16,11 @@ def kind(element):
     return CLASS[TYPES[element]]
 
 
+def at_least(size, bound):
+    """Also for the sizes of open_graphs.py."""
+    return size.at_least(bound) if hasattr(size, "at_least") else max(size, bound)
+
+
 def array(values, width=64):
     numbers = ", ".join(map(str, values))
     return f"array<i{width}: {numbers}>" if numbers else f"array<i{width}>"
@@ -104,11 +109,15 @@ class Generator:
         self.nodes.append(self.argument(self.shape(), self.pick(self.elements)))
         while len(self.nodes) <= count:
             exact = [node for node in self.nodes if not node.ulps]
-            node = self.pick(steps)(self.pick(exact[-2:] if self.chance(0.7) else exact))
+            add = self.pick(steps)
+            node = self.step(add, self.pick(exact[-2:] if self.chance(0.7) else exact))
             if node is not None and node.rank <= 6 and prod(node.shape) <= 2 * self.most:
                 self.nodes.append(node)
         used = {operand for node in reachable(self.nodes) for operand in node.operands}
         return [node for node in self.nodes if node not in used or self.chance(0.1)]
+
+    def step(self, add, x):
+        return add(x)
 
     def pick(self, choices):
         return choices[self.rng.integers(len(choices))]

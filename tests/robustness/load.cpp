@@ -23,19 +23,28 @@ constexpr bool isSanitized = true;
 constexpr bool isSanitized = false;
 #endif
 
-struct Served {
-  explicit Served(const char *path)
-      : path(path), program(Program::load(path)), inputs(seededInputs(program)),
-        expected(program(inputs)) {}
+struct Request {
+  std::vector<Tensor> inputs, expected;
+};
 
-  void call(const Program &loaded) const {
-    if (!sameBytes(loaded(inputs), expected))
+struct Served {
+  explicit Served(const char *path) : path(path), program(Program::load(path)) {
+    // More sizes than a program keeps plans for.
+    for (const Program &sized : atSeveralSizes(program, /*count=*/400)) {
+      std::vector<Tensor> inputs = seededInputs(sized);
+      requests.push_back({inputs, sized(inputs)});
+    }
+  }
+
+  void call(const Program &loaded, uint64_t seed) const {
+    const Request &request = requests[std::mt19937_64(seed)() % requests.size()];
+    if (!sameBytes(loaded(request.inputs), request.expected))
       fail(path, ": a result differs");
   }
 
   const char *path;
   Program program;
-  std::vector<Tensor> inputs, expected;
+  std::vector<Request> requests;
 };
 
 struct Usage {
@@ -79,14 +88,16 @@ void share(int64_t count, const std::function<void(int64_t)> &body) {
 
 /// Holds every thread inside one run, so that the program has all the memory that it ever will.
 void saturate(const Served &served) {
-  std::latch inside(threads);
-  share(threads, [&](int64_t) {
-    bool hasWaited = false;
-    served.program(served.inputs, [&](const tenon::fb::Command &, void *const *) {
-      if (!std::exchange(hasWaited, true))
-        inside.arrive_and_wait();
+  for (const Request &request : served.requests) {
+    std::latch inside(threads);
+    share(threads, [&](int64_t) {
+      bool hasWaited = false;
+      served.program(request.inputs, [&](const tenon::fb::Command &, void *const *) {
+        if (!std::exchange(hasWaited, true))
+          inside.arrive_and_wait();
+      });
     });
-  });
+  }
 }
 
 double processSeconds() { return double(std::clock()) / CLOCKS_PER_SEC; }
@@ -100,9 +111,9 @@ int main(int argc, char **argv) try {
   prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
   setThreadCount(3);
   std::vector<Served> all(argv + 3, argv + argc);
-  auto call = [&](int64_t i) { all[i % all.size()].call(all[i % all.size()].program); };
+  auto call = [&](int64_t i) { all[i % all.size()].call(all[i % all.size()].program, i); };
   auto reload = [&](int64_t i) {
-    all[i % all.size()].call(Program::load(all[i % all.size()].path));
+    all[i % all.size()].call(Program::load(all[i % all.size()].path), i % all.size());
   };
 
   std::ranges::for_each(all, saturate);

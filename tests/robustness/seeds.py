@@ -15,6 +15,7 @@ from safetensors.numpy import save
 import tenon
 from elements import ROOT, TYPES, random_values
 from graph import reachable, to_mlir
+from open_graphs import OpenStableHLO
 from stablehlo_graphs import StableHLO
 from tosa_graphs import Tosa
 
@@ -43,6 +44,25 @@ FUNCTIONS = [
 ]
 
 
+# These are exported for every size. The first two need only library ops.
+OPEN_FUNCTIONS = [
+    lambda x: jnp.concatenate([x @ x.T, x * 2], 1).max(0),
+    lambda x: jnp.fft.fft(jnp.stack([x, x[::-1]], -1)).reshape(-1),
+    lambda x: jax.nn.softmax(x @ x.T) @ x / x.shape[1],
+    lambda x: jnp.tanh(x[..., None] * np.arange(24.0) @ np.eye(24, 40)).mean(1),
+    lambda x: (jnp.sort(x), jnp.cumsum(x, 0), jnp.pad(x, 1)[::2, ::-1]),
+    lambda x: jax.lax.conv(
+        x[None, None], np.eye(6, dtype="f4").reshape(4, 1, 3, 3), (2, 1), "SAME"
+    ),
+    lambda x: jax.lax.scan(lambda c, r: (c + r, c), x[0], x),
+]
+
+
+def open_exports():
+    any_size = jax.ShapeDtypeStruct(jax.export.symbolic_shape("m, n"), "f4")
+    return [jax.export.export(jax.jit(function))(any_size) for function in OPEN_FUNCTIONS]
+
+
 def exports():
     for function in FUNCTIONS:
         unchecked = [jax.export.DisabledSafetyCheck.custom_call("lapack_sgees_ffi")]
@@ -60,9 +80,24 @@ def graphs(count, whole=True):
         yield from map(to_mlir, [results] if whole else ops)
 
 
+def open_graphs(count):
+    for seed in range(count):
+        generator = OpenStableHLO(np.random.default_rng(seed))
+        generator.most, generator.sizes = 3000, (1, 2, 3, 4) * 4
+        yield to_mlir(generator.graph())
+
+
+def symbolic_ttir(text):
+    """Only a compile gives `?` dimensions their symbols."""
+    with tempfile.TemporaryDirectory() as folder:
+        tenon.compile(text, dump_ir=folder)
+        return next(Path(folder).glob("*-simplify.mlir")).read_text()
+
+
 def library_program(text):
     """Every op as a library op, even those that `--target ttnn` makes kernels of; if it can be."""
     front = "--convert-tosa-to-ttir" if "tosa." in text else "--stablehlo-to-ttir-pipeline"
+    front = "" if "#size.symbols" in text else front
     script = f"tenon-opt {front} --convert-ttir-to-ttnn | tenon-translate --ttnn-to-flatbuffer"
     process = subprocess.run(
         ["sh", "-c", script], input=text.encode(), capture_output=True, check=False
@@ -96,7 +131,9 @@ def npz_files(named):
 def library_programs(count):
     texts = [*graphs(count, whole=False), *(exported.mlir_module() for exported in exports())]
     texts.append((ROOT / "tests/robustness/check.mlir").read_text())
-    return list(filter(None, map(library_program, texts)))
+    symbolic = [library_program(symbolic_ttir(e.mlir_module())) for e in open_exports()[:2]]
+    assert all(symbolic)
+    return list(filter(None, map(library_program, texts))) + symbolic * (count // 8 + 1)
 
 
 def bytecode():
@@ -107,7 +144,8 @@ def bytecode():
 
 
 def models(count):
-    texts = [*graphs(count), *(exported.mlir_module() for exported in exports())]
+    texts = [*graphs(count), *(e.mlir_module() for e in (*exports(), *open_exports()))]
+    texts += open_graphs(count // 3)
     texts += [path.read_text() for path in sorted(ROOT.glob("tests/robustness/*.mlir"))] * (
         count // 8 + 1
     )
@@ -120,7 +158,7 @@ def image_of(text, folder, **options):
 
 
 def native_programs(count, folder):
-    return [image_of(text, folder) for text in graphs(count)]
+    return [image_of(text, folder) for text in (*graphs(count), *open_graphs(count // 3))]
 
 
 def corpus():
@@ -143,6 +181,7 @@ def served():
     texts = [text for text in texts if "manual_computation" not in text]
     with tempfile.TemporaryDirectory() as folder:
         images = [image_of(text, folder, target=t) for text in texts for t in ("cpu", "ttnn")]
+        images += [image_of(exported.mlir_module(), folder) for exported in open_exports()]
     return {f"{number}.tenon": image for number, image in enumerate(images)}
 
 

@@ -5,7 +5,7 @@ from math import prod
 import numpy as np
 
 from elements import TYPES, literal
-from graph import Generator, Node, array, kind, type_text
+from graph import Generator, Node, array, at_least, kind, type_text
 from references import SPECIAL_FUNCTIONS, TABLE, TRANSCENDENTAL
 
 # The rows whose result has their operands' type, or is a bool.
@@ -31,7 +31,7 @@ def combiner(name, element):
 
 
 def positions(size, window, stride):
-    return max((size - window) // stride + 1, 0)
+    return at_least((size - window) // stride + 1, 0)
 
 
 class StableHLO(Generator):
@@ -144,7 +144,7 @@ class StableHLO(Generator):
         low, high = ([self.pick([0, 0, 1, 2, 5, -1]) for _ in x.shape] for _ in range(2))
         inner = [self.pick([0, 0, 0, 1, 2]) for _ in x.shape]
         shape = [
-            a + b + n + max(n - 1, 0) * i
+            a + b + n + at_least(n - 1, 0) * i
             for a, b, i, n in zip(low, high, inner, x.shape, strict=True)
         ]
         if min(shape, default=0) < 0:
@@ -181,6 +181,10 @@ class StableHLO(Generator):
             "dynamic_slice", [x, *starts], shape, x.element, f"slice_sizes = {array(shape)}"
         )
 
+    def gather(self, x, rows, shape, numbers, sizes):
+        text = f"{numbers}, slice_sizes = {array(sizes)}"
+        return self.op("gather", [x, rows], shape, x.element, text)
+
     def add_gather_or_scatter(self, x):
         if prod(x.shape) == 0 or x.rank == 0:
             return None
@@ -194,9 +198,8 @@ class StableHLO(Generator):
             numbers = (
                 f"offset_dims = {others}, collapsed_slice_dims = [{dim}], start_index_map = [{dim}]"
             )
-            sizes = array([*x.shape[:dim], 1, *x.shape[dim + 1 :]])
             text = f"dimension_numbers = #stablehlo.gather<{numbers}, index_vector_dim = 1>"
-            return self.op("gather", [x, rows], shape, x.element, f"{text}, slice_sizes = {sizes}")
+            return self.gather(x, rows, shape, text, [*x.shape[:dim], 1, *x.shape[dim + 1 :]])
         numbers = f"update_window_dims = {others}, inserted_window_dims = [{dim}]"
         numbers += f", scatter_dims_to_operand_dims = [{dim}], index_vector_dim = 1"
         text = f"scatter_dimension_numbers = #stablehlo.scatter<{numbers}>"

@@ -195,7 +195,8 @@ bool Symbols::eliminateNewest(Size margin) {
     // The atom cancels. An integer that is above -1 is not negative.
     return search(margin * scale - bound * line.slope * direction + scale - 1);
   };
-  if (direction != 0 && (llvm::any_of(boundsByRelatives(atom, margin), settles) || llvm::any_of(boundsOf(atom), settles)))
+  if (direction != 0 && (llvm::any_of(boundsByRelatives(atom, margin), settles) ||
+                         llvm::any_of(boundsOf(atom), settles)))
     return true;
 
   // A minimum is one of its operands.
@@ -227,7 +228,7 @@ bool Symbols::search(Size margin) {
 }
 
 bool Symbols::prove(Size margin) {
-  // The indices of ResNet-50 need up to 40.
+  // The search is exponential at worst. Giving up is safe, since a claim is then only possible.
   constexpr int maxEffort = 200;
   effort = maxEffort;
   return proofs[margin] = search(margin);

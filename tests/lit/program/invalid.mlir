@@ -17,7 +17,7 @@ func.func @f() {
 // -----
 
 func.func @f(%a: tensor<?xf32>) {
-  // expected-error @+1 {{must be a tensor of static shape}}
+  // expected-error @+1 {{must be a tensor of known shape}}
   %0 = "ttnn.neg"(%a) : (tensor<?xf32>) -> tensor<?xf32>
   return
 }
@@ -49,7 +49,7 @@ func.func @f(%a: tensor<2xf32>) {
 // -----
 
 func.func @f(%a: tensor<2xf32>) {
-  // expected-error @+1 {{have same element count}}
+  // expected-error @+1 {{as many elements as its input}}
   %0 = "ttnn.reshape"(%a) : (tensor<2xf32>) -> tensor<3xf32>
   return
 }

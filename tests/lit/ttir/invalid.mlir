@@ -1,7 +1,7 @@
 // RUN: tenon-opt %s --split-input-file --verify-diagnostics
 
 func.func @f(%a: tensor<?xf32>) {
-  // expected-error @+1 {{static shape and a supported element type}}
+  // expected-error @+1 {{known shape and a supported element type}}
   %0 = "ttir.abs"(%a) : (tensor<?xf32>) -> tensor<?xf32>
   return
 }
@@ -9,7 +9,7 @@ func.func @f(%a: tensor<?xf32>) {
 // -----
 
 func.func @f(%a: tensor<4xi7>) {
-  // expected-error @+1 {{static shape and a supported element type}}
+  // expected-error @+1 {{known shape and a supported element type}}
   %0 = "ttir.abs"(%a) : (tensor<4xi7>) -> tensor<4xi7>
   return
 }
@@ -17,7 +17,7 @@ func.func @f(%a: tensor<4xi7>) {
 // -----
 
 func.func @f(%a: tensor<4611686018427387904x4xf32>) {
-  // expected-error @+1 {{static shape and a supported element type}}
+  // expected-error @+1 {{known shape and a supported element type}}
   %0 = "ttir.abs"(%a) : (tensor<4611686018427387904x4xf32>) -> tensor<4xf32>
   return
 }

@@ -110,13 +110,16 @@ FailureOr<std::future<Object>> startObject(ModuleOp kernels, const Target &targe
   if (dump && failed(dumpCode(*module, target, dump)))
     return kernels.emitError("cannot dump the kernels");
 
-  // The context owns the module from here on.
-  auto write = [context = std::move(context), module = module.release(),
-                machine = copyOf(*target.machine)] {
+  // The context owns the module from here on. Nothing is freed if an allocation fails, because LLVM
+  // runs no destructors as the exception passes, and what it leaves is not safe to free.
+  auto write = [context = context.release(), module = module.release(),
+                machine = copyOf(*target.machine).release()] {
     Object object;
     llvm::raw_svector_ostream stream(object);
     bool isWritten =
         succeeded(generate(*module, *machine, llvm::CodeGenFileType::ObjectFile, stream));
+    delete machine;
+    delete context;
     return isWritten ? object : Object();
   };
   // Where no thread can be started, the work is deferred to whoever asks for the result.
