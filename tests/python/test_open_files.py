@@ -82,7 +82,7 @@ def test_bench_and_profile_take_shapes(file, cli):
     flags = "--random", "--shape", "x=2x11x40", "--runs", 3, "--json"
     assert json.loads(cli("bench", file, *flags).stdout)["runs"] == 3
     rows = json.loads(cli("profile", file, *flags).stdout)
-    (last,) = (row for row in rows if row["result"] == "tensor<2x11x56xf32>")
+    (last,) = (row for row in rows if row["ops"] == "dot_general")
     assert last["gflops"] * last["ms"] * 1e6 == pytest.approx(2 * 2 * 11 * WEIGHT.size)
 
 
@@ -188,13 +188,13 @@ def test_c_specialises_and_runs(file):
     c.tenon_free(sized)
 
 
-def test_a_dump_with_symbols_goes_through_the_tools(model, cli, tmp_path):
-    tenon.compile(model, dump_ir=str(tmp_path))
+def test_a_dump_with_symbols_goes_through_the_tools(cli, tmp_path):
+    tenon.compile(exported(jax.nn.softmax, "batch, length, 40"), dump_ir=str(tmp_path))
     dump = next(tmp_path.glob("*-simplify.mlir"))
     commands = cli("--ttir-to-cpu-pipeline", dump, tool="tenon-opt").stdout
     flags = "--program-to-flatbuffer", "-o", tmp_path / "m.tenon"
     cli(*flags, tool="tenon-translate", input=commands)
     program, x = tenon.load(tmp_path / "m.tenon"), normal(2, 19, 40)
-    assert_is_attention(program(x), x)
+    np.testing.assert_allclose(program(x), jax.nn.softmax(x), atol=1e-6)
     with pytest.raises(tenon.Error, match="Expected value >= 1 for dimension variable 'batch'"):
         program(x[:0])

@@ -58,7 +58,7 @@ FUNCTIONS = {
     "reshape": ("b, s", lambda x: (x.T * 2, x.reshape(-1)[::-1].reshape(x.shape[1], -1))),
     "slice": ("b, s", lambda x: (x[::-1, ::-1], x[:, ::2], x[:, -1], x[1:, : x.shape[1] // 3])),
     "pad": ("b, s", lambda x: (jnp.pad(x, (1, 3)), lax.pad(x, 1.0, [(0, 0, 1), (1, -1, 2)]))),
-    "concatenate": ("b, s", lambda x: (jnp.concat([x, x[:, 1:], -x], 1), jnp.tile(x, (2, 1)))),
+    "concatenate": ("b, s", lambda x: (jnp.concat([x, x[:, 1:], -x], axis=1), jnp.tile(x, (2, 1)))),
     "reduce": ("b, s", lambda x: (x.sum(0), x.max(1), x.mean(), x.argmax(1))),
     "softmax": ("b, s", lambda x: (jax.nn.softmax(x), jax.nn.log_softmax(x, 0))),
     "norm": ("b, s, 40", lambda x: (jax.nn.standardize(x), jax.nn.standardize(x + 1, (1, 2)))),
@@ -285,7 +285,7 @@ def test_tosa_and_ttir(text, tmp_path):
 
     # A `?` of 1 may broadcast. Python compiles for that, and a file says what it would need.
     np.testing.assert_allclose(program(x, y[:1]), pooled_convolution(x, y[:1]), atol=1e-4)
-    with pytest.raises(tenon.Error, match="needs arg2_0 = arg0_0"):
+    with pytest.raises(tenon.Error, match=r"(tosa|ttir)\.add at .* needs arg0_0 = arg2_0"):
         program(x, normal(3, 16))
     program.save(tmp_path / "m.tenon")
     with pytest.raises(tenon.Error, match="unless the model is compiled for fixed shapes"):
@@ -294,7 +294,7 @@ def test_tosa_and_ttir(text, tmp_path):
 
 def test_a_stride_that_tosa_forbids_is_refused():
     program = tenon.compile(TOSA, {"arg1": STEM.transpose(3, 0, 1, 2)})
-    with pytest.raises(tenon.Error, match=r"tosa.avg_pool2d .* arg0_1 is 5, from dimension 1"):
+    with pytest.raises(tenon.Error, match=r"tosa.avg_pool2d .*arg0_1 is 5, from dimension 1"):
         program(normal(1, 5, 4, 3), normal(1, 16))
 
 

@@ -83,9 +83,12 @@ class OpenStableHLO(StableHLO):
         return self.pick(self.symbols) if self.chance(0.5) else super().size()
 
     def shape(self, rank=None):
-        while not is_open(shape := super().shape(rank)):
+        while not is_open(shape := super().shape(rank)) or self.is_too_large(shape):
             pass
         return shape
+
+    def is_too_large(self, shape):
+        return prod(map(int, shape)) > 4 * self.most
 
     def step(self, add, x):
         try:
@@ -97,7 +100,7 @@ class OpenStableHLO(StableHLO):
         """An argument with the value that `make` gives at the sizes of each call."""
         if not is_open(shape):
             return make(shape, *arguments)
-        if min(map(least, shape)) < 0 or prod(map(int, shape)) > 4 * self.most:
+        if min(map(least, shape)) < 0 or self.is_too_large(shape):
             raise UnsuitableError
         nodes = [make(shape_in_call(shape, call), *arguments) for call in range(CALLS)]
         return replace(
@@ -149,11 +152,12 @@ class OpenStableHLO(StableHLO):
         fixed = [size for size in x.shape if not isinstance(size, Open)]
         shape = list(self.reshaped(fixed, rank))
         scalars = [self.size_of(size, []) for size in shape]
-        for size in x.shape:
+        for source, size in enumerate(x.shape):
             if isinstance(size, Open):
                 dim = self.between(0, rank - 1)
                 shape[dim] = size * shape[dim]
-                scalars[dim] = self.like("multiply", scalars[dim], self.size_of(size, [x]))
+                factor = self.op("get_dimension_size", [x], (), "i32", f"dimension = {source}")
+                scalars[dim] = self.like("multiply", scalars[dim], factor)
         return self.op("dynamic_reshape", [x, self.listed(scalars)], shape, x.element)
 
     def add_slice(self, x):
@@ -216,7 +220,7 @@ class OpenStableHLO(StableHLO):
             text = f"dot_dimension_numbers = #stablehlo.dot<{numbers}>"
             return self.op("dot_general", [self.tame(lhs), rhs], shape, x.element, text)
 
-        if prod(map(int, (batch, rows, keys))) > 4 * self.most:
+        if self.is_too_large((batch, rows, keys)):
             return None
         values = self.summand((batch, keys, depth), x.element)
         scores = product(x, values, 2, (batch, rows, keys))

@@ -2,11 +2,14 @@
 
 #include "compiler/frontends/ttmlir/Open.h"
 #include "compiler/support/Pass.h"
+#include "compiler/support/Places.h"
+#include "compiler/support/sizes/Symbols.h"
 #include "format/Collectives.h"
 
 #include "mlir/IR/DialectImplementation.h"
 #include "mlir/IR/Verifier.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 
@@ -165,6 +168,9 @@ std::optional<ttir::Lowered> importOpen(Operation *aside) {
   Operation *op = restore(aside);
   if (!op)
     return std::nullopt;
+  // Constraints name the op as the model does.
+  llvm::SaveAndRestore<std::function<std::string()>> subject(Symbols::of(op->getContext()).subject,
+                                                             [op] { return describeOp(op); });
   OpBuilder builder(op);
   ttir::Builder b(builder, op->getLoc(), promoteTypes);
   ttir::Lowered results = ttir::tryBuild(op, [&] { return build(b, op); });

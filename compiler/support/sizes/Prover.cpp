@@ -214,7 +214,7 @@ bool Symbols::search(Size margin) {
     return known->second;
 
   Interval range = rangeOf(margin);
-  bool isProved = range.least >= 0;
+  bool isProved = range.least >= 0 || llvm::is_contained(margin.newestAtom().facts, margin);
   if (!isProved && range.most >= 0) {
     if (effort == 0)
       return false;

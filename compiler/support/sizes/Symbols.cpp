@@ -4,6 +4,24 @@
 
 namespace tenon {
 
+namespace {
+
+/// `b * s = b * t` cannot be solved for a symbol, but `s = t` can. That asks for too much only in a
+/// call where `b` is 0.
+void cancelCommonFactors(Constraint &equation) {
+  if (equation.margin.terms().size() < 2)
+    return;
+  Term first = equation.margin.terms().front();
+  for (Atom *factor : first.factors) {
+    if (std::optional<Size> rest = exactQuotient(equation.margin, factor->asSize())) {
+      equation.margin = *rest;
+      equation.isAssumption |= !surely(factor->asSize() >= 1);
+    }
+  }
+}
+
+} // namespace
+
 std::string Constraint::describe() const {
   if (!message.empty())
     return message;
@@ -97,6 +115,8 @@ void Symbols::constrain(Constraint constraint) {
   if (constraint.subject.empty())
     constraint.subject = subject ? subject() : "the model";
   constraint.isAssumption |= isAssuming;
+  if (constraint.isEquation)
+    cancelCommonFactors(constraint);
   allConstraints.push_back(constraint);
   if (!constraint.isEquation) {
     assume({constraint.margin});
