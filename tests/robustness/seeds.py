@@ -47,7 +47,7 @@ FUNCTIONS = [
 # These are exported for every size. The first two need only library ops.
 OPEN_FUNCTIONS = [
     lambda x: jnp.concatenate([x @ x.T, x * 2], 1).max(0),
-    lambda x: jnp.fft.fft(jnp.stack([x, x[::-1]], -1)).reshape(-1),
+    lambda x: jnp.fft.fft(jnp.stack([x, -x], -1)).reshape(-1),
     lambda x: jax.nn.softmax(x @ x.T) @ x / x.shape[1],
     lambda x: jnp.tanh(x[..., None] * np.arange(24.0) @ np.eye(24, 40)).mean(1),
     lambda x: (jnp.sort(x), jnp.cumsum(x, 0), jnp.pad(x, 1)[::2, ::-1]),
