@@ -23,7 +23,7 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -159,24 +159,25 @@ class Server:
 
     def __init__(self, engine: Callable[[str, Path], Serve], name: str, folder: Path) -> None:
         self.pipe, child = SPAWN.Pipe()
-        self.process: Any = SPAWN.Process(target=serve, args=(engine, name, folder, child))
+        self.process = SPAWN.Process(target=serve, args=(engine, name, folder, child))
         self.process.start()
+        self.pid = cast(int, self.process.pid)
         child.close()
         self.pipe.recv()
-        os.kill(self.process.pid, signal.SIGSTOP)
+        os.kill(self.pid, signal.SIGSTOP)
 
     def measure(self, shape: Shape) -> tuple[float, float, float, np.ndarray]:
         """The seconds of the first call and of later ones, the peak megabytes, and the result."""
-        os.kill(self.process.pid, signal.SIGCONT)
+        os.kill(self.pid, signal.SIGCONT)
         self.pipe.send(shape)
         measures: tuple[float, float, float, np.ndarray] = self.pipe.recv()
-        os.kill(self.process.pid, signal.SIGSTOP)
+        os.kill(self.pid, signal.SIGSTOP)
         return measures
 
 
 def run_rounds(name: str, folder: Path, rounds: int) -> dict[tuple[Any, ...], list[float]]:
     """The samples of each measure, by its name and perhaps an engine and a shape."""
-    samples = defaultdict(list)
+    samples: dict[tuple[Any, ...], list[float]] = defaultdict(list)
     servers = {"static": Server(static, name, folder)}
     try:
         for _ in range(rounds):
