@@ -89,7 +89,7 @@ private:
     try {
       Signature signature = addOperands(command);
       if (const fb::KernelOp *call = command.op_as_KernelOp())
-        prepareKernel(step, *call);
+        prepareKernel(step, *call, signature);
       else if (step.op == fb::Op::WhileOp || step.op == fb::Op::CaseOp)
         step.selectorType = selectorTypeOf(signature);
       else
@@ -101,7 +101,7 @@ private:
     return step;
   }
 
-  void prepareKernel(Step &step, const fb::KernelOp &call) {
+  void prepareKernel(Step &step, const fb::KernelOp &call, const Signature &signature) {
     // Each thread has its own, and there are at most 1024 threads.
     constexpr uint64_t mostScratchBytes = mostBytes / 1024;
     require(program.native(), "the file has no native library");
@@ -109,6 +109,10 @@ private:
     step.tasks = sizes(call.tasks());
     size_t scratchBytes = sizes(int64_t(call.scratch_bytes()));
     require(step.tasks >= 0 && step.tasks <= mostTasks, "the task count is out of range");
+    // An empty tensor may have any number of rows, which the kernel would count through.
+    if (std::ranges::all_of(signature.outputs,
+                            [](const TensorType &type) { return type.bytes() == 0; }))
+      step.tasks = 0;
     require(scratchBytes < mostScratchBytes, "the scratch is larger than any memory");
     schedule.scratchBytes = std::max(schedule.scratchBytes, scratchBytes);
     if (program.symbols()) {

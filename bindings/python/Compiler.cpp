@@ -71,7 +71,7 @@ nb::object compileModel(const nb::bytes &model, const std::string &fileName, con
         throw nb::python_error();
     return nb::cast(std::move(image));
   } catch (const MissingShapes &open) {
-    return nb::make_tuple(nb::bytes(open.what()).attr("decode")("utf-8", "replace"), open.inputs);
+    return nb::make_tuple(nb::bytes(open.what()).attr("decode")("utf-8", "replace"), open.inputs());
   }
 }
 

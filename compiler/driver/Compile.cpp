@@ -121,7 +121,7 @@ private:
   [[noreturn]] void refuseSymbols(const std::string &reason) const {
     throw MissingShapes(base::join(missingShapes->what(),
                                    ", since the model does not compile for every size: ", reason),
-                        missingShapes->inputs);
+                        missingShapes->inputs());
   }
 
   /// The writer keeps its memory plan outside the IR, so a copy is planned for the dump.

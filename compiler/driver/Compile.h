@@ -61,11 +61,17 @@ struct CompileOptions : Options, EntryOptions {
 /// cannot become symbols.
 class MissingShapes : public base::Error {
 public:
-  MissingShapes(const std::string &message, std::vector<std::pair<std::string, std::string>> inputs)
-      : Error(message), inputs(std::move(inputs)) {}
-
   /// `argN` and the model's own name (or nothing) of each argument that is not a weight, in order.
-  std::vector<std::pair<std::string, std::string>> inputs;
+  using Inputs = std::vector<std::pair<std::string, std::string>>;
+
+  MissingShapes(const std::string &message, Inputs inputs)
+      : Error(message), shared(std::make_shared<const Inputs>(std::move(inputs))) {}
+
+  const Inputs &inputs() const { return *shared; }
+
+private:
+  /// Copying an exception must not throw.
+  std::shared_ptr<const Inputs> shared;
 };
 
 /// `model` holds any kind of file in docs/models.md, and `fileName` is for messages. The result is

@@ -52,6 +52,11 @@ def residual_network(x):
     return y.mean((1, 2))
 
 
+def factorise(x):
+    q, r = jnp.linalg.qr(x)
+    return jnp.linalg.inv(x), q @ r, jnp.linalg.svd(x)[1], jnp.linalg.svdvals(x)
+
+
 FUNCTIONS = {
     "elementwise": ("b, s", lambda x: jnp.tanh(x) * 2 + 1),
     "broadcast": ("b, s", lambda x: x + x[:, :1] * x[:1]),
@@ -81,6 +86,7 @@ FUNCTIONS = {
     "random": ("b, s", lambda x: x + jax.random.uniform(jax.random.key(1), x.shape)),
     "complex": ("b, s", lambda x: abs(jnp.exp(1j * x).sum(0))),
     "batch of FFTs": ("b, s, 12", lambda x: abs(jnp.fft.rfft(x))),
+    "batch of matrices": ("b, s, 3, 3", lambda x: factorise(x / 8 + np.eye(3, dtype="f4"))),
     "multiple": ("b, 2 * s", lambda x: x.reshape(x.shape[0], -1, 2).sum(2) + x[:, ::2]),
 }
 
@@ -348,6 +354,37 @@ def test_jit_compiles_once_for_its_dynamic_axes():
         fast({"tokens": normal(2, 4, 40)}, normal(2, 5))
 
 
+@pytest.mark.parametrize(
+    "test", [lambda b, s: b == 1, lambda b, s: b != s - 1, lambda b, s: (b, s) in [(1, 2)]]
+)
+def test_jit_follows_a_test_of_a_size_for_equality(test):
+    def scale(x):
+        return x * 2 if test(*x.shape) else x
+
+    fast, before = tenon.jit(scale, dynamic_axes={0: {0: "b", 1: "s"}}), tenon.compile_count()
+    for shape in (3, 5), (1, 2), (7, 2):
+        np.testing.assert_array_equal(fast(x := normal(*shape)), scale(x))
+    assert tenon.compile_count() == before + 2
+
+
+def test_jit_takes_constraints():
+    table = jnp.arange(9.0)
+    options = {"dynamic_axes": {0: {0: "n"}}, "constraints": ["n <= 9"]}
+    fast, before = tenon.jit(lambda x: x + table[: x.shape[0]], **options), tenon.compile_count()
+    for n in 1, 9, 4:
+        np.testing.assert_array_equal(fast(np.ones(n, "f4")), np.arange(n) + 1)
+    assert tenon.compile_count() == before + 1
+    with pytest.raises(tenon.Error, match="n <= 9"):
+        fast(np.ones(10, "f4"))
+
+
+def test_an_empty_tensor_may_have_any_number_of_rows():
+    program = tenon.compile("""func.func @main(%x: tensor<?x?xf32>) -> tensor<?x?xf32> {
+      %0 = "ttir.softmax"(%x) {dimension = 1 : si32} : (tensor<?x?xf32>) -> tensor<?x?xf32>
+      return %0 : tensor<?x?xf32> }""")
+    assert program(np.empty((10**13, 0), "f4")).shape == (10**13, 0)
+
+
 def test_jit_says_when_it_must_compile_for_each_shape():
     fast = tenon.jit(lambda x: sum(x[i] for i in range(len(x))), dynamic_axes={0: {0: "n"}})
     with pytest.warns(UserWarning, match="for each shape: JAX cannot trace it"):
@@ -362,6 +399,8 @@ def test_jit_says_when_it_must_compile_for_each_shape():
         ({"dynamic_axes": {0: [0]}}, "must map axes to names"),
         ({"dynamic_axes": {0: {0: "2 * n"}}}, "must map axes to names"),
         ({"dynamic_axes": {0: {1: "n"}}}, r"axis 1 of argument 0, which has the shape \(3,\)"),
+        ({"dynamic_axes": {0: {0: "n"}}, "constraints": ["m <= 3"]}, "name m, which is no symbol"),
+        ({"dynamic_axes": {0: {0: "n"}}, "constraints": ["n"]}, "bad constraints"),
         ({"dynamic_axes": {0: {0: "n"}}, "static_argnums": 0}, "cannot be static"),
     ],
 )

@@ -141,7 +141,7 @@ Program loadOrCompile(Options options, const Given &given) {
     return compileModel(options);
   } catch (const MissingShapes &missing) {
     std::vector<Input> inputs;
-    for (const auto &[label, name] : missing.inputs)
+    for (const auto &[label, name] : missing.inputs())
       inputs.push_back({{.type = {}, .name = name}, label});
     std::vector<const Tensor *> tensors = given.match(inputs);
     for (size_t i = 0; i < inputs.size(); ++i)

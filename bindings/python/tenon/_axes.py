@@ -1,7 +1,8 @@
 """The `dynamic_axes` of `tenon.jit`."""
 
+import re
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,20 @@ def check_axes(argument: int | str, symbols: object) -> Mapping[int, str]:
             f"but is {symbols!r}"
         )
     return dict(symbols)
+
+
+def check_constraints(constraints: Sequence[str], axes: DynamicAxes) -> None:
+    import jax
+
+    try:
+        jax.export.SymbolicScope(constraints)
+    except (TypeError, ValueError) as error:
+        raise Error(f"bad constraints: {error}") from None
+    symbols = {name for key, each in axes.items() for name in check_axes(key, each).values()}
+    # A name before a bracket is a function, such as `mod`.
+    named = set(re.findall(r"\b[^\W\d]\w*\b(?!\s*\()", " ".join(constraints)))
+    if unknown := sorted(named - symbols):
+        raise Error(f"the constraints name {unknown[0]}, which is no symbol of dynamic_axes")
 
 
 def open_shapes(owners: list[int | str], leaves: list[Any], axes: DynamicAxes) -> OpenShapes | None:
@@ -47,11 +62,20 @@ def open_shapes(owners: list[int | str], leaves: list[Any], axes: DynamicAxes) -
     return tuple(shapes)
 
 
-def describe(leaves: list[Any], shapes: OpenShapes) -> list[Any]:
+def sizes_of_symbols(leaves: list[Any], shapes: OpenShapes) -> dict[str, int]:
+    return {
+        symbol: size
+        for leaf, shape in zip(leaves, shapes, strict=True)
+        for symbol, size in zip(shape, np.shape(leaf), strict=True)
+        if isinstance(symbol, str)
+    }
+
+
+def describe(leaves: list[Any], shapes: OpenShapes, constraints: Sequence[str]) -> list[Any]:
     """What JAX traces with in place of `leaves`."""
     import jax
 
-    scope = jax.export.SymbolicScope()
+    scope = jax.export.SymbolicScope(constraints)
     inputs = []
     for leaf, shape in zip(leaves, shapes, strict=True):
         symbolic = jax.export.symbolic_shape(", ".join(map(str, shape)), scope=scope)

@@ -98,5 +98,9 @@ class DynamicProgram:
         return self._require_general("ask program.specialize(*inputs)").inputs
 
     @property
+    def ranks(self) -> int:
+        return self._require_general("ask program.specialize(*inputs)").ranks
+
+    @property
     def results(self) -> list[Result]:
         return self._require_general("ask program.specialize(*inputs)").results

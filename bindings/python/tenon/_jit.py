@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,10 +11,13 @@ from tenon._axes import (
     DynamicAxes,
     OpenShapes,
     check_axes,
+    check_constraints,
     describe,
     open_shapes,
+    sizes_of_symbols,
     warn_of_fixed_shapes,
 )
+from tenon._comparisons import are_nonzero, assumed_nonzero
 from tenon._compile import compile
 from tenon._dynamic import DynamicProgram
 from tenon._memo import Memo
@@ -34,6 +37,7 @@ def jit(
     donate_argnums: int | Iterable[int] = (),
     donate_argnames: str | Iterable[str] = (),
     dynamic_axes: DynamicAxes | None = None,
+    constraints: Sequence[str] = (),
     **options: Any,
 ) -> Function:
     """Like `jax.jit`: pytrees in and out, and one compile for each signature.
@@ -42,10 +46,13 @@ def jit(
     the compiler's, such as `exact` and `weight_type`.
 
     `dynamic_axes` maps an argument's position or name to `{axis: symbol}`. One compile then serves
-    every size of those axes, and axes with the same symbol must be equal.
+    every size of those axes, and axes with the same symbol must be equal. `constraints` are what
+    JAX may assume of the symbols, such as `"length <= 512"`.
     """
     if options:
         parse_options(options)
+    if constraints:
+        check_constraints(constraints, dynamic_axes or {})
 
     def decorate(function: Function) -> Function:
         static = _select(function, static_argnums, static_argnames)
@@ -57,7 +64,8 @@ def jit(
         }
         if static & axes.keys():
             raise Error("an argument cannot be static and have dynamic axes")
-        return functools.wraps(function)(_cached(function, static, donated, axes, options))
+        cached = _cached(function, static, donated, axes, tuple(constraints), options)
+        return functools.wraps(function)(cached)
 
     return decorate if function is None else decorate(function)
 
@@ -98,6 +106,7 @@ def _cached(
     static: set[int | str],
     donated: set[int | str],
     axes: DynamicAxes,
+    constraints: Sequence[str],
     options: dict[str, Any],
 ) -> Function:
     try:
@@ -105,8 +114,9 @@ def _cached(
     except ImportError as error:
         raise Error("tenon.jit needs JAX: pip install jax") from error
 
-    # An entry holds None where JAX cannot trace the function with symbols.
-    runs: Memo[Any, list[Run | None]] = Memo()
+    # The run is None where JAX cannot trace the function with symbols. It holds for the calls in
+    # which none of the listed sizes is zero.
+    runs: Memo[Any, tuple[Run | None, list[Any]]] = Memo()
 
     def call(*args: Any, **kwargs: Any) -> Any:
         arguments: dict[Any, Any] = dict(enumerate(args)) | dict(sorted(kwargs.items()))
@@ -135,12 +145,20 @@ def _cached(
                 raise Error(
                     f"expected arrays, and static arguments that can be hashed: {error}"
                 ) from None
-            return (known or runs.build_once(signature, lambda: [build(shapes)]))[0]
+            run, nonzero = known or runs.build_once(signature, lambda: build(shapes))
+            if shapes and nonzero and not are_nonzero(nonzero, sizes_of_symbols(leaves, shapes)):
+                return None
+            return run
 
-        def build(shapes: OpenShapes | None) -> Run | None:
+        def build(shapes: OpenShapes | None) -> tuple[Run | None, list[Any]]:
             keys = [key for key in traced for _ in jax.tree.leaves(arguments[key])]
             donate = [f"arg{index}" for index, key in enumerate(keys) if key in donated]
-            return _compile(flat_function, leaves, shapes, donate=donate, **options)
+            settings = options | {"donate": donate}
+            if not shapes:
+                return _compile(flat_function, leaves, settings, is_symbolic=False), []
+            inputs = describe(leaves, shapes, constraints)
+            with assumed_nonzero() as nonzero:
+                return _compile(flat_function, inputs, settings, is_symbolic=True), nonzero
 
         shapes = open_shapes(owners, leaves, axes) if axes else None
         run = (find(shapes) if shapes else None) or find(None)
@@ -171,15 +189,15 @@ def _lower(function: Function, inputs: list[Any], is_symbolic: bool) -> tuple[An
 
 
 def _compile(
-    function: Function, leaves: list[Any], shapes: OpenShapes | None, **options: Any
+    function: Function, inputs: list[Any], options: dict[str, Any], is_symbolic: bool
 ) -> Run | None:
     import jax
 
-    if not shapes:
-        closed, result_tree, text = _lower(function, leaves, is_symbolic=False)
+    if not is_symbolic:
+        closed, result_tree, text = _lower(function, inputs, is_symbolic=False)
     else:
         try:
-            closed, result_tree, text = _lower(function, describe(leaves, shapes), is_symbolic=True)
+            closed, result_tree, text = _lower(function, inputs, is_symbolic=True)
         except Error:
             raise
         except Exception as error:  # JAX has many types of error for a size that it must know.
@@ -188,7 +206,7 @@ def _compile(
             return None
     weights = {
         f"arg{index}": _to_array(jax.typeof(constant).dtype)(constant)
-        for index, constant in enumerate(closed.consts, len(leaves))
+        for index, constant in enumerate(closed.consts, len(inputs))
     }
     program = compile(text, weights, **options)
     if isinstance(program, DynamicProgram) and program.reason:

@@ -6,9 +6,9 @@ using namespace tenon::stablehlo;
 namespace tenon::chlo {
 namespace {
 
-Dims without(Ints shape, int64_t dim) { return pick(shape, otherDims(shape.size(), dim)); }
+Shape without(const Shape &shape, int64_t dim) { return pick(shape, otherDims(shape.size(), dim)); }
 
-Dims with(Ints shape, int64_t dim, int64_t size) {
+Shape with(const Shape &shape, int64_t dim, Size size) {
   return join({shape.take_front(dim), size, shape.drop_front(dim)});
 }
 
@@ -30,9 +30,9 @@ Dims groupedDims(RaggedDotOp op) {
   return order;
 }
 
-int64_t scanLength(ScanOp op) {
-  return op.getInputs().empty() ? op.getScanDimSize().value_or(-1)
-                                : staticShapeOf(op.getInputs().front())[op.getDimension()];
+Size scanLength(ScanOp op) {
+  return op.getInputs().empty() ? Size(int64_t(op.getScanDimSize().value_or(-1)))
+                                : shapeOf(op.getInputs().front())[op.getDimension()];
 }
 
 } // namespace
@@ -83,8 +83,7 @@ Lowered TopKOp::lower(Lowering &b) {
 bool RaggedDotOp::check(Checker &c) {
   RaggedDotDimsAttr dims = getRaggedDotDimensionNumbers();
   Ints ragged = dims.getLhsRaggedDimensions(), group = dims.getRhsGroupDimensions();
-  Ints lhs = staticShapeOf(getLhs()), rhs = staticShapeOf(getRhs()),
-       sizes = staticShapeOf(getGroupSizes());
+  Shape lhs = shapeOf(getLhs()), rhs = shapeOf(getRhs()), sizes = shapeOf(getGroupSizes());
   Dims lhsBound = join({dims.getLhsBatchingDimensions(), dims.getLhsContractingDimensions()});
   Dims rhsBound = join({dims.getRhsBatchingDimensions(), dims.getRhsContractingDimensions()});
   Dims lhsDims = join({lhsBound, ragged}), rhsDims = join({rhsBound, group});
@@ -115,9 +114,8 @@ Lowered RaggedDotOp::lower(Lowering &b) {
     if (!groupDim.empty() && dim > groupDim[0])
       --dim;
   auto dot = [&](Value lhs, Value rhs) {
-    Dims shape = ttir::dotShape(staticShapeOf(lhs), staticShapeOf(rhs), lhsBatch, lhsContract,
-                                rhsBatch, rhsContract)
-                     .staticValues();
+    Shape shape =
+        ttir::dotShape(shapeOf(lhs), shapeOf(rhs), lhsBatch, lhsContract, rhsBatch, rhsContract);
     return b.lowerAs("stablehlo.dot_general", {lhs, rhs}, tensorType(shape, elementOf(getResult())),
                      {{"dot_dimension_numbers", DotDimsAttr::get(getContext(), lhsBatch, rhsBatch,
                                                                  lhsContract, rhsContract)}});
@@ -125,19 +123,20 @@ Lowered RaggedDotOp::lower(Lowering &b) {
   if (llvm::is_contained(lhsBatch, ragged))
     return dot(getLhs(), getRhs());
 
-  Dims grouped = groupedDims(*this), extent = pick(staticShapeOf(getLhs()), grouped);
+  Dims grouped = groupedDims(*this);
+  Shape extent = pick(shapeOf(getLhs()), grouped);
   Dims leading = otherDims(grouped.size(), {});
   Tensor sizes = Tensor(b, getGroupSizes()).toIndex();
   Tensor position = b.iota(extent, extent.size() - 1, b.builder.getI64Type());
   Tensor end = b.index(0);
   Values products;
-  for (int64_t group = 0; group < staticShapeOf(sizes).back(); ++group) {
+  for (int64_t group = 0; group < sizes.staticSize(-1); ++group) {
     Tensor begin = end;
     end = end + sizes.slice(-1, group, group + 1);
     // Selecting, where multiplying by a mask would spread one group's NaNs to the others.
     auto select = [&](Value inside, Ints along, Value outside) {
       Tensor mask =
-          b.broadcastInDim((position >= begin) & (position < end), staticShapeOf(inside), along);
+          b.broadcastInDim((position >= begin) & (position < end), shapeOf(inside), along);
       Tensor x(b, inside);
       return where(mask, x, outside ? Tensor(b, outside) : scalarLike(x, 0));
     };
@@ -147,12 +146,12 @@ Lowered RaggedDotOp::lower(Lowering &b) {
       product = dot(select(getLhs(), grouped, {}), select(getRhs(), inRhs, {}));
     } else {
       Value weight = b.sliceDim(getRhs(), groupDim[0], group, group + 1);
-      product = dot(getLhs(), b.reshape(weight, without(staticShapeOf(weight), groupDim[0])));
+      product = dot(getLhs(), b.reshape(weight, without(shapeOf(weight), groupDim[0])));
     }
     if (!product)
       return std::nullopt;
     if (groupDim.empty())
-      products.push_back(b.reshape(product->front(), with(staticShapeOf(product->front()), 0, 1)));
+      products.push_back(b.reshape(product->front(), with(shapeOf(product->front()), 0, 1)));
     else
       products = {select(product->front(), leading, group > 0 ? products.front() : nullptr)};
   }
@@ -169,7 +168,7 @@ bool ScanOp::check(Checker &c) {
     return llvm::all_of(tensors, [&](Value tensor) {
       if (!c.inRange("", "dimension", dim, rankOf(tensor)))
         return false;
-      Dims slice = without(staticShapeOf(tensor), dim);
+      Shape slice = without(shapeOf(tensor), dim);
       types.push_back(tensorType(slice, elementOf(tensor)));
       return c.shape("", "each input and output", tensor, with(slice, dim, scanLength(*this)));
     });
@@ -183,13 +182,13 @@ bool ScanOp::check(Checker &c) {
 }
 
 Lowered ScanOp::lower(Lowering &b) {
-  int64_t dim = getDimension(), length = scanLength(*this);
+  int64_t dim = getDimension(), length = scanLength(*this).staticValue();
   size_t outputs = getNumResults() - getInits().size();
   Values state;
   for (Value output : getResults().take_front(outputs)) {
-    if (!typeOf(output).hasStaticShape())
+    if (!hasKnownShape(typeOf(output)))
       return emitOpError("needs outputs of static shape");
-    state.push_back(b.zeros(staticShapeOf(output), elementOf(output)));
+    state.push_back(b.zeros(shapeOf(output), elementOf(output)));
   }
   llvm::append_range(state, getInits());
   if (length == 0)
@@ -198,13 +197,13 @@ Lowered ScanOp::lower(Lowering &b) {
     Value at = getIsReverse() ? b.index(length - 1) - Tensor(b, step) : step;
     Values arguments;
     for (Value input : getInputs()) {
-      Dims slice = without(staticShapeOf(input), dim);
+      Shape slice = without(shapeOf(input), dim);
       arguments.push_back(b.reshape(b.gatherSlices(input, at, dim, with(slice, dim, 1)), slice));
     }
     llvm::append_range(arguments, old.drop_front(outputs));
     Values next = b.orStop(b.inlineRegion(getBody(), arguments));
     for (auto [slice, output] : llvm::zip(next, old.take_front(outputs)))
-      slice = b.scatterSlices(output, at, b.reshape(slice, with(staticShapeOf(slice), dim, 1)), dim,
+      slice = b.scatterSlices(output, at, b.reshape(slice, with(shapeOf(slice), dim, 1)), dim,
                               [](ValueRange both) { return Values{both[1]}; })
                   .front();
     return next;

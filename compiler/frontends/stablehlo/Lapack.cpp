@@ -48,7 +48,7 @@ public:
   }
 
   Lowered orgqr() {
-    return run(MultiplyByQ, {a, inputs[1], b.cast(onDiagonal(staticShapeOf(a)), elementOf(a))});
+    return run(MultiplyByQ, {a, inputs[1], b.cast(onDiagonal(shapeOf(a)), elementOf(a))});
   }
 
   /// From the right, c Q is the adjoint of Q* c*.
@@ -60,7 +60,7 @@ public:
   }
 
   Lowered gehrd() {
-    if (option("low") != 1 || option("high") != staticShapeOf(a).back())
+    if (option("low") != 1 || option("high") != Tensor(b, a).staticSize(-1))
       return b.error() << "must reduce the whole matrix";
     return then(run(Hessenberg, a), [&](Values r) -> Values { return {r[0], r[1], zeroStatus()}; });
   }
@@ -103,7 +103,8 @@ public:
   }
 
   Lowered gesdd() {
-    int64_t m = staticShapeOf(a).end()[-2], n = staticShapeOf(a).back(), least = std::min(m, n);
+    Tensor matrices(b, a);
+    int64_t m = matrices.staticSize(-2), n = matrices.staticSize(-1), least = std::min(m, n);
     int64_t mode = option("mode");
     if (mode == 'A' || mode == 'S')
       return then(run(Svd, a, {{'u', mode == 'A' ? m : least}, {'v', mode == 'A' ? n : least}}),
@@ -127,17 +128,18 @@ private:
   bool isLower() { return option("uplo") != 'U'; }
 
   Value fromOne(Value indices) { return Tensor(b, indices) + 1; }
-  Value zeroStatus() { return b.zeros(staticShapeOf(a).drop_back(2), b.builder.getI32Type()); }
+  Value zeroStatus() { return b.zeros(shapeOf(a).drop_back(2), b.builder.getI32Type()); }
 
   /// Zeros for a result that the routine leaves unset; a `?` in its shape may be any size.
   Value unused(unsigned result) {
-    Dims shape(result < op.getNumResults() ? staticShapeOf(op.getResult(result)) : Ints());
-    llvm::replace(shape, ShapedType::kDynamic, int64_t{1});
+    Shape shape = result < op.getNumResults() ? shapeOf(op.getResult(result)) : Shape();
+    for (Size &size : shape)
+      size = size.isUnknown() ? 1 : size;
     return b.zeros(shape, elementOf(a));
   }
 
   Value nanAfterFailure(Value result, Value status) {
-    Tensor failed = b.broadcastInDim(b.cast(status, b.builder.getI1Type()), staticShapeOf(result),
+    Tensor failed = b.broadcastInDim(b.cast(status, b.builder.getI1Type()), shapeOf(result),
                                      otherDims(rankOf(status), {}));
     return where(failed, NAN, Tensor(b, result));
   }

@@ -71,7 +71,7 @@ Lowered FftOp::lower(Lowering &b) {
 }
 
 bool CholeskyOp::check(Checker &c) {
-  Ints shape = staticShapeOf(getOperand());
+  Shape shape = shapeOf(getOperand());
   return checkInexact(c, "a", getOperand()) &&
          c.type("C1", "the result", getResult(), getOperand()) &&
          c.require("C2", shape.size() >= 2, "a must have at least rank 2") &&
@@ -83,7 +83,7 @@ Lowered CholeskyOp::lower(Lowering &b) {
 }
 
 bool TriangularSolveOp::check(Checker &c) {
-  Ints shape = staticShapeOf(getB());
+  Shape shape = shapeOf(getB());
   if (!checkInexact(c, "a", getA()) ||
       !c.require("I6", getTransposeA() != Transpose::TRANSPOSE_INVALID,
                  "transpose_a must be NO_TRANSPOSE, TRANSPOSE or ADJOINT") ||
@@ -91,7 +91,7 @@ bool TriangularSolveOp::check(Checker &c) {
       !c.require("C2", shape.size() >= 2 && rankOf(getA()) == rankOf(getB()),
                  "a and b must have one rank, of at least 2"))
     return false;
-  int64_t size = shape.end()[getLeftSide() ? -2 : -1];
+  Size size = shape.end()[getLeftSide() ? -2 : -1];
   return c.shape("C3", "a", getA(), join({shape.drop_back(2), size, size})) &&
          c.type("C4", "the result", getResult(), getB());
 }

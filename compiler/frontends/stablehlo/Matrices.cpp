@@ -61,7 +61,7 @@ Lowered Matrices::cholesky(Value a, bool lower) {
 Lowered Matrices::triangularSolve(Value a, Value rhs, bool left, bool lower, bool unitDiagonal,
                                   Transpose transposeA) {
   if (unitDiagonal)
-    a = where(onDiagonal(staticShapeOf(a)), 1, Tensor(b, a));
+    a = where(onDiagonal(shapeOf(a)), 1, Tensor(b, a));
   if (transposeA == Transpose::ADJOINT)
     a = conjugate(a);
   // x a = b is a' x' = b', and an upper system is a lower one read backwards.
@@ -91,7 +91,7 @@ Value Matrices::flip(Value tensor, int64_t count) {
   return b.reverse(tensor, Ints(otherDims(rankOf(tensor), {})).take_back(count));
 }
 
-Tensor Matrices::onDiagonal(Ints shape) {
+Tensor Matrices::onDiagonal(const Shape &shape) {
   Type index = b.builder.getI64Type();
   Tensor rows = b.iota(shape.take_back(2), 0, index),
          columns = b.iota(shape.take_back(2), 1, index);

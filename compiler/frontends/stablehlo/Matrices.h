@@ -30,7 +30,7 @@ public:
   /// Reverses the last `count` dimensions. For matrices, this swaps the triangles.
   Value flip(Value tensor, int64_t count);
   /// True on the diagonal of each matrix.
-  Tensor onDiagonal(Ints shape);
+  Tensor onDiagonal(const Shape &shape);
 
   Lowering &b;
 };

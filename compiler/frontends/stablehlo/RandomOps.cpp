@@ -103,7 +103,7 @@ bool RngBitGeneratorOp::check(Checker &c) {
          (hasThreeWords || c.shape("C2", "initial_state", state, 2)) &&
          c.require("", !element.isBool() && !element.isComplex() && element.bits != 6,
                    "it cannot give elements of ", elementOf(getOutput())) &&
-         c.require("", typeOf(getOutput()).hasStaticShape(), "the output must have a static shape");
+         c.require("", hasKnownShape(typeOf(getOutput())), "the output must have a static shape");
 }
 
 Lowered RngBitGeneratorOp::lower(Lowering &b) {

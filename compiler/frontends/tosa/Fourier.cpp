@@ -36,11 +36,11 @@ Complex twiddles(Converter &b, int64_t count) {
 /// Transforms one dimension. After each round, dimension 1 holds the spectra of the interleaved
 /// subsequences that dimension 2 counts.
 Complex transform(Converter &b, Complex x, int64_t dim) {
-  Dims shape(staticShapeOf(x.real));
-  int64_t outer = llvm::product_of(Ints(shape).take_front(dim));
-  x = x.map([&](Tensor part) { return part.reshape({outer, 1, staticSizeOf(part) / outer}); });
-  for (int64_t length = 1; length < shape[dim]; length *= 2) {
-    int64_t half = staticShapeOf(x.real)[2] / 2;
+  Shape shape = x.real.shape();
+  Size outer = shape.take_front(dim).product(), inner = shape.drop_front(dim).product();
+  x = x.map([&](Tensor part) { return part.reshape({outer, 1, inner}); });
+  for (int64_t length = 1; length < shape[dim].staticValue(); length *= 2) {
+    int64_t half = x.real.staticSize(2) / 2;
     Complex even = x.map([&](Tensor part) { return part.slice(2, 0, half); });
     Complex odd = x.map([&](Tensor part) { return part.slice(2, half, 2 * half); });
     Complex turn = twiddles(b, length);
@@ -54,10 +54,10 @@ Complex transform(Converter &b, Complex x, int64_t dim) {
 }
 
 Lowered transform2d(Converter &b, Complex x, int64_t columns, bool isInverse) {
-  Ints shape = staticShapeOf(x.real);
+  int64_t height = x.real.staticSize(1), width = x.real.staticSize(2);
   Type element = elementOf(x.real);
-  if (b.errorIf(!llvm::isPowerOf2_64(shape[1]) || !llvm::isPowerOf2_64(shape[2]),
-                "the height and width of [", shape, "] are not powers of two"))
+  if (b.errorIf(!llvm::isPowerOf2_64(height) || !llvm::isPowerOf2_64(width),
+                "the height and width of ", x.real.shape(), " are not powers of two"))
     return std::nullopt;
   // Exchanging the two parts, before and after, reverses the direction.
   if (isInverse)
@@ -73,14 +73,14 @@ Lowered transform2d(Converter &b, Complex x, int64_t columns, bool isInverse) {
 
 Lowered lowerFft(Converter &b, FFT2dOp op) {
   Complex x{b[op.getInputReal()], b[op.getInputImag()]};
-  if (b.errorIf(staticShapeOf(x.real) != staticShapeOf(x.imag), "the two inputs differ in shape"))
+  if (b.errorIf(!demandEqual(x.real.shape(), x.imag.shape()), "the two inputs differ in shape"))
     return std::nullopt;
-  return transform2d(b, x, staticShapeOf(x.real)[2], op.getInverse());
+  return transform2d(b, x, x.real.staticSize(2), op.getInverse());
 }
 
 Lowered lowerRealFft(Converter &b, RFFT2dOp op) {
-  Tensor real = b[op.getInputReal()], imag = b.zeros(real.staticShape(), real.element());
-  return transform2d(b, {real, imag}, staticShapeOf(real)[2] / 2 + 1, /*isInverse=*/false);
+  Tensor real = b[op.getInputReal()], imag = b.zeros(real.shape(), real.element());
+  return transform2d(b, {real, imag}, real.staticSize(2) / 2 + 1, /*isInverse=*/false);
 }
 
 } // namespace

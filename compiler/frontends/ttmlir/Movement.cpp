@@ -190,7 +190,7 @@ Results scatter(const Source &op) {
 
 Results embedding(const Source &op) {
   auto [indices, weight] = op.operands<2>();
-  return weight.reshape({weight.staticSize(-2), weight.staticSize(-1)}).take(0, indices);
+  return weight.reshape({weight.size(-2), weight.size(-1)}).take(0, indices);
 }
 
 Results embeddingBackward(const Source &op) {

@@ -162,7 +162,11 @@ bool demandEqual(Size lhs, Size rhs) {
   if (lhs == rhs)
     return true;
   Size difference = lhs - rhs;
-  if (!difference.isUnknown() && possibly(lhs <= rhs) && possibly(rhs <= lhs))
+  // `2 * s = s` holds for empty tensors, but is a fault that a compile for fixed shapes will name.
+  if (difference.isUnknown() ||
+      (!lhs.isStatic() && !rhs.isStatic() && difference.terms().size() == 1))
+    return false;
+  if (possibly(lhs <= rhs) && possibly(rhs <= lhs))
     symbolsOf(difference).constrain({.margin = difference, .isEquation = true});
   return false;
 }

@@ -43,7 +43,7 @@ void LoopEmitter::forEach(Size extent, function_ref<void(const Index &)> body) {
     code.loop(code.integer(0), code.size(extent), [&](Expr i) { body(Index(i, extent)); });
 }
 
-Exprs LoopEmitter::accumulateTail(Size extent, int64_t step, int64_t piece, Exprs values,
+Exprs LoopEmitter::accumulateTail(Size extent, int64_t step, int64_t piece, const Exprs &values,
                                   Tail body) {
   Size rest = extent % step;
   Size begin = extent - rest;

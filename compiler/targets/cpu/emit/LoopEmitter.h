@@ -64,7 +64,7 @@ struct LoopEmitter {
   /// Carries `values` through what is left of an axis after its whole tiles of `step`. A static
   /// rest is one piece. A symbolic one is a loop over pieces of up to `piece`, which is one vector
   /// or one row, and whose count is symbolic too unless it is sure to be full.
-  Exprs accumulateTail(Size extent, int64_t step, int64_t piece, Exprs values, Tail body);
+  Exprs accumulateTail(Size extent, int64_t step, int64_t piece, const Exprs &values, Tail body);
 
   /// Covers `axes` with tiles, and gives `body` the vectors of each, row by row.
   void forEachTileOfVectors(const Axes &axes, const Tiling &tiling,
