@@ -142,10 +142,13 @@ def serve(engine: Callable[[str, Path], Serve], name: str, folder: Path, pipe: C
 
     # Threads start and kernels load at the first call of all, whatever its size. So that is made
     # here, at a size below those that are measured.
-    run(model.make_input(tuple(max(least - 1, 1) for least, _ in model.ranges.values())))
+    known = model.make_input(tuple(max(least - 1, 1) for least, _ in model.ranges.values()))
+    run(known)
     pipe.send(None)
     while shape := pipe.recv():
         x = model.make_input(shape)
+        # The first call after a suspension is slow at any size, as caches and threads are cold.
+        run(known)
         first, result = timed(x)
         later: list[float] = []
         while len(later) < 2 or sum(later) < LATER_SECONDS:
