@@ -174,6 +174,22 @@ Buffer Buffer::recycle(size_t size) {
   return {{pages.data(), release}, size};
 }
 
+Buffer Buffer::replace(Buffer old, size_t size) {
+  Mapping *mapping = old.isUnique() ? std::get_deleter<Mapping>(old.bytes) : nullptr;
+  // A smaller mapping would pass on its lack of huge pages.
+  if (!mapping || mapping->pages.size() < hugePage) {
+    old = {};
+    return allocate(size);
+  }
+  Pages from = mapping->pages, to = mapPages(size);
+  int flags = MREMAP_MAYMOVE | MREMAP_FIXED;
+  // A failure may have unmapped `to` already, so it is left alone.
+  if (mremap(from.data(), from.size(), to.size(), flags, to.data()) == MAP_FAILED)
+    fail("out of memory: cannot allocate ", size, " bytes");
+  mapping->pages = {};
+  return {{to.data(), Mapping{to}}, size};
+}
+
 Buffer Buffer::copyOf(std::span<const std::byte> bytes) {
   Buffer copy = allocate(bytes.size());
   std::ranges::copy(bytes, copy.data());

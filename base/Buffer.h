@@ -20,6 +20,9 @@ public:
   static Buffer allocate(size_t size);
   /// The same, but released memory is kept for the next request, which then faults no page in.
   static Buffer recycle(size_t size);
+  /// As `allocate`, for a larger size. It may take over the pages of `old`, which then need not be
+  /// faulted in again. The two are never in memory together.
+  static Buffer replace(Buffer old, size_t size);
   static Buffer copyOf(std::span<const std::byte> bytes);
   /// A copy of a file's contents, which nothing that happens to the file can reach.
   static Buffer read(const std::filesystem::path &path);

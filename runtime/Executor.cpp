@@ -4,6 +4,8 @@
 #include "base/Fork.h"
 #include "base/Interrupt.h"
 
+#include <utility>
+
 namespace tenon::runtime {
 
 /// The memory of one run at a time.
@@ -127,10 +129,8 @@ void Executor::fit(Frame &frame, const Plan &plan) const {
   const Schedule &schedule = plan.schedule;
   size_t arenaBytes = alignUp(schedule.arenaBytes, cacheLineBytes);
   size_t bytes = arenaBytes + schedule.scratchBytes;
-  if (frame.plan == 0 || frame.memory.size() < bytes) {
-    frame.memory = {}; // The old and the new are never held together.
-    frame.memory = Buffer::allocate(bytes);
-  }
+  if (frame.plan == 0 || frame.memory.size() < bytes)
+    frame.memory = Buffer::replace(std::exchange(frame.memory, {}), bytes);
   frame.scratch = frame.memory.data() + arenaBytes;
 
   frame.buffers.clear();

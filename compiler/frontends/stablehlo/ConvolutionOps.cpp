@@ -225,7 +225,8 @@ Lowered ConvolutionOp::lower(Lowering &b) {
 
   bool planar = counts.size() <= 2 && shapeOf(kernel).isStatic();
   if (!planar || !window.padsEdgesOnly() || sizeOf(input) == 0) {
-    input = b.padInterior(input, join({0, window.low, 0}), join({0, window.high, 0}),
+    Shape high = window.highFor(spatial(shapeOf(input)));
+    input = b.padInterior(input, join({0, window.low, 0}), join({0, high, 0}),
                           join({0, window.interior(), 0}));
     window.low = window.high = Shape(counts.size(), 0);
   }

@@ -65,6 +65,13 @@ Shape Window::positions(const Shape &input) const {
   return counts;
 }
 
+Shape Window::highFor(const Shape &input) const {
+  Shape counts = high;
+  for (auto [count, size] : llvm::zip(counts, paddedShape(input, low, high, interior())))
+    count += max(size, 0) - size;
+  return counts;
+}
+
 Dims Window::interior() const {
   return llvm::map_to_vector(baseDilations, [](int64_t dilation) { return dilation - 1; });
 }
@@ -81,7 +88,8 @@ bool Window::padsEdgesOnly() const {
 }
 
 Value Window::slide(Lowering &b, Value input, Value filler) const {
-  return b.windows(b.padInterior(input, low, high, interior(), filler), sizes, strides, dilations);
+  Value padded = b.padInterior(input, low, highFor(shapeOf(input)), interior(), filler);
+  return b.windows(padded, sizes, strides, dilations);
 }
 
 } // namespace tenon::stablehlo

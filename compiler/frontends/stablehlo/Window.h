@@ -29,6 +29,8 @@ struct Window {
 
   /// The gaps that the base dilations put between elements.
   Dims interior() const;
+  /// `high`, but cutting off no more than `input` has.
+  Shape highFor(const Shape &input) const;
   /// Whether the window leaves this dimension as it is.
   bool ignores(int64_t dim) const;
   /// Whether the input is only ever extended at its edges, by fixed counts, as conv2d and

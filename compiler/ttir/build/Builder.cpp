@@ -199,9 +199,11 @@ Tensor Builder::padInterior(Value input, const Shape &low, const Shape &high, In
     Shape split(shape), none(shape.size() + 1, 0), gaps(none);
     split.insert(split.begin() + dim + 1, 1);
     gaps[dim + 1] = gap;
-    shape[dim] *= gap + 1;
+    Size count = shape[dim];
+    shape[dim] = count * (gap + 1);
     input = reshape(pad(reshape(input, split), none, gaps, value), shape);
-    after[dim] -= select(shape[dim] > 0, gap, 0);
+    Size gapsBetween = max(count - 1, 0);
+    after[dim] -= (count - gapsBetween) * gap;
   }
   return pad(input, low, after, value);
 }
