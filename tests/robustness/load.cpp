@@ -49,6 +49,8 @@ struct Served {
 
 struct Usage {
   Usage() {
+    // Free pages are the allocator's, and their number depends on how the threads took turns.
+    malloc_trim(/*pad=*/0);
     // Pages of files, such as code that first runs late, show among the mappings if they leak.
     int64_t pages = 0, ofFiles = 0;
     std::ifstream("/proc/self/statm") >> pages >> pages >> ofFiles;
@@ -109,6 +111,8 @@ int main(int argc, char **argv) try {
   int64_t calls = std::stoll(argv[1]), loads = std::stoll(argv[2]);
   // Otherwise the kernel may make megabytes resident at any time.
   prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
+  // `malloc_trim` releases the end of the main heap alone.
+  mallopt(M_ARENA_MAX, 1);
   setThreadCount(3);
   std::vector<Served> all(argv + 3, argv + argc);
   auto call = [&](int64_t i) { all[i % all.size()].call(all[i % all.size()].program, i); };
