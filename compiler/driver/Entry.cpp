@@ -177,7 +177,7 @@ std::optional<MissingShapes> specialize(func::FuncOp entry, const EntryOptions &
   entry.setType(FunctionType::get(entry.getContext(), entry.front().getArgumentTypes(),
                                   entry.getResultTypes()));
 
-  std::vector<std::pair<std::string, std::string>> inputs;
+  MissingShapes::Inputs inputs;
   std::string missing;
   for (auto [index, type] : llvm::enumerate(entry.getArgumentTypes())) {
     auto tensor = dyn_cast<TensorType>(type);

@@ -114,8 +114,8 @@ def _cached(
     except ImportError as error:
         raise Error("tenon.jit needs JAX: pip install jax") from error
 
-    # The run is None where JAX cannot trace the function with symbols. It holds for the calls in
-    # which none of the listed sizes is zero.
+    # The run is None where JAX cannot trace the function with symbols. With it come differences of
+    # sizes, which the trace has assumed not to be zero.
     runs: Memo[Any, tuple[Run | None, list[Any]]] = Memo()
 
     def call(*args: Any, **kwargs: Any) -> Any:
@@ -132,7 +132,10 @@ def _cached(
             )
 
         fixed = tuple((key, type(x), x) for key, x in arguments.items() if key in static)
-        owners = [key for key in traced for _ in jax.tree.leaves(arguments[key])] if axes else []
+
+        def owners() -> list[int | str]:
+            """The argument that holds each leaf."""
+            return [key for key in traced for _ in jax.tree.leaves(arguments[key])]
 
         def find(shapes: OpenShapes | None) -> Run | None:
             try:
@@ -151,8 +154,7 @@ def _cached(
             return run
 
         def build(shapes: OpenShapes | None) -> tuple[Run | None, list[Any]]:
-            keys = [key for key in traced for _ in jax.tree.leaves(arguments[key])]
-            donate = [f"arg{index}" for index, key in enumerate(keys) if key in donated]
+            donate = [f"arg{index}" for index, key in enumerate(owners()) if key in donated]
             settings = options | {"donate": donate}
             if not shapes:
                 return _compile(flat_function, leaves, settings, is_symbolic=False), []
@@ -160,7 +162,7 @@ def _cached(
             with assumed_nonzero() as nonzero:
                 return _compile(flat_function, inputs, settings, is_symbolic=True), nonzero
 
-        shapes = open_shapes(owners, leaves, axes) if axes else None
+        shapes = open_shapes(owners(), leaves, axes) if axes else None
         run = (find(shapes) if shapes else None) or find(None)
         assert run is not None
         return run(leaves)
@@ -193,17 +195,14 @@ def _compile(
 ) -> Run | None:
     import jax
 
-    if not is_symbolic:
-        closed, result_tree, text = _lower(function, inputs, is_symbolic=False)
-    else:
-        try:
-            closed, result_tree, text = _lower(function, inputs, is_symbolic=True)
-        except Error:
+    try:
+        closed, result_tree, text = _lower(function, inputs, is_symbolic)
+    except Exception as error:  # JAX has many types of error for a size that it must know.
+        if not is_symbolic or isinstance(error, Error):
             raise
-        except Exception as error:  # JAX has many types of error for a size that it must know.
-            cause = str(error).partition("\n")[0]
-            warn_of_fixed_shapes(f"JAX cannot trace it with dynamic axes: {cause}")
-            return None
+        cause = str(error).partition("\n")[0]
+        warn_of_fixed_shapes(f"JAX cannot trace it with dynamic axes: {cause}")
+        return None
     weights = {
         f"arg{index}": _to_array(jax.typeof(constant).dtype)(constant)
         for index, constant in enumerate(closed.consts, len(inputs))
