@@ -2,6 +2,7 @@
 
 #include "compiler/frontends/stablehlo/Products.h"
 #include "compiler/frontends/stablehlo/Window.h"
+#include "compiler/ttir/build/Convolution.h"
 
 using namespace mlir;
 
@@ -103,40 +104,6 @@ Window windowOf(ConvolutionOp op) {
           op.getRhsDilation()};
 }
 
-/// `input` is [N, S..., C] and `kernel` [O, I, S...], with at most two S and edge padding alone.
-Value convolve2d(Lowering &b, Value input, Value kernel, const Window &window, const Shape &counts,
-                 int64_t groups) {
-  auto plane = [](const Shape &values, int64_t filler) {
-    return join({Shape(2 - values.size(), filler), values});
-  };
-  Shape image = shapeOf(input), weights = shapeOf(kernel);
-  ttir::SlidingWindow planar{
-      .kernel = plane(window.sizes, 1).staticValues(),
-      .stride = plane(window.strides, 1).staticValues(),
-      .dilation = plane(window.dilations, 1).staticValues(),
-      .padding = join({plane(window.low, 0), plane(window.high, 0)}).staticValues()};
-  input = b.reshape(input, join({image[0], plane(spatial(image), 1), image.back()}));
-  kernel = b.reshape(kernel, join({weights.take_front(2), planar.kernel}));
-  return b.conv2d(input, kernel, planar, groups).reshape(join({image[0], counts, weights[0]}));
-}
-
-/// The same for any number of S, once `input` is padded.
-Value convolveWindows(Lowering &b, Value input, Value kernel, const Window &window,
-                      int64_t groups) {
-  int64_t rank = window.sizes.size();
-  Size batch = shapeOf(input)[0];
-  Size outputs = shapeOf(kernel)[0], inputs = shapeOf(kernel)[1];
-  Value patches = b.windows(input, join({1, window.sizes, 1}), join({1, window.strides, 1}),
-                            join({1, window.dilations, 1}));
-  Shape counts(shapeOf(patches).slice(1, rank));
-  Size positions = batch * counts.product();
-  Size depth = inputs * window.sizes.product();
-  Value product = b.dot(b.reshape(patches, {positions, groups, depth}),
-                        b.reshape(kernel, {groups, outputs / groups, depth}), {1}, {2}, {0}, {2},
-                        elementOf(input));
-  return b.reshape(b.permute(product, {1, 0, 2}), join({batch, counts, outputs}));
-}
-
 /// Batch groups are feature groups once each group of the batch lies beside the others' features.
 Value batchToFeatures(Lowering &b, Value input, int64_t groups) {
   if (groups == 1)
@@ -223,15 +190,14 @@ Lowered ConvolutionOp::lower(Lowering &b) {
   kernel = b.reverse(kernel, reversed);
   input = batchToFeatures(b, input, getBatchGroupCount());
 
-  bool planar = counts.size() <= 2 && shapeOf(kernel).isStatic();
-  if (!planar || !window.padsEdgesOnly() || sizeOf(input) == 0) {
-    Shape high = window.highFor(spatial(shapeOf(input)));
-    input = b.padInterior(input, join({0, window.low, 0}), join({0, high, 0}),
-                          join({0, window.interior(), 0}));
-    window.low = window.high = Shape(counts.size(), 0);
-  }
-  Value result = planar ? convolve2d(b, input, kernel, window, counts, groups)
-                        : convolveWindows(b, input, kernel, window, groups);
+  Value result = ttir::convolve({.input = {b, input},
+                                 .kernel = {b, kernel},
+                                 .strides = window.strides,
+                                 .dilations = window.dilations,
+                                 .low = window.low,
+                                 .high = window.highFor(spatial(shapeOf(input))),
+                                 .gaps = window.interior(),
+                                 .groups = groups});
   return b.permute(b.cast(result, elementOf(getResult())), ascendingOrder(dims.getOutput()));
 }
 

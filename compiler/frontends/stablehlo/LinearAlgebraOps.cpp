@@ -1,13 +1,14 @@
 #include "compiler/frontends/stablehlo/LinearAlgebraOps.h"
 
-#include "compiler/frontends/stablehlo/Matrices.h"
+#include "compiler/ttir/build/Matrices.h"
 
 using namespace mlir;
 
 namespace tenon::stablehlo {
 
 static bool checkInexact(Checker &c, StringRef name, Value tensor) {
-  return c.require("I1", isInexact(tensor), name, " must hold floats or complex numbers");
+  bool isInexact = isa<FloatType, ComplexType>(expressedType(elementOf(tensor)));
+  return c.require("I1", isInexact, name, " must hold floats or complex numbers");
 }
 
 static int64_t halfSpectrum(int64_t length) { return length == 0 ? 0 : length / 2 + 1; }
@@ -44,15 +45,11 @@ bool FftOp::check(Checker &c) {
 }
 
 Lowered FftOp::lower(Lowering &b) {
-  Matrices matrices(b);
+
   int64_t rank = rankOf(getInput()), last = rank - 1, length = getFftLength().back();
   bool inverse = getFftType() == FftType::IFFT || getFftType() == FftType::IRFFT;
-  Tensor x = b.cast(getInput(), ComplexType::get(b.builder.getF64Type()));
-  auto transform = [&](int64_t dim) {
-    auto kind = inverse ? LinearAlgebraOpType::InverseFft : LinearAlgebraOpType::Fft;
-    Tensor spectra(b, matrices.run(kind, x.transpose(dim, last))->front());
-    x = spectra.transpose(dim, last);
-  };
+  Tensor x(b, getInput());
+  auto transform = [&](int64_t dim) { x = ttir::fourierTransform(x, dim, inverse); };
 
   if (!inverse)
     transform(last);
@@ -60,11 +57,8 @@ Lowered FftOp::lower(Lowering &b) {
     x = b.sliceDim(x, last, 0, halfSpectrum(length));
   for (int64_t dim = rank - std::ssize(getFftLength()); dim < last; ++dim)
     transform(dim);
-  // The spectrum of a real signal goes on as the mirror image of its conjugate.
-  if (getFftType() == FftType::IRFFT && length > 2) {
-    Value mirror = matrices.flip(b.sliceDim(x, last, 1, (length + 1) / 2), 1);
-    x = b.concat({x, matrices.conjugate(mirror)}, last);
-  }
+  if (getFftType() == FftType::IRFFT)
+    x = ttir::wholeSpectrum(x, last, length);
   if (inverse)
     transform(last);
   return b.cast(x, elementOf(getResult()));
@@ -79,7 +73,7 @@ bool CholeskyOp::check(Checker &c) {
 }
 
 Lowered CholeskyOp::lower(Lowering &b) {
-  return b.cast(Matrices(b).cholesky(getOperand(), getLower())->front(), elementOf(getOperand()));
+  return b.cast(ttir::cholesky({b, getOperand()}, getLower()).front(), elementOf(getOperand()));
 }
 
 bool TriangularSolveOp::check(Checker &c) {
@@ -97,9 +91,16 @@ bool TriangularSolveOp::check(Checker &c) {
 }
 
 Lowered TriangularSolveOp::lower(Lowering &b) {
-  Lowered x = Matrices(b).triangularSolve(getA(), getB(), getLeftSide(), getLower(),
-                                          getUnitDiagonal(), getTransposeA());
-  return b.cast(x->front(), elementOf(getB()));
+  Tensor a(b, getA());
+  bool isTransposed = getTransposeA() != Transpose::NO_TRANSPOSE;
+  if (isTransposed)
+    a = getTransposeA() == Transpose::ADJOINT ? ttir::adjoint(a) : a.transpose(-1, -2);
+  Tensor x = ttir::triangularSolve({.a = a,
+                                    .rhs = {b, getB()},
+                                    .isLeft = getLeftSide(),
+                                    .isLower = getLower() != isTransposed,
+                                    .hasUnitDiagonal = getUnitDiagonal()});
+  return x.to(elementOf(getB()));
 }
 
 } // namespace tenon::stablehlo

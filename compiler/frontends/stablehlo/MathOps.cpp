@@ -1,6 +1,6 @@
 #include "compiler/frontends/stablehlo/MathOps.h"
 
-#include <numbers>
+#include "compiler/ttir/build/Functions.h"
 
 using namespace mlir;
 using namespace tenon::stablehlo;
@@ -25,14 +25,6 @@ ParseResult parseFloatFormat(OpAsmParser &parser, IntegerAttr &exponent, Integer
 void printFloatFormat(OpAsmPrinter &printer, Operation *, IntegerAttr exponent,
                       IntegerAttr mantissa) {
   printer << 'e' << exponent.getInt() << 'm' << mantissa.getInt();
-}
-
-/// The highest power comes first.
-Tensor polynomial(Tensor x, ArrayRef<double> coefficients) {
-  Tensor sum = scalarLike(x, coefficients.front());
-  for (double coefficient : coefficients.drop_front())
-    sum = sum * x + coefficient;
-  return sum;
 }
 
 Tensor isInfinite(Tensor x) { return ~(isFinite(x) | isNaN(x)); }
@@ -79,12 +71,7 @@ namespace tenon::chlo {
 
 Lowered TanOp::lower(Lowering &b) { return lowerRow(b, *this, Kind::Tan); }
 
-Lowered ConjOp::lower(Lowering &b) {
-  Tensor z(b, getOperand());
-  if (!isa<ComplexType>(elementOf(z)))
-    return getOperand();
-  return makeComplex(real(z), -imag(z));
-}
+Lowered ConjOp::lower(Lowering &b) { return ttir::conjugate({b, getOperand()}); }
 
 Lowered IsInfOp::lower(Lowering &b) { return isInfinite({b, getOperand()}); }
 
@@ -98,49 +85,12 @@ Lowered IsNegInfOp::lower(Lowering &b) {
   return isInfinite(x) & (x < 0);
 }
 
-Lowered ErfInvOp::lower(Lowering &b) {
-  // erf_inv(x) / x as a function of sqrt(-log(1 - x^2)): a weighted least-squares fit whose
-  // relative error is below 1e-9 up to the last f64 before 1.
-  static constexpr double numerator[] = {
-      9.8564435594720e-05,  -4.7098067236733e-04, 1.7317833262510e-03,  -4.2048586855250e-04,
-      -7.6207211543359e-03, 6.4269364171911e-02,  -1.6829066322321e-01, 4.6298445046236e-01,
-      -6.0219028579565e-01, 8.8622692618201e-01};
-  static constexpr double denominator[] = {1.9214186178620e-07,  9.1149380886279e-05,
-                                           -3.4739993716291e-04, 7.7586144036877e-04,
-                                           3.5884286983998e-03,  -8.8199513790796e-03,
-                                           -1.1985154680405e-02, 2.6062044212213e-01,
-                                           -6.7949886990817e-01, 1};
-  Type element = elementOf(getOperand()), f64 = b.builder.getF64Type();
-  Tensor x = Tensor(b, getOperand()).to(f64);
-  Tensor magnitude = abs(x), complement = 1 - magnitude;
-  Tensor oneMinusSquare = (complement * (magnitude + 1)).to(b.builder.getF32Type());
-  Tensor root = sqrt(-log(oneMinusSquare).to(f64));
-  Tensor y = magnitude * polynomial(root, numerator) / polynomial(root, denominator);
-  if (element.isF64()) {
-    // One step of Halley's method triples the digits.
-    Tensor error = where(magnitude < 0.5, erf(y) - magnitude, complement - erfc(y));
-    Tensor step = error * exp(y * y) * (0.5 / std::numbers::inv_sqrtpi);
-    y = y - step / (y * step + 1);
-  }
-  y = where(equal(magnitude, 1), INFINITY, y);
-  return (y * sign(x)).to(element);
-}
+Lowered ErfInvOp::lower(Lowering &b) { return ttir::erfInverse({b, getOperand()}); }
 
 Lowered NextAfterOp::lower(Lowering &b) {
-  Tensor from(b, getOperand(0)), to(b, getOperand(1));
-  Type element = elementOf(from);
-  unsigned width = info(element).bits;
-  if (width == 6)
+  if (info(elementOf(getResult())).bits == 6)
     return emitOpError("is not supported for 6-bit floats");
-  Tensor bits = from.bitcast(b.unsignedType(width)), smallest = scalarLike(from, APInt(width, 1));
-  Tensor grows = (from < to) ^ (from < 0);
-  Tensor next = where(grows, bits + 1, bits - 1).bitcast(element);
-  // Where -0 would be, these formats have their NaN.
-  if (info(element).nonFinite == NonFinite::NanNegativeZero)
-    next = where(equal(from, -smallest) & (from < to), 0, next);
-  next = where(~from.toBool(), smallest * sign(to), next);
-  next = where(equal(from, to) | isNaN(to), to, next);
-  return where(isNaN(from), from, next);
+  return ttir::nextAfter({b, getOperand(0)}, {b, getOperand(1)});
 }
 
 Lowered MulhiOp::lower(Lowering &b) {

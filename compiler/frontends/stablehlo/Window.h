@@ -33,8 +33,7 @@ struct Window {
   Shape highFor(const Shape &input) const;
   /// Whether the window leaves this dimension as it is.
   bool ignores(int64_t dim) const;
-  /// Whether the input is only ever extended at its edges, by fixed counts, as conv2d and
-  /// max_pool2d can.
+  /// Whether the input is only ever extended at its edges, by fixed counts, as max_pool2d can.
   bool padsEdgesOnly() const;
 
   /// `[positions..., sizes...]` of `input`, which is padded with `filler`, or else with zeros.

@@ -24,10 +24,7 @@ public:
   Tensor finish(Tensor sums) const {
     if (Tensor bias = op.optionalOperand(2))
       sums = sums + bias.along(sums, -1);
-    Dims inverse(order.size());
-    for (auto [place, dim] : llvm::enumerate(order))
-      inverse[dim] = place;
-    return sums.permute(inverse);
+    return sums.permute(inverseOrder(order));
   }
 
   Tensor input;

@@ -15,7 +15,7 @@ Tensor groupedMatmul(Tensor lhs, Tensor rhs) {
 }
 
 Tensor maskedScores(const AttentionArguments &arguments) {
-  const auto &[query, key, value, mask, hidden, sink, scale] = arguments;
+  const auto &[query, key, value, mask, hidden, sink, scale, roundsWeights] = arguments;
   Tensor scores = groupedMatmul(query, key.transpose(2, 3));
   scores = scores * (scale ? *scale : 1 / std::sqrt(query.staticSize(3)));
   if (mask && info(mask.element()).isBool())
@@ -30,6 +30,10 @@ Tensor maskedScores(const AttentionArguments &arguments) {
 } // namespace
 
 Tensor attention(const AttentionArguments &arguments) {
+  return attentionAndLogSumExp(arguments).values;
+}
+
+AttentionResults attentionAndLogSumExp(const AttentionArguments &arguments) {
   arguments.query.expectRank(4);
   need(arguments.key.expectRank(4).size(1) > 0, "keys with heads");
   Tensor value = arguments.value.expectRank(4);
@@ -47,9 +51,13 @@ Tensor attention(const AttentionArguments &arguments) {
   Tensor total = weights.sum(3);
   if (sink)
     total = total + exp(sink - largest);
+  if (arguments.roundsWeights)
+    weights = weights.to(value.element()).to(total.element());
   // The largest weight is 1, so the total is below 1 only where all keys are masked. Dividing
   // after the product takes one division for each result, rather than for each score.
-  return groupedMatmul(weights, value) / maximum(total, 1);
+  Tensor sums = groupedMatmul(weights, value);
+  total = maximum(total, 1);
+  return {.values = sums / total, .logSumExp = largest + log(total)};
 }
 
 Tensor keyPositions(Tensor key) {

@@ -26,11 +26,22 @@ struct AttentionArguments {
 
   /// By default `1 / sqrt(size)`.
   std::optional<double> scale = {};
+  /// Whether the weights are rounded to the values' type before they multiply them.
+  bool roundsWeights = false;
 };
 
 /// `softmax(query @ key.T * scale + mask) @ value`. It computes in f32 or wider, and gives that
 /// type. As in PyTorch, a query that may see no key gives zeros.
 Tensor attention(const AttentionArguments &arguments);
+
+struct AttentionResults {
+  Tensor values;
+  /// Of each query's scores, as [batch, heads, queries, 1]; 0 if it may see no key.
+  Tensor logSumExp;
+};
+
+/// Also gives what the gradient needs.
+AttentionResults attentionAndLogSumExp(const AttentionArguments &arguments);
 
 /// 0, 1, 2... as i32, along the dimension where the scores have their keys.
 Tensor keyPositions(Tensor key);

@@ -62,6 +62,14 @@ Tensor maxOfPatches(Tensor input, const SlidingWindow &window) {
   return input.builder().reduce(Kind::Maximum, patches(input, window, lowest), kernelDims(window));
 }
 
+Tensor placeOfLargest(Tensor values, Tensor largest, Tensor places, Ints dims) {
+  // The least rank wins, and those of NaNs fall from -1.
+  Tensor last = scalarLike(places, identityBits(Kind::Minimum, places.element()));
+  Tensor ranks = where(isNaN(values), ~places, where(equal(values, largest), places, last));
+  Tensor best = where(places < 0, last, ranks).min(dims);
+  return where(best < 0, ~best, best);
+}
+
 ValuesAndIndices maxPoolWithIndices(const PoolArguments &arguments) {
   SlidingWindow window = wholeWindow(arguments);
   Tensor x = arguments.input, largest = maxPool(arguments);
@@ -69,13 +77,10 @@ ValuesAndIndices maxPoolWithIndices(const PoolArguments &arguments) {
   for (int64_t dim = 2; dim <= window.rank(); ++dim)
     places = places * sizeLike(places, x.size(dim)) + x.indicesAlong(dim);
 
-  // Padding may equal the maximum, but its place is after all others.
-  Tensor nowhere = scalarLike(places, INT32_MAX);
-  Tensor candidates = patches(places, window, nowhere), values = patches(x, window);
+  Tensor candidates = patches(places, window, scalarLike(places, -1));
   Tensor wanted = largest.unflatten(-1, join({Shape(window.rank(), 1), x.size(-1)}));
-  Tensor isLargest = equal(values, wanted) | isNaN(values);
-  Tensor first = where(isLargest, candidates, nowhere).min(kernelDims(window));
-  return {.values = largest, .indices = first.reshape(largest.shape())};
+  Tensor chosen = placeOfLargest(patches(x, window), wanted, candidates, kernelDims(window));
+  return {.values = largest, .indices = chosen.reshape(largest.shape())};
 }
 
 Tensor averagePool(const PoolArguments &arguments, CountPadding countPadding) {

@@ -2,7 +2,7 @@
 // For another layout, permute before and after; views cost nothing.
 #pragma once
 
-#include "compiler/ttir/build/Builder.h"
+#include "compiler/ttir/build/Order.h"
 
 namespace tenon::ttir {
 
@@ -23,11 +23,12 @@ Tensor maxPool(const PoolArguments &arguments);
 /// The same in primitives, even in two dimensions, where `maxPool` builds a `max_pool2d`.
 Tensor maxOfPatches(Tensor input, const SlidingWindow &window);
 
-struct ValuesAndIndices {
-  Tensor values, indices;
-};
+/// Of the `values` along `dims`, whose maximum is `largest`, the one that PyTorch's poolings
+/// choose: the last NaN, or else the first maximum. `places` rise along `dims`, and are -1 for
+/// padding.
+Tensor placeOfLargest(Tensor values, Tensor largest, Tensor places, Ints dims);
 
-/// Also gives the place of each window's first maximum, as an i32 that counts through the spatial
+/// Also gives each window's `placeOfLargest`, as an i32 that counts through the spatial
 /// dimensions in row-major order.
 ValuesAndIndices maxPoolWithIndices(const PoolArguments &arguments);
 

@@ -111,6 +111,15 @@ Tensor Tensor::unflatten(int64_t dim, const Shape &sizes) const {
   return reshape(join({shape().take_front(axis(dim)), sizes, shape().drop_front(axis(dim) + 1)}));
 }
 
+Tensor Tensor::flatten(int64_t first, int64_t last) const {
+  if (rank() == 0)
+    return unsqueeze(0);
+  int64_t begin = axis(first), end = axis(last) + 1;
+  need(begin < end, "dimensions in their order");
+  Size merged = shape().slice(begin, end - begin).product();
+  return reshape(join({shape().take_front(begin), merged, shape().drop_front(end)}));
+}
+
 Tensor Tensor::unsqueeze(int64_t dim) const {
   need(-rank() - 1 <= dim && dim <= rank(), "a `dim` of at most ", rank());
   int64_t before = dim < 0 ? dim + rank() + 1 : dim;
@@ -132,6 +141,12 @@ Tensor Tensor::permute(Ints order) const {
 Tensor Tensor::transpose(int64_t first, int64_t second) const {
   Dims order = otherDims(rank(), {});
   std::swap(order[axis(first)], order[axis(second)]);
+  return permute(order);
+}
+
+Tensor Tensor::moveDim(int64_t from, int64_t to) const {
+  Dims order = otherDims(rank(), axis(from));
+  order.insert(order.begin() + axis(to), axis(from));
   return permute(order);
 }
 
@@ -194,6 +209,15 @@ Tensor Tensor::take(int64_t dim, Tensor indices) const {
   Dims order = otherDims(slices.rank(), {});
   std::rotate(order.begin(), order.begin() + leading, order.begin() + leading + at);
   return slices.permute(order);
+}
+
+Tensor Tensor::gather(ArrayRef<Tensor> starts, Ints dims, const Shape &sizes) const {
+  auto fits = [](Size slice, Size whole) { return demand(slice <= whole); };
+  need(llvm::equal(sizes, shape(), fits), "slices that fit in ", shape(), ", not ones of ", sizes);
+  Builder::Values indices;
+  for (Tensor start : starts)
+    indices.push_back(start.toIndex());
+  return b->gatherSlices(*this, indices, dims, sizes);
 }
 
 Tensor Tensor::scatter(ArrayRef<Tensor> starts, Ints dims, Tensor updates,

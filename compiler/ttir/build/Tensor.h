@@ -56,6 +56,8 @@ public:
   Tensor reshape(const Shape &shape) const;
   /// Replaces one dimension by several.
   Tensor unflatten(int64_t dim, const Shape &sizes) const;
+  /// Merges the dimensions from `first` to `last`, both included.
+  Tensor flatten(int64_t first = 0, int64_t last = -1) const;
   Tensor squeeze(int64_t dim) const { return unflatten(dim, {}); }
   /// Adds a dimension of size 1, which is `dim` of the result.
   Tensor unsqueeze(int64_t dim) const;
@@ -63,6 +65,8 @@ public:
   Tensor along(Tensor other, int64_t dim) const;
   Tensor permute(Ints order) const;
   Tensor transpose(int64_t first, int64_t second) const;
+  /// Keeps the other dimensions in their order.
+  Tensor moveDim(int64_t from, int64_t to) const;
   Tensor broadcastTo(const Shape &shape) const;
   /// `x[begin:end:step]` along `dim`, as in Python.
   Tensor slice(int64_t dim, Size begin, Size end, int64_t step = 1) const;
@@ -78,6 +82,9 @@ public:
   /// The slices at `indices` along `dim`, whose place the shape of the indices takes. Each index is
   /// clamped to the dimension.
   Tensor take(int64_t dim, Tensor indices) const;
+  /// The slices with these `sizes` that begin where `starts`, which have one shape, say along
+  /// `dims`. That shape comes first in the result. Each slice is moved to lie inside this tensor.
+  Tensor gather(llvm::ArrayRef<Tensor> starts, Ints dims, const Shape &sizes) const;
   /// This tensor with `updates` written, or combined by `combiner`, where `starts` say along
   /// `dims`. The last dimensions of `updates` are a slice, and those before them list the slices.
   Tensor scatter(llvm::ArrayRef<Tensor> starts, Ints dims, Tensor updates,
@@ -95,6 +102,8 @@ public:
 private:
   Builder *b = nullptr;
 };
+
+using Tensors = llvm::SmallVector<Tensor>;
 
 /// The type that `Tensor::atLeastF32` gives.
 mlir::Type atLeastF32(mlir::Type element);

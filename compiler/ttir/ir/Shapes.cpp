@@ -32,6 +32,13 @@ Dims otherDims(int64_t rank, Ints dims) {
   return others;
 }
 
+Dims inverseOrder(Ints order) {
+  Dims inverse(order.size());
+  for (auto [place, dim] : llvm::enumerate(order))
+    inverse[dim] = place;
+  return inverse;
+}
+
 Shape withRank(const Shape &shape, int64_t rank) {
   return join({Shape(rank - shape.size(), 1), shape});
 }

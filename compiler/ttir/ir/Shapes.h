@@ -25,6 +25,8 @@ Shape join(std::initializer_list<Shape> lists) {
 }
 /// The dimensions below `rank` that are not among `dims`.
 Dims otherDims(int64_t rank, Ints dims);
+/// The permutation that undoes `order`.
+Dims inverseOrder(Ints order);
 /// `shape` with ones in front, up to `rank`.
 Shape withRank(const Shape &shape, int64_t rank);
 

@@ -17,8 +17,14 @@ Shape SlidingWindow::resultShape(const Shape &input, Size channels) const {
 SlidingWindow SlidingWindow::withCeilMode(const Shape &input) const {
   SlidingWindow window = *this;
   for (int64_t axis : llvm::seq(rank())) {
-    int64_t inputEnd = before()[axis] + input[1 + axis].staticValue();
     int64_t extent = (kernel[axis] - 1) * dilation[axis] + 1;
+    if (!input[1 + axis].isStatic()) {
+      // The most that any size needs, which gives no size a window too many.
+      int64_t most = std::min(after()[axis] + stride[axis] - 1, extent - 1);
+      window.padding[rank() + axis] = std::max(after()[axis], most);
+      continue;
+    }
+    int64_t inputEnd = before()[axis] + input[1 + axis].staticValue();
     int64_t lastStartThatFits = inputEnd + after()[axis] - extent;
     int64_t lastStart = llvm::divideCeilSigned(lastStartThatFits, stride[axis]) * stride[axis];
     // As in PyTorch, the extra window must start before the input ends.

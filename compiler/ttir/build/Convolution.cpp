@@ -1,0 +1,64 @@
+#include "compiler/ttir/build/Convolution.h"
+
+namespace tenon::ttir {
+namespace {
+
+/// With at most two spatial dimensions, a fixed kernel, and padding only at the edges.
+Tensor convolvePlanes(const ConvolutionArguments &arguments) {
+  const auto &[input, kernel, strides, dilations, low, high, gaps, groups] = arguments;
+  auto plane = [](const Shape &values, int64_t filler) {
+    return join({Shape(2 - values.size(), filler), values});
+  };
+  Shape image = input.shape(), weights = kernel.shape();
+  SlidingWindow window{.kernel = plane(weights.drop_front(2), 1).staticValues(),
+                       .stride = plane(strides, 1).staticValues(),
+                       .dilation = plane(dilations, 1).staticValues(),
+                       .padding = join({plane(low, 0), plane(high, 0)}).staticValues()};
+  Tensor planes =
+      input.reshape(join({image[0], plane(image.drop_front().drop_back(), 1), image.back()}));
+  Tensor filters = kernel.reshape(join({weights.take_front(2), window.kernel}));
+  Tensor sums = input.builder().conv2d(planes, filters, window, groups);
+  return sums.reshape(join({image[0], sums.shape().take_back(strides.size() + 1)}));
+}
+
+/// Any other, once its input is padded.
+Tensor convolveWindows(const ConvolutionArguments &arguments) {
+  const auto &[input, kernel, strides, dilations, low, high, gaps, groups] = arguments;
+  Builder &b = input.builder();
+  Shape sizes = kernel.shape().drop_front(2);
+  Tensor patches =
+      b.windows(input, join({1, sizes, 1}), join({1, strides, 1}), join({1, dilations, 1}));
+  Shape positions = patches.shape().take_front(1 + sizes.size());
+  Size outputs = kernel.size(0), depth = kernel.size(1) * sizes.product();
+  Tensor product =
+      b.dot(patches.reshape({positions.product(), groups, depth}),
+            kernel.reshape({groups, outputs / groups, depth}), {1}, {2}, {0}, {2}, input.element());
+  return product.permute({1, 0, 2}).reshape(join({positions, outputs}));
+}
+
+} // namespace
+
+Tensor convolve(const ConvolutionArguments &arguments) {
+  ConvolutionArguments padded = arguments;
+  auto &[input, kernel, strides, dilations, low, high, gaps, groups] = padded;
+  need(demandEqual(input.size(-1), kernel.size(1) * groups) &&
+           demandEqual(kernel.size(0) % groups, 0),
+       "a kernel for ", input.size(-1), " channels in ", groups, " groups, not ", kernel.shape());
+  for (int64_t axis : llvm::seq(std::ssize(strides))) {
+    Size size = input.size(1 + axis);
+    need(low[axis] + size + max(size - 1, 0) * gaps[axis] + high[axis] >= 0, "less to be cut off");
+  }
+
+  bool isPlanar = strides.size() <= 2 && kernel.shape().isStatic() && sizeOf(kernel) != 0;
+  auto isFixedCount = [](Size count) { return count.isStatic() && surely(count >= 0); };
+  bool padsEdges =
+      llvm::all_of(join({low, high}), isFixedCount) && llvm::count(gaps, 0) == std::ssize(gaps);
+  if (!isPlanar || !padsEdges || sizeOf(input) == 0) {
+    input = input.builder().padInterior(input, join({0, low, 0}), join({0, high, 0}),
+                                        join({0, gaps, 0}));
+    low = high = Shape(strides.size(), 0);
+  }
+  return isPlanar ? convolvePlanes(padded) : convolveWindows(padded);
+}
+
+} // namespace tenon::ttir

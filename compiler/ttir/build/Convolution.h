@@ -1,0 +1,28 @@
+// A convolution over any number of spatial dimensions.
+#pragma once
+
+#include "compiler/ttir/build/Builder.h"
+
+namespace tenon::ttir {
+
+struct ConvolutionArguments {
+  /// [N, spatial..., C]
+  Tensor input;
+  /// [output channels, input channels of a group, spatial...], of the input's type.
+  Tensor kernel;
+
+  // These have one value for each spatial dimension.
+
+  Dims strides, dilations;
+  /// The zeros before and after the input. A negative count removes elements.
+  Shape low, high;
+  /// The zeros between its elements.
+  Dims gaps;
+
+  int64_t groups = 1;
+};
+
+/// Gives [N, positions..., output channels].
+Tensor convolve(const ConvolutionArguments &arguments);
+
+} // namespace tenon::ttir
