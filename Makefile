@@ -38,7 +38,7 @@ ROBUSTNESS := PATH="$(CURDIR)/build/bin:$$PATH" PYTHONPATH=tests/python TENON_CA
   JAX_PLATFORMS=cpu $(VENV)/python tests/robustness
 
 # Benchmarks time the compiler, not its cache.
-bench bench-sizes: export TENON_CACHE_MB := 0
+bench bench-sizes bench-finetuning: export TENON_CACHE_MB := 0
 
 # ccache needs these to cache files that use a precompiled header.
 export CCACHE_SLOPPINESS := pch_defines,time_macros,include_file_mtime,include_file_ctime
@@ -57,7 +57,8 @@ endef
 
 .PHONY: all packages mpi demo example example-pretrained example-int8 example-distributed test \
   test-casts test-large test-aarch64 test-device fuzz graphs damage load sanitizers conformance \
-  conformance-ttir wheel test-wheel lint docs bench bench-sizes bench-ops bench-distributed clean
+  conformance-ttir conformance-torch wheel test-wheel lint docs bench bench-sizes bench-finetuning \
+  bench-ops bench-distributed clean
 .NOTPARALLEL:
 
 all: build/build.ninja
@@ -180,6 +181,9 @@ fuzz: all
 conformance: mpi
 	build/bin/tenon check "$(CORPUS)"
 
+conformance-torch: all .venv/installed/examples/frameworks.txt
+	$(VENV)/python tests/torch_ops.py
+
 conformance-ttir: mpi .venv/installed/examples/frameworks.txt
 	$(VENV)/python tests/ttir_models.py "$(CORPUS)"/ttir/*.mlir
 	$(MPIRUN) -n 2 $(VENV)/python tests/ttir_models.py "$(CORPUS)"/ttir/*.mlir
@@ -204,7 +208,7 @@ lint: mpi
 	$(VENV)/mypy
 	@$(if $(TIDY_FILES),run-clang-tidy-22 -p build -quiet -j $$(nproc) $(TIDY_FILES))
 
-docs: all
+docs: all .venv/installed/examples/frameworks.txt
 	$(VENV)/python tools/op_reference.py > build/ops.md
 	cp build/ops.md docs/ops.md
 
@@ -219,6 +223,9 @@ bench: all $(if $(filter torch% onnx% openvino iree,$(ENGINES)),.venv/installed/
 
 bench-sizes: all .venv/installed/benchmarks/requirements.txt
 	$(VENV)/python benchmarks/sizes.py
+
+bench-finetuning: all .venv/installed/examples/frameworks.txt
+	$(VENV)/python benchmarks/finetuning.py
 
 bench-ops: all
 	$(VENV)/python benchmarks/ops.py

@@ -94,8 +94,11 @@ constexpr Format formats[] = {
     {Foreign, isWebPage, "a web page", "download the file itself"},
     {Foreign, isFromTtMlir, "a binary from tt-mlir",
      "its format differs from Tenon's, so give Tenon the TTIR that it was compiled from"},
-    {Foreign, [](Bytes file) { return isZip(file) && contains(file, "/archive_format"); },
-     "an archive from torch.export", "compile the model with tenon.export"},
+    // The record that ends every zip archive is missing.
+    {Foreign, [](Bytes file) { return isZip(file) && file.rfind("PK\5\6") == Bytes::npos; },
+     "a zip archive that is cut short", "download or copy it again"},
+    {TorchArchive, [](Bytes file) { return isZip(file) && contains(file, "/archive_format"); },
+     "an archive from torch.export"},
     {Foreign, [](Bytes file) { return isZip(file) && contains(file, "/data.pkl"); },
      "a PyTorch pickle", neverUnpickled},
     {Foreign, isPickle, "a Python pickle", neverUnpickled},

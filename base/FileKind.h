@@ -13,9 +13,11 @@ enum class FileKind : uint8_t {
   Safetensors,
   /// The JSON that lists the .safetensors files of a checkpoint.
   ShardIndex,
+  /// A .pt2 file, from `torch.export.save`.
+  TorchArchive,
   /// A kind that Tenon can name, but has no reader for.
   Foreign,
-  /// Anything else, which includes every model that Tenon reads.
+  /// Anything else, which includes every model that a front end reads.
   Unknown,
 };
 

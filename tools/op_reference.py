@@ -1,4 +1,4 @@
-"""Prints docs/ops.md, from elementwise.toml and each dialect's TableGen files. Needs a build."""
+"""Prints docs/ops.md, from elementwise.toml, the TableGen files and ATen's rules. Needs a build."""
 
 import json
 import subprocess
@@ -15,6 +15,12 @@ ELEMENTWISE = (
     "Operands broadcast as in NumPy. The result has their type, or the one in the table. An op has "
     "a TTNN name if Tenstorrent's TT-NN has it. The last column gives the types that Tenon calls "
     "it for, unless a [workaround](tenstorrent.md#workarounds) leaves it to the host."
+)
+ATEN = (
+    "ATen is the library of ops that PyTorch's graphs are made of. An op either has a rule, which "
+    "converts it to TTIR, or is decomposed into ops that do. Beside the ops below, Tenon compiles "
+    "those that PyTorch itself decomposes into them. [PyTorch runs the "
+    "rest](pytorch.md#ops-that-pytorch-runs)."
 )
 # The folder of the compiler, the prefix of its ops, and its section.
 DIALECTS = [
@@ -83,16 +89,34 @@ def op_row(name: str, op: Op) -> list[str]:
     return [code([name.split(".", 1)[1]]), code(arguments), " ".join(op["summary"].split())]
 
 
+def aten_section() -> Iterator[str]:
+    import torch
+
+    from tenon._torch.decompositions.table import OWN
+    from tenon._torch.recording import ops_with_rules
+
+    with_rules = {name.partition(".")[0] for name in ops_with_rules()}
+    # The others are Tenon's own, for sizes and checks.
+    with_rules = {name for name in with_rules if hasattr(torch.ops.aten, name)} - {"size"}
+    rewritten = {op._opname for op in OWN} - with_rules
+    yield "## ATen"
+    yield textwrap.fill(ATEN, 100)
+    for names, kind in (with_rules, "have a rule"), (rewritten, "are decomposed by Tenon"):
+        yield textwrap.fill(f"{len(names)} ops {kind}: {code(sorted(names))}.", 100)
+
+
 def sections() -> Iterator[str]:
     rows = tomllib.loads((ROOT / "format/elementwise.toml").read_text())
     yield "# Ops"
-    yield "`make docs` generates this page from `format/elementwise.toml` and the `.td` files."
+    yield "`make docs` generates this page from the compiler's tables, rules and `.td` files."
 
     front = definitions("frontends/stablehlo")
     for dialect, title in ("stablehlo", "StableHLO"), ("chlo", "CHLO"):
         names = [name.split(".", 1)[1] for name in front if name.startswith(f"{dialect}.")]
         yield f"## {title}"
         yield textwrap.fill(f"{len(names)} ops: {code(names)}.", 100)
+
+    yield from aten_section()
 
     yield "## Elementwise ops"
     yield textwrap.fill(ELEMENTWISE, 100)

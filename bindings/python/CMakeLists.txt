@@ -5,7 +5,7 @@ find_package(nanobind REQUIRED CONFIG)
 
 # build/python/tenon is the package: the extension modules, and links to the Python sources.
 set(package ${PROJECT_BINARY_DIR}/python/tenon)
-file(MAKE_DIRECTORY ${package}/_torch)
+file(MAKE_DIRECTORY ${package}/_torch/decompositions)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/tenon tenon/*.py tenon/*.pyi tenon/py.typed)
 foreach(source ${sources})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/tenon/${source} ${package}/${source} SYMBOLIC)
@@ -16,6 +16,11 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_
 execute_process(COMMAND ${Python_EXECUTABLE} ${PROJECT_SOURCE_DIR}/cmake/dist_info.py
                         ${PROJECT_SOURCE_DIR}/pyproject.toml ${PROJECT_BINARY_DIR}/python
                 COMMAND_ERROR_IS_FATAL ANY)
+
+# The script that pip writes for a wheel.
+file(GENERATE OUTPUT ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/tenon-pt2
+     CONTENT "#!${Python_EXECUTABLE}\nfrom tenon._torch.command import main\n\nmain()\n"
+     FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
 
 # Each module links only its part of these, so that running a program does not load LLVM.
 add_library(tenon_python INTERFACE)

@@ -1,6 +1,8 @@
 // tenon._compiler: imported by the first compile, so that loading a program never loads LLVM.
+#include "base/FileKind.h"
 #include "bindings/python/Arrays.h"
 #include "compiler/driver/Cache.h"
+#include "compiler/frontends/aten/Rules.h"
 #include "io/TensorFiles.h"
 
 #include <nanobind/stl/filesystem.h>
@@ -88,6 +90,10 @@ NB_MODULE(_compiler, module) {
   module.def("compile", compileModel, "model"_a, "file_name"_a, "options"_a, "weights"_a,
              "stored"_a, "entry"_a, "donate"_a, "shapes"_a, "local_shards"_a,
              "keeps_shapes_open"_a);
+  module.def("aten_ops", aten::opsWithRules);
+  module.def("is_torch_archive", [](const nb::bytes &contents) {
+    return base::kindOf({contents.c_str(), contents.size()}) == base::FileKind::TorchArchive;
+  });
   module.def("read_weights", readWeights, "path"_a, nb::call_guard<nb::gil_scoped_release>());
 }
 

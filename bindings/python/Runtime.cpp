@@ -15,6 +15,7 @@
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
+#include <bit>
 #include <iostream>
 #include <unistd.h>
 #include <utility>
@@ -154,6 +155,21 @@ nb::list callInto(const Program &called, const nb::sequence &out, const nb::args
   return listOf(std::span(arrays).last(results.size()));
 }
 
+/// For tensors that are no arrays. The caller answers for the memory of each input and result.
+void runAt(const Program &program, const std::vector<uintptr_t> &addresses) {
+  size_t inputCount = program.inputs().size();
+  require(!program.isOpen() && addresses.size() == inputCount + program.results().size(),
+          "expected an address for each input and result, at fixed shapes");
+  // A tensor without elements has no address.
+  static std::max_align_t nowhere;
+  std::vector<void *> pointers;
+  for (uintptr_t address : addresses)
+    pointers.push_back(address ? std::bit_cast<void *>(address) : &nowhere);
+  program.prepare();
+  nb::gil_scoped_release unlocked;
+  program.runInto(pointers.data(), pointers.data() + inputCount);
+}
+
 Program forShapes(const Program &program, const std::vector<Dims> &shapes) {
   std::vector<TensorType> types;
   for (size_t i = 0; i < std::min(shapes.size(), program.inputs().size()); ++i)
@@ -260,7 +276,7 @@ NB_MODULE(_runtime, module) {
   defineValue<Input>(module, "Input")
       .def_ro("label", &Input::label)
       .def_ro("donated", &Input::donated);
-  defineValue<Result>(module, "Result");
+  defineValue<Result>(module, "Result").def_ro("_in_input", &Result::inInput);
 
   auto unlocked = nb::call_guard<nb::gil_scoped_release>();
   nb::class_<Program>(module, "Program", "A compiled model. Any number of threads may call it.")
@@ -274,6 +290,7 @@ NB_MODULE(_runtime, module) {
           },
           "image"_a)
       .def("_for_shapes", forShapes)
+      .def("_run_at", runAt)
       .def_prop_ro("_has_symbols",
                    [](const Program &self) { return !!self.flatbuffer().symbols(); })
       .def_prop_ro("_has_assumptions", hasAssumptions)

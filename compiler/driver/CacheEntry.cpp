@@ -37,8 +37,17 @@ fs::path pathOf(const fs::path &folder, const Digest &weight) {
 /// The files that have been unused for longest are pruned first.
 void markUsed(const fs::path &path) { utimensat(AT_FDCWD, path.c_str(), nullptr, 0); }
 
+/// Reads a part at a time, since one weight may be half of a model.
 bool holds(const fs::path &path, const Buffer &contents) try {
-  return Buffer::read(path).text() == contents.text();
+  Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC), "read " + path.string());
+  Buffer part = Buffer::allocate(1 << 20);
+  std::string_view rest = contents.text();
+  while (size_t count = file.read({part.data(), part.size()})) {
+    if (!rest.starts_with(part.text().substr(0, count)))
+      return false;
+    rest.remove_prefix(count);
+  }
+  return rest.empty();
 } catch (const Error &) {
   return false;
 }

@@ -138,6 +138,7 @@ FOREIGN = {
     "a Python pickle": pickle.dumps(Trap()),
     "a compressed file": gzip.compress(MODEL.encode()),
     "a zip archive": written(zipped, {"m.mlir": MODEL}),
+    "a zip archive that is cut short": torch_file()[:-100],
     "a web page": b"\n<!DOCTYPE html>\n<html></html>",
     "an ONNX model": b"\x08\x0a\x12\x07pytorch",
     "XLA's HLO text": b"HloModule jit_f\n",

@@ -1,17 +1,14 @@
-"""`torch.compile(backend="tenon")` and `tenon.export`, against eager PyTorch."""
+"""`torch.compile(backend="tenon")`, against eager PyTorch."""
 
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 
-import numpy as np
 import pytest
 import torch
 from torch import nn
 from torch.nn import functional as F
 from torch.testing import assert_close
 
-import tenon
 from elements import ROOT
 from torch_helpers import compiled, forget_graphs  # noqa: F401
 
@@ -21,7 +18,7 @@ ODD = torch.tensor(
     [[1.5, torch.nan, -2, torch.inf], [0, -torch.inf, 3, 3], [-7, 2, torch.nan, 0.5]]
 )
 
-# The ops that Tenon has rules for, which torch-mlir lacks or gets wrong.
+
 WITH_GRADIENTS = {
     "convolution": lambda x: F.conv2d(
         x, x[:, :2, :3, :2], x[:, 0, 0, 0], (2, 3), (1, 2), (2, 1), 2
@@ -121,16 +118,6 @@ def test_new_shapes_strides_and_weights_are_followed(freeze):
         assert_close(run(x), model(x))
 
 
-def test_random_numbers_follow_the_seed_and_change_with_each_call():
-    drop = compiled(nn.Dropout(0.25))
-    torch.manual_seed(5)
-    first, second = drop(torch.ones(4000)), drop(torch.ones(4000))
-    torch.manual_seed(5)
-    assert torch.equal(drop(torch.ones(4000)), first) and not torch.equal(first, second)
-    assert_close(first.unique(), torch.tensor([0, 4 / 3]))
-    assert abs(first.mean() - 1) < 0.05
-
-
 def test_an_input_is_updated_where_it_lies():
     def step(cache, row, at):
         before = cache.index_copy(0, at, -row)
@@ -148,70 +135,6 @@ def test_an_input_is_updated_where_it_lies():
         total = update(cache, row, at)
     assert total == 4 and cache[2].tolist() == [1, 1]
     assert not {"aten::copy_", "aten::clone"} & {event.name for event in profile.events()}
-
-
-@pytest.mark.parametrize(
-    ("function", "name"),
-    [
-        (lambda x: x.i0(), "aten.i0"),
-        (lambda x: torch.poisson(x), "aten.poisson"),
-        (lambda x: F.max_pool3d(x, 3, 2, ceil_mode=True), "aten.max_pool3d"),
-        (lambda x: F.max_pool3d(x.int(), 2), "aten.max_pool3d"),
-        (lambda x: x.cfloat().abs(), "aten.abs"),
-        (lambda x: x.cfloat().cumsum(0), "aten.cumsum"),
-        (lambda x: x.scatter_reduce(0, x.long(), x, "amax"), "aten.scatter_reduce"),
-    ],
-)
-def test_an_op_that_cannot_be_compiled_is_named_with_its_line(function, name):
-    line = function.__code__.co_firstlineno
-    with pytest.raises(tenon.Error, match=f"test_torch.py:{line}: cannot compile {name}"):
-        compiled(function)(IMAGE.abs())
-
-
-def test_threads_share_the_compile_of_a_new_shape():
-    fast = compiled(lambda x: x.sin().sum(0), dynamic=True)
-    fast(IMAGE)
-    x, before = IMAGE.repeat(3, 1, 1, 1), tenon.compile_count()
-    with ThreadPoolExecutor(4) as threads:
-        assert_close(list(threads.map(fast, [x] * 4)), [x.sin().sum(0)] * 4)
-    assert tenon.compile_count() - before == 1
-
-
-def test_a_graph_break_is_reported():
-    def branches(x):
-        return x + 1 if x.sum() > 0 else x - 1
-
-    with pytest.warns(UserWarning, match=r"test_torch.py:\d+: PyTorch runs this line itself"):
-        assert_close(torch.compile(branches, backend="tenon")(IMAGE), branches(IMAGE))
-
-
-def test_export_gives_a_program_to_save(tmp_path):
-    model = convnet()
-    with pytest.raises(tenon.Error, match=r"changes .*call model.eval"):
-        tenon.export(model, [IMAGE])
-    tenon.export(model.eval(), [IMAGE]).save(tmp_path / "m.tenon")
-    result = tenon.load(tmp_path / "m.tenon")(arg0=(IMAGE * 2).numpy())
-    np.testing.assert_allclose(result, model(IMAGE * 2).detach(), atol=1e-5)
-
-
-def test_export_keeps_the_order_of_inputs_without_weights():
-    class Difference(nn.Module):
-        def forward(self, x, y):
-            return x - y
-
-    example = torch.ones(1)
-    program = tenon.export(Difference(), [example, example])
-    assert program(np.float32([5]), np.float32([1])) == 4
-
-
-def test_an_exported_program_has_the_models_axes_whatever_the_examples_strides():
-    class Attention(nn.Module):
-        def forward(self, x, scale):
-            return F.scaled_dot_product_attention(x, x, x).mT * scale, x[0]
-
-    example = IMAGE.contiguous(memory_format=torch.channels_last)
-    results = tenon.export(Attention(), [example, 3])(IMAGE.numpy())
-    assert_close(tuple(map(torch.from_numpy, results)), Attention()(IMAGE, 3))
 
 
 def test_the_smallest_pretrained_example():

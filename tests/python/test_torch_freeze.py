@@ -13,7 +13,7 @@ from torch import nn
 from torch.testing import assert_close
 
 import tenon
-from tenon._torch import backend, changes
+from tenon._torch import changes, graph
 from torch_helpers import compiled, forget_graphs, grid  # noqa: F401
 
 X = grid(3, 4)
@@ -171,12 +171,12 @@ def test_weights_at_rest_are_not_read_again(home, tmp_path, monkeypatch):
 def test_twins_compile_once_each_and_take_their_programs_with_them(monkeypatch):
     programs = weakref.WeakSet()
 
-    class Counted(backend.Specialised):
+    class Counted(graph.Programs):
         def __init__(self, *arguments):
             super().__init__(*arguments)
             programs.add(self)
 
-    monkeypatch.setattr(backend, "Specialised", Counted)
+    monkeypatch.setattr(graph, "Programs", Counted)
     fast = compiled(lambda model: model(X), freeze=True)
     models, before = [network(), network()], tenon.compile_count()
     for _ in range(3):

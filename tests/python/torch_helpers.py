@@ -11,6 +11,8 @@ def forget_graphs():
 
 
 def compiled(function, dynamic=None, **options):
+    """An op that PyTorch ran would test nothing of Tenon's."""
+    options = {"fallback": False, **options}
     return torch.compile(
         function, backend="tenon", fullgraph=True, dynamic=dynamic, options=options
     )

@@ -31,9 +31,6 @@ def environment(request, wheel, tmp_path_factory):
     subprocess.run([request.config.getoption("--python"), "-m", "venv", folder], check=True)
     install = [folder / "bin/pip", "install", "--no-compile"]
     subprocess.run([*install, f"{wheel}[jax]", "auditwheel", "llvmlite"], check=True)
-    # Only its MLIR is used, which needs no PyTorch.
-    constraints = ROOT / "examples/frameworks.txt"
-    subprocess.run([*install, "--no-deps", "--constraint", constraints, "torch-mlir"], check=True)
     return folder
 
 

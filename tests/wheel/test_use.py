@@ -149,13 +149,6 @@ NEIGHBOURS = {
         engine = llvm.create_mcjit_compiler(module, machine)
         assert ctypes.CFUNCTYPE(ctypes.c_int)(engine.get_function_address("seven"))() == 7
         """,
-    "torch-mlir": """
-        from torch_mlir import ir, passmanager
-        with ir.Context():
-            module = ir.Module.parse("func.func private @unused()")
-            passmanager.PassManager.parse("builtin.module(symbol-dce)").run(module.operation)
-            assert "unused" not in str(module)
-        """,
     # Its symbols have the very names of Tenon's, and it offers them to every later library.
     "debian": """
         import ctypes

@@ -45,6 +45,8 @@ struct Options {
 base::Buffer openInput(const Options &options, const std::filesystem::path &path);
 /// The options with their weights read, once for all compiles: a file may be a pipe, or change.
 Options withWeights(Options options);
+/// Replaces the `contents` of an archive from torch.export by a model and its weights.
+void convertArchive(Options &options);
 /// Whether `options.file` is a .tenon file, and not a model.
 bool isCompiled(const Options &options);
 

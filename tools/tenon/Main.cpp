@@ -1,5 +1,6 @@
 // The `tenon` command: its arguments, and which subcommand they call.
 
+#include "base/FileKind.h"
 #include "runtime/ranks/Ranks.h"
 #include "tools/Mains.h"
 #include "tools/tenon/Commands.h"
@@ -234,6 +235,8 @@ Status dispatch(int argc, char **argv) {
     options.compile.target = "ttnn";
   if (app.get_subcommands().size() == 1 && !check && !workarounds)
     options.contents = openInput(options, options.file);
+  if (tenon::base::kindOf(options.contents.text()) == tenon::base::FileKind::TorchArchive)
+    convertArchive(options);
   if (compile)
     compileCommand(options);
   else if (run)

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from tenon._dynamic import DynamicProgram, Shapes
 from tenon._options import OptionValue, parse_options
 from tenon._runtime import Error, Image, Program
+from tenon._torch import read_archive
 
 # One line that ends in an extension, without the braces that the text of every function has.
 _FILE_NAME = re.compile(r"[^\n{}]+\.\w+")
@@ -45,6 +46,12 @@ def compile(
     from tenon import _compiler
 
     model, file_name = _read(source)
+    if _compiler.is_torch_archive(model):
+        if weights:
+            raise Error(f"{file_name} holds its own weights")
+        text, weights = read_archive(model, file_name)
+        # The archive has no lines, and a failed check then names the line of the model's source.
+        model, file_name = text.encode(), f"<{file_name}>"
     if isinstance(weights, str | PathLike):
         constants, stored = {}, _compiler.read_weights(weights)
     else:
@@ -77,6 +84,21 @@ def compile(
     # Later compiles must see the weights as they are now.
     constants = {name: np.array(value) for name, value in constants.items()}
     return DynamicProgram(inputs, general, build, reason)
+
+
+def compile_open(
+    text: str,
+    weights: dict[str, ArrayLike],
+    donate: list[str],
+    options: Mapping[str, OptionValue],
+) -> Program | str:
+    """One program for every size, or else the reason why there can be none."""
+    chosen = parse_options(options)
+    from tenon import _compiler
+
+    stored = _compiler.StoredWeights()
+    result = _compiler.compile(*_read(text), chosen, weights, stored, "", donate, {}, False, True)
+    return Program(result) if isinstance(result, Image) else result[0]
 
 
 def _read(source: object) -> tuple[bytes, str]:

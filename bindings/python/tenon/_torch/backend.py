@@ -1,29 +1,25 @@
 """`torch.compile(model, backend="tenon")`."""
 
-import functools
-import os
-import threading
+import traceback
 import warnings
 from collections.abc import Mapping, Sequence
+from types import CodeType
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import torch
 from torch._dynamo.backends.common import aot_autograd
+from torch._dynamo.resume_execution import TORCH_DYNAMO_RESUME_IN_PREFIX
+from torch._dynamo.symbolic_convert import InstructionTranslator
+from torch._dynamo.utils import graph_break_reasons
 from torch._functorch.partitioners import min_cut_rematerialization_partition
-from torch.utils._pytree import tree_map_only
 
-from tenon._memo import Memo
 from tenon._options import parse_options
-from tenon._torch.arrays import require_cpu_memory
-from tenon._torch.changes import Watch
-from tenon._torch.outputs import Outputs
-from tenon._torch.replay import updates_of
-from tenon._torch.specialised import Specialised
+from tenon._runtime import Error
+from tenon._torch.graph import CompiledGraph, Fallback
+from tenon._torch.outline import Outline, separate_outputs
 
-Key = tuple[Any, ...]
-# PyTorch's tracing has global state. A child of fork lacks the thread that holds the lock.
-_compiling = threading.RLock()
-os.register_at_fork(after_in_child=_compiling._at_fork_reinit)  # type: ignore[attr-defined]
+_told: WeakKeyDictionary[CodeType, set[str]] = WeakKeyDictionary()
 
 
 def backend(
@@ -33,17 +29,18 @@ def backend(
 ) -> Any:
     settings = dict(options or {})
     # Only a constant can be stored narrow.
-    freeze = settings.pop("freeze", bool(settings.get("weight_type")))
+    freeze = _take_switch(settings, "freeze", default=bool(settings.get("weight_type")))
+    fallback = Fallback(_take_switch(settings, "fallback", default=True), _told_of_this_function())
     parse_options(settings)
-    _warn_of_graph_break(module)
+    _report_graph_breaks(module, fallback)
     live_settings = settings | {"weight_type": ""}
 
     def inference(graph: torch.fx.GraphModule, _: object) -> CompiledGraph:
         if freeze:
-            return _forward(graph, settings, freeze=True)
+            return _forward(graph, settings, fallback, freeze=True)
         if settings.get("weight_type"):
             warnings.warn("weight_type has no effect, because freeze is False", stacklevel=1)
-        return _forward(graph, live_settings, freeze=False)
+        return _forward(graph, live_settings, fallback, freeze=False)
 
     def training(graph: torch.fx.GraphModule, _: object) -> CompiledGraph:
         if freeze or settings.get("weight_type"):
@@ -52,10 +49,12 @@ def backend(
                 "call that records gradients; for inference, call the model under torch.no_grad()",
                 stacklevel=1,
             )
-        return _forward(graph, live_settings, freeze=False)
+        return _forward(graph, live_settings, fallback, freeze=False)
 
     def backward(graph: torch.fx.GraphModule, _: object) -> CompiledGraph:
-        return CompiledGraph(graph, live_settings, frozen=[], visible=range(0), returned_updates={})
+        separate_outputs(graph.graph)
+        outline = Outline(graph, visible=range(0), returned_updates={})
+        return CompiledGraph(outline, [], live_settings, fallback)
 
     return aot_autograd(
         inference_compiler=inference,
@@ -66,83 +65,57 @@ def backend(
     )(module, example_inputs)
 
 
-def _warn_of_graph_break(module: torch.fx.GraphModule) -> None:
-    reason = getattr(module, "compile_subgraph_reason", None)
-    if reason and reason.graph_break:
-        frame = reason.user_stack[-1]
-        warnings.warn(
-            f"{frame.filename}:{frame.lineno}: PyTorch runs this line itself, between two of "
-            f"Tenon's programs: {reason.reason.splitlines()[0]}",
-            stacklevel=1,
-        )
+def _take_switch(settings: dict[str, Any], name: str, default: bool) -> bool:
+    value = settings.pop(name, default)
+    if value not in (True, False):
+        raise Error(f"the option {name} is True or False, not {value!r}")
+    return bool(value)
+
+
+def _told_of_this_function() -> set[str]:
+    """Dynamo traces a function again when its inputs change, and one warning is enough."""
+    code = InstructionTranslator.current_tx().f_code
+    if torch._guards.CompileContext.current_compile_id().frame_compile_id == 0:
+        _told.pop(code, None)
+    return _told.setdefault(code, set())
+
+
+def _report_graph_breaks(module: torch.fx.GraphModule, fallback: Fallback) -> None:
+    """Those at this graph's ends. No back end sees the break after a graph that is empty."""
+    reasons = [getattr(module, "compile_subgraph_reason", None)]
+    code = InstructionTranslator.current_tx().f_code
+    if code.co_name.startswith(TORCH_DYNAMO_RESUME_IN_PREFIX):
+        place = code.co_filename, int(code.co_name.rpartition("_")[2])
+        earlier = (x for x in reversed(graph_break_reasons) if place in map(_place, x.user_stack))
+        reasons.insert(0, next(earlier, None))
+    for reason in reasons:
+        is_new = reason and reason.graph_break and not hasattr(reason, "is_reported")
+        # An optimizer's step asks for a break, at which PyTorch runs nothing.
+        if reason and is_new and "User-inserted graph break" not in reason.reason:
+            file, line = _place(reason.user_stack[-1])
+            fallback.report(f"{file}:{line}: ", "this line", _summary(reason.reason))
+            reason.is_reported = True
+
+
+def _place(frame: traceback.FrameSummary) -> tuple[str, int | None]:
+    return frame.filename, frame.lineno
+
+
+def _summary(reason: str) -> str:
+    """Dynamo gives a title, and then an explanation, which names the op."""
+    title, *rest = [line.strip() for line in reason.splitlines()]
+    explanations = [line.partition(" ")[2] for line in rest if line.startswith("Explanation:")]
+    return ". ".join([title.rstrip("."), *explanations[:1]])
 
 
 def _forward(
-    module: torch.fx.GraphModule, options: Mapping[str, Any], freeze: bool
-) -> "CompiledGraph":
+    module: torch.fx.GraphModule, options: Mapping[str, Any], fallback: Fallback, freeze: bool
+) -> CompiledGraph:
     """The outputs are new values for some inputs, the model's own, and what is saved."""
     metadata = torch._guards.TracingContext.get().fw_metadata
     returned_updates = dict(enumerate(metadata.mutated_inp_runtime_indices))
     visible = range(len(returned_updates), metadata.num_forward_returns)
-    written = {*updates_of(module.graph), *returned_updates.values()}
+    outline = Outline(module, visible, returned_updates)
+    written = {*map(outline.inputs.index, outline.updates), *returned_updates.values()}
     frozen = [at for at in metadata.static_input_indices if freeze and at not in written]
-    return CompiledGraph(module, options, frozen, visible, returned_updates)
-
-
-class CompiledGraph:
-    """An ATen graph, with a program for each set of shapes, numbers and frozen weights.
-
-    Dynamo gives all models of one class the same graph.
-    """
-
-    def __init__(
-        self,
-        module: torch.fx.GraphModule,
-        options: Mapping[str, Any],
-        frozen: Sequence[int],
-        visible: range,
-        returned_updates: Mapping[int, int],
-    ) -> None:
-        self._boxed_call = True  # AOTAutograd then passes the arguments as one list.
-        self._module, self._options = module, options
-        self._plan_outputs = functools.partial(
-            Outputs, module, visible=visible, returned_updates=returned_updates
-        )
-        inputs = module.graph.find_nodes(op="placeholder")
-        tensors = {
-            at: node.meta["val"]
-            for at, node in enumerate(inputs)
-            if isinstance(node.meta.get("val"), torch.Tensor)
-        }
-        self._frozen = [at for at in frozen if at in tensors]
-        # Dynamo has checked all else about the arguments.
-        self._numbers = [at for at, node in enumerate(inputs) if at not in tensors and node.users]
-        self._dynamic = [at for at, value in tensors.items() if value._has_symbolic_sizes_strides]
-        self._entries: Memo[Key, tuple[Watch, Specialised]] = Memo()
-
-    def __call__(self, arguments: list[Any]) -> list[Any]:
-        if not self._entries:
-            tree_map_only(torch.Tensor, require_cpu_memory, arguments)
-        weights = [arguments[at] for at in self._frozen]
-        key = (
-            *[arguments[at] for at in self._numbers],
-            *[(arguments[at].shape, arguments[at].stride()) for at in self._dynamic],
-            *[weight.const_data_ptr() for weight in weights],
-        )
-        run = self._find(key, weights)
-        if run is None:
-            with _compiling:
-                run = self._find(key, weights) or self._compile(key, arguments, weights)
-        return run(arguments)
-
-    def _find(self, key: Key, weights: list[torch.Tensor]) -> Specialised | None:
-        watch, run = self._entries.get(key) or (None, None)
-        return run if watch and (not weights or watch.is_unchanged(weights)) else None
-
-    def _compile(self, key: Key, arguments: list[Any], weights: list[torch.Tensor]) -> Specialised:
-        self._entries.discard(key)
-        watch = Watch(weights, on_free=lambda _: self._entries.discard(key))
-        outputs = self._plan_outputs(arguments)
-        run = Specialised(self._module, arguments, outputs, self._frozen, self._options)
-        self._entries.put(key, (watch, run))
-        return run
+    return CompiledGraph(outline, frozen, options, fallback)

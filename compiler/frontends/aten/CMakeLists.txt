@@ -1,0 +1,1 @@
+tenon_compiler_layer(tenon_aten tenon_frontends)
