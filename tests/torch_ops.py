@@ -36,6 +36,7 @@ import tenon
 TYPES = {"f32": torch.float32, "bf16": torch.bfloat16, "i64": torch.int64, "bool": torch.bool}
 MODES = ["static", "dynamic", "gradients", "errors"]
 SAMPLES_OF_A_BAD_TYPE = 2
+OPS_PER_REPORT = 20
 OPS = {op.full_name: op for op in samples.op_db}
 # It flushes the CPU's caches in each compile, to time the guards.
 torch._dynamo.guards.profile_guard_manager = lambda *args: 0.0
@@ -290,11 +291,14 @@ def main():
     counts = collections.Counter()
     with ProcessPoolExecutor(args.jobs, multiprocessing.get_context("fork")) as pool:
         by_op = [list(each) for _, each in itertools.groupby(groups, lambda group: group[0])]
-        for verdicts in pool.map(run_apart, by_op, *map(itertools.repeat, (args.each, args.seed))):
+        results = pool.map(run_apart, by_op, *map(itertools.repeat, (args.each, args.seed)))
+        for done, verdicts in enumerate(results, start=1):
             for label, word, reason in verdicts:
                 counts[word] += 1
                 if word in ("refused", "wrong"):
                     print(f"{word.upper()} {label}: {reason}", flush=True)
+            if done % OPS_PER_REPORT == 0:
+                print(f"{done} of {len(by_op)} ops: {dict(counts)}", file=sys.stderr)
     gc.unfreeze()
     print(f"{counts['skipped']} fail under aot_eager too")
     print(f"{counts['rejected']} raise what eager PyTorch raises")
