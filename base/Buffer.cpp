@@ -162,6 +162,12 @@ Buffer Buffer::allocate(size_t size) {
   return {{std::move(block), aligned}, size};
 }
 
+Buffer Buffer::zeros(size_t size) {
+  Pages pages = mapPages(std::max(size, page));
+  madvise(pages.data(), pages.size(), MADV_NOHUGEPAGE);
+  return {{pages.data(), Mapping{pages}}, size};
+}
+
 Buffer Buffer::recycle(size_t size) {
   if (size < smallestMapping)
     return allocate(size);

@@ -23,6 +23,8 @@ public:
   /// As `allocate`, for a larger size. It may take over the pages of `old`, which then need not be
   /// faulted in again. The two are never in memory together.
   static Buffer replace(Buffer old, size_t size);
+  /// Zeros, whose small pages take no memory until they are written.
+  static Buffer zeros(size_t size);
   static Buffer copyOf(std::span<const std::byte> bytes);
   /// A copy of a file's contents, which nothing that happens to the file can reach.
   static Buffer read(const std::filesystem::path &path);

@@ -133,6 +133,22 @@ tenon_program *tenon_specialize(const tenon_program *program, const int64_t *con
   return closed;
 }
 
+tenon_program *tenon_session(const tenon_program *program) {
+  tenon_program *session = nullptr;
+  status([&] {
+    require(program, "a pointer is null");
+    session = new tenon_program(program->program.session());
+  });
+  return session;
+}
+
+int tenon_reset(const tenon_program *program) {
+  return status([&] {
+    require(program, "a pointer is null");
+    program->program.reset();
+  });
+}
+
 int tenon_run(const tenon_program *program, const tenon_buffer *inputs, size_t input_count,
               const tenon_buffer *results, size_t result_count) {
   return status([&] {

@@ -68,6 +68,12 @@ Interface::Interface(const fb::Program &program) {
           "a variable is not an input and result");
   inputs.assign(allInputs.begin(), allInputs.end() - variables);
   results.assign(allResults.begin(), allResults.end() - variables);
+  for (size_t i = 0; i < allResults.size(); ++i) {
+    int64_t input = allResults[i].inInput;
+    bool isOwnVariable = allInputs.size() - input == allResults.size() - i;
+    require(input < std::ssize(inputs) || (isOwnVariable && i >= results.size()),
+            "a result lies in an input that does not exist");
+  }
 }
 
 bool Interface::isOpen() const { return std::ranges::any_of(inputs, &Input::isOpen); }

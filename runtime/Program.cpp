@@ -40,7 +40,8 @@ struct Program::Loaded {
   std::unique_ptr<Device> device;
   /// Whether the device's last run has not ended well. A fork may leave it so, in the child.
   bool isRunUnfinished = false;
-  std::shared_ptr<Variables> variables = std::make_shared<Variables>();
+  Mutex deviceTurn;
+  std::vector<Variable> declared;
 
   uint64_t memoryLimit = 0;
 
@@ -64,27 +65,27 @@ struct Program::Loaded {
 
   /// Gives the executor the variables' values after the caller's inputs, and the memory for their
   /// next values after the caller's results.
-  void executeWithVariables(const Plan &plan, void *const *inputData, void *const *resultData,
-                            const Observer &observer) {
+  void executeWithVariables(const Plan &plan, Variables &variables, void *const *inputData,
+                            void *const *resultData, const Observer &observer) {
     const auto &[inputs, allInputs, results, allResults] = plan.interface;
     std::vector<void *> data;
     data.reserve(allInputs.size() + allResults.size());
     data.insert(data.end(), inputData, inputData + inputs.size());
-    for (const Buffer &value : variables->now())
+    for (const Buffer &value : variables.now())
       data.push_back(value.data());
     data.insert(data.end(), resultData, resultData + results.size());
-    for (const Buffer &value : variables->next())
+    for (const Buffer &value : variables.next())
       data.push_back(value.data());
     execute(plan, data.data(), data.data() + allInputs.size(), observer);
 
     // A next value may have been left in a donated input.
-    for (size_t i = 0; i < variables->next().size(); ++i) {
-      const Buffer &next = variables->next()[i];
+    for (size_t i = 0; i < variables.next().size(); ++i) {
+      const Buffer &next = variables.next()[i];
       int input = allResults[results.size() + i].inInput;
-      if (input >= 0)
+      if (input >= 0 && !declared[i].isInPlace)
         std::memcpy(next.data(), inputData[input], next.size());
     }
-    variables->advance();
+    variables.advance();
   }
 
   void executeOnDevice(const Plan &plan, void *const *inputs, void *const *results,
@@ -110,10 +111,13 @@ struct Program::Loaded {
       const Input &input = allInputs[inputs.size() + i];
       const Result &result = allResults[results.size() + i];
       const auto &value = *program.variables()->Get(i)->initial_value();
-      require(input.type == result.type && size_t(input.type.bytes()) == value.size(),
+      require(input.type == result.type && !input.isOpen() &&
+                  (value.size() == 0 || size_t(input.type.bytes()) == value.size()),
               "a variable has several types");
-      require(!input.donated, "a variable is donated");
-      variables->add(input.type, std::as_bytes(std::span(value.data(), value.size())));
+      bool isInPlace = result.inInput >= std::ssize(inputs);
+      require(input.donated || !isInPlace, "a variable that is not donated is updated in place");
+      declared.push_back(
+          {input.type, std::as_bytes(std::span(value.data(), value.size())), isInPlace});
     }
   }
 };
@@ -147,6 +151,7 @@ Program::Program(Buffer image, const LoadOptions &options) : loaded(std::make_sh
   loaded->memoryLimit = options.maxMemory ? options.maxMemory : usableMemory();
   if (options.maxMemory && plan)
     loaded->requireMemory(*plan);
+  variables = std::make_shared<Variables>(loaded->declared);
 }
 
 Buffer openFile(const std::filesystem::path &path, const LoadOptions &options) {
@@ -232,10 +237,24 @@ const std::byte *Program::weightAt(uint64_t offset) const {
   return loaded->pieces.weightAt(offset);
 }
 
-void Program::shareVariables(const Program &other) const {
-  require(loaded->variables->types() == other.loaded->variables->types(),
+Program Program::session() const {
+  Program own = *this;
+  own.variables = std::make_shared<Variables>(loaded->declared);
+  return own;
+}
+
+void Program::reset() const {
+  std::lock_guard lock(variables->turn);
+  variables->reset(loaded->declared);
+}
+
+void Program::shareVariables(const Program &other) {
+  auto areAlike = [](const Variable &ours, const Variable &theirs) {
+    return ours.type == theirs.type && ours.isInPlace == theirs.isInPlace;
+  };
+  require(std::ranges::equal(loaded->declared, other.loaded->declared, areAlike),
           "the model's variables have other shapes for these inputs than for earlier ones");
-  loaded->variables = other.loaded->variables;
+  variables = other.variables;
 }
 
 void Program::use(std::unique_ptr<Device> device) const { loaded->device = std::move(device); }
@@ -293,13 +312,15 @@ void Program::runInto(void *const *inputs, void *const *results) const {
 void Program::run(void *const *inputs, void *const *results, const Observer &observer) const {
   prepare();
   DefaultFloatMode mode;
-  bool hasState = !loaded->variables->types().empty() || loaded->device;
-  if (!hasState) {
+  std::unique_lock deviceLock(loaded->deviceTurn, std::defer_lock);
+  if (loaded->device)
+    deviceLock.lock();
+  if (loaded->declared.empty()) {
     loaded->execute(closedPlan(), inputs, results, observer);
     return;
   }
-  std::lock_guard lock(loaded->variables->turn);
-  loaded->executeWithVariables(closedPlan(), inputs, results, observer);
+  std::lock_guard lock(variables->turn);
+  loaded->executeWithVariables(closedPlan(), *variables, inputs, results, observer);
 }
 
 } // namespace tenon::runtime

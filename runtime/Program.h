@@ -44,6 +44,7 @@ struct Input : Port {
 };
 
 struct Plan;
+class Variables;
 
 struct Result : Port {
   int inInput = -1; // The donated input whose memory it takes over.
@@ -98,9 +99,13 @@ public:
   /// The elements of a command's operand that lies at `offset` in the weights.
   const std::byte *weightAt(uint64_t offset) const;
 
+  /// The same program with variables of its own, which have their initial values.
+  Program session() const;
+  /// Gives the variables their initial values again.
+  void reset() const;
   /// Gives up this program's variables for those of `other`, which is the same model at other
   /// shapes. Call it before the first run.
-  void shareVariables(const Program &other) const;
+  void shareVariables(const Program &other);
 
   /// Offers the commands of every later run to `device`. Runs then take turns.
   void use(std::unique_ptr<Device> device) const;
@@ -124,6 +129,7 @@ private:
   Plan &closedPlan() const;
 
   std::shared_ptr<Loaded> loaded;
+  std::shared_ptr<Variables> variables;
   /// Null while the program is open.
   std::shared_ptr<Plan> plan;
 };

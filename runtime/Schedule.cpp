@@ -226,10 +226,6 @@ void verifyReferences(const fb::Program &program) {
     require(tensor->space() != fb::Space::Input || tensor->index() < program.inputs()->size(),
             "a tensor lies in an input that does not exist");
   }
-  size_t variables = flatbuffers::VectorLength(program.variables());
-  for (const fb::Result *result : *program.results())
-    require(result->in_input() < int64_t(program.inputs()->size() - variables),
-            "a result lies in an input that does not exist");
   uint64_t operands = 0;
   verifyReferences(program, *program.body(), operands);
 }

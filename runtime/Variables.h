@@ -8,17 +8,34 @@
 
 namespace tenon::runtime {
 
-/// Each has two buffers. A run reads one and writes the other, and a single store then exchanges
-/// them all. So neither a run that fails nor a fork in the middle of one shows a part of an update.
+struct Variable {
+  TensorType type;
+  /// In the program's file. It is empty for all zeros.
+  std::span<const std::byte> initialValue;
+  /// Whether a run updates it where it lies, as it does a cache that is too large to copy.
+  bool isInPlace;
+};
+
+/// Each has two buffers, unless it is updated in place. A run reads one and writes the other, and a
+/// single store then exchanges them all. So neither a run that fails nor a fork in the middle of
+/// one shows a part of an update.
 class Variables {
 public:
-  void add(const TensorType &type, std::span<const std::byte> initialValue) {
-    allTypes.push_back(type);
-    buffers[0].push_back(Buffer::copyOf(initialValue));
-    buffers[1].push_back(Buffer::allocate(initialValue.size()));
+  explicit Variables(std::span<const Variable> variables) { reset(variables); }
+
+  /// Gives each its initial value.
+  void reset(std::span<const Variable> variables) {
+    std::array<std::vector<Buffer>, 2> fresh;
+    for (const auto &[type, initialValue, isInPlace] : variables) {
+      Buffer value =
+          initialValue.empty() ? Buffer::zeros(type.bytes()) : Buffer::copyOf(initialValue);
+      fresh[current].push_back(value);
+      fresh[1 - current].push_back(isInPlace ? value : Buffer::allocate(value.size()));
+    }
+    DelayFork delay;
+    buffers.swap(fresh);
   }
 
-  const std::vector<TensorType> &types() const { return allTypes; }
   const std::vector<Buffer> &now() const { return buffers[current]; }
   const std::vector<Buffer> &next() const { return buffers[1 - current]; }
   void advance() { current.store(1 - current, std::memory_order_release); }
@@ -27,7 +44,6 @@ public:
   Mutex turn;
 
 private:
-  std::vector<TensorType> allTypes;
   std::array<std::vector<Buffer>, 2> buffers;
   std::atomic<int> current;
 };

@@ -140,7 +140,7 @@ void registerPasses() {
   tosa::registerPasses();
   cpu::registerPasses();
   registerPass(ttmlir::createImportPass);
-  registerPass(createFoldConstantsPass);
+  registerPass([] { return createFoldConstantsPass(/*findLeftOps=*/nullptr); });
   registerPass(program::createConvertFromTTIRPass);
   registerPass(ttnn::createConvertDeviceOpsPass);
   registerPass(program::createHideConstantsPass);

@@ -295,6 +295,9 @@ NB_MODULE(_runtime, module) {
                    [](const Program &self) { return !!self.flatbuffer().symbols(); })
       .def_prop_ro("_has_assumptions", hasAssumptions)
       .def("_share_variables", &Program::shareVariables)
+      .def("session", &Program::session,
+           "The same program with variables of its own, which have their initial values.")
+      .def("reset", &Program::reset, unlocked, "Gives the variables their initial values again.")
       .def("specialize", specialize, "The program for the shapes of these inputs, and no others.")
       .def("__call__", call, "Runs the program. Returns one array, or a tuple of several.")
       .def("call_into", callInto,

@@ -212,8 +212,10 @@ void bindArguments(func::FuncOp entry, const EntryOptions &options) {
                  ", given a weight of ", tensor.type.str());
     isWeight.set(index);
     ElementsAttr value = toAttribute(typeOf(argument), arguments.names[index].first, tensor.buffer);
+    // An error about its values can then name it.
+    Location named = NameLoc::get(builder.getStringAttr(arguments.label(index)), argument.getLoc());
     argument.replaceAllUsesWith(
-        ttir::ConstantOp::create(builder, argument.getLoc(), argument.getType(), value));
+        ttir::ConstantOp::create(builder, named, argument.getType(), value));
   }
   BitVector isDonated(entry.getNumArguments());
   for (const std::string &name : options.donate) {

@@ -113,7 +113,7 @@ bool isLongProduct(Operation *op) {
 }
 
 /// The values to replace by constants, in the order of the program.
-SmallVector<Value> chooseFolds(ModuleOp module) {
+SmallVector<Value> chooseFolds(ModuleOp module, const DenseSet<Operation *> &leftOps) {
   // For each op that can be computed, how many stored elements its results come from.
   llvm::MapVector<Operation *, int64_t> stored;
   // A constant may be a source many times over, as in `concat(x, x)`, but is stored once.
@@ -147,7 +147,7 @@ SmallVector<Value> chooseFolds(ModuleOp module) {
     return llvm::any_of(made.getUsers(), [&](Operation *user) { return !gone.contains(user); });
   };
   for (auto [op, sources] : llvm::reverse(stored)) {
-    bool isWorthStoring = resultElements(op) <= maxGrowth * sources;
+    bool isWorthStoring = resultElements(op) <= maxGrowth * sources && !leftOps.contains(op);
     if (isa<ttir::ConstantOp>(op) || (!isWorthStoring && isNeeded(*op)))
       continue;
     llvm::copy_if(op->getResults(), std::back_inserter(folds), isNeeded);
@@ -174,8 +174,11 @@ private:
   DenseMap<const void *, int> counts;
 };
 
-LogicalResult foldConstants(ModuleOp module) {
-  SmallVector<Value> folds = chooseFolds(module);
+LogicalResult foldConstants(ModuleOp module, FindLeftOps findLeftOps) {
+  DenseSet<Operation *> leftOps;
+  if (findLeftOps)
+    leftOps = findLeftOps(module);
+  SmallVector<Value> folds = chooseFolds(module, leftOps);
   ResourceCounts resources;
   module.walk([&](Operation *op) { resources.change(op, 1); });
 
@@ -213,9 +216,10 @@ LogicalResult foldConstants(ModuleOp module) {
 
 } // namespace
 
-std::unique_ptr<Pass> createFoldConstantsPass() {
+std::unique_ptr<Pass> createFoldConstantsPass(FindLeftOps findLeftOps) {
   return modulePass<ttir::TTIRDialect, program::ProgramDialect, func::FuncDialect>(
-      "ttir-fold-constants", "Compute what depends on constants alone", foldConstants);
+      "ttir-fold-constants", "Compute what depends on constants alone",
+      [findLeftOps](ModuleOp module) { return foldConstants(module, findLeftOps); });
 }
 
 ElementsAttr evaluate(Value tensor) {

@@ -2,14 +2,15 @@
 // run.
 #pragma once
 
-#include "mlir/IR/BuiltinAttributeInterfaces.h"
+#include "compiler/support/Phase.h"
+
 #include "mlir/Pass/Pass.h"
 
 namespace tenon {
 
 /// Replaces TTIR that depends on constants alone by its value, unless that is much larger than
-/// those constants or takes too long to compute.
-std::unique_ptr<mlir::Pass> createFoldConstantsPass();
+/// those constants or takes too long to compute. `findLeftOps` may be null.
+std::unique_ptr<mlir::Pass> createFoldConstantsPass(FindLeftOps findLeftOps);
 
 /// The value of a TTIR tensor that depends on constants alone; otherwise null.
 mlir::ElementsAttr evaluate(mlir::Value tensor);

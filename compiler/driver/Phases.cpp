@@ -17,9 +17,14 @@ using namespace mlir;
 namespace tenon {
 namespace {
 
+struct BackEnd {
+  Phases (*phases)(const Compilation &);
+  FindLeftOps findLeftOps = nullptr;
+};
+
 /// By the choices of the option `target`.
-const llvm::StringMap<Phases (*)(const Compilation &)> targets = {{"cpu", cpu::phases},
-                                                                  {"ttnn", ttnn::phases}};
+const llvm::StringMap<BackEnd> targets = {{"cpu", {cpu::phases, cpu::findOpsLeftForLayout}},
+                                          {"ttnn", {ttnn::phases}}};
 
 void addSimplifyPasses(OpPassManager &passes, const Options &options) {
   passes.addPass(modulePass<>("tenon-set-target", "", [target = options.target](ModuleOp module) {
@@ -30,7 +35,7 @@ void addSimplifyPasses(OpPassManager &passes, const Options &options) {
 }
 
 void addFoldPasses(OpPassManager &passes, const Options &options) {
-  passes.addPass(createFoldConstantsPass());
+  passes.addPass(createFoldConstantsPass(targets.at(options.target).findLeftOps));
   // Folded values enable more: a bound becomes a splat, a branch is decided, and a batch norm's
   // constants are known.
   ttir::addSimplifyPasses(passes, options.exact);
@@ -60,7 +65,7 @@ Phases backEndPhases(const Compilation &compilation) {
       {"simplify", [&](OpPassManager &passes) { addSimplifyPasses(passes, options); }},
       {"fold", [&](OpPassManager &passes) { addFoldPasses(passes, options); }},
   };
-  phases.append(targets.at(options.target)(compilation));
+  phases.append(targets.at(options.target).phases(compilation));
   return phases;
 }
 

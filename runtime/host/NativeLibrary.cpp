@@ -11,6 +11,8 @@
 #ifdef __x86_64__
 #include <cpuid.h>
 #include <immintrin.h>
+#else
+#include <sys/auxv.h>
 #endif
 
 namespace tenon::runtime {
@@ -35,7 +37,14 @@ bool reports(const CpuFeature &feature) {
   return names;
 }
 #else
-std::vector<std::string_view> findHostFeatures() { return {"neon"}; }
+std::vector<std::string_view> findHostFeatures() {
+  std::vector<std::string_view> names = {"neon"};
+  if (getauxval(AT_HWCAP) & HWCAP_ASIMDDP)
+    names.emplace_back("dotprod");
+  if (getauxval(AT_HWCAP2) & HWCAP2_I8MM)
+    names.emplace_back("i8mm");
+  return names;
+}
 #endif
 
 void requireFeatures(const fb::NativeLibrary &library) {

@@ -57,6 +57,12 @@ const tenon_tensor *tenon_result(const tenon_program *program, size_t index);
 tenon_program *tenon_specialize(const tenon_program *program, const int64_t *const *shapes,
                                 size_t input_count);
 
+/// The same program with variables of its own, such as a language model's cache, which have their
+/// initial values. It shares the weights, and is freed by itself. NULL on failure.
+tenon_program *tenon_session(const tenon_program *program);
+/// Gives the program's variables their initial values again. 0 on success.
+int tenon_reset(const tenon_program *program);
+
 /// 0 on success. A buffer that is written may overlap no other, except that a result may be the
 /// donated input which it updates.
 int tenon_run(const tenon_program *program, const tenon_buffer *inputs, size_t input_count,

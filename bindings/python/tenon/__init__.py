@@ -2,7 +2,7 @@
 
 from tenon._compile import compile
 from tenon._dynamic import DynamicProgram
-from tenon._export import export
+from tenon._export import export, export_generator
 from tenon._jit import jit
 from tenon._runtime import (
     CheckError,
@@ -24,6 +24,7 @@ __all__ = [
     "compile",
     "compile_count",
     "export",
+    "export_generator",
     "jit",
     "load",
     "rank",

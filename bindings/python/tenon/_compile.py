@@ -49,7 +49,7 @@ def compile(
     if _compiler.is_torch_archive(model):
         if weights:
             raise Error(f"{file_name} holds its own weights")
-        text, weights = read_archive(model, file_name)
+        text, weights, _ = read_archive(model, file_name)
         # The archive has no lines, and a failed check then names the line of the model's source.
         model, file_name = text.encode(), f"<{file_name}>"
     if isinstance(weights, str | PathLike):

@@ -93,6 +93,15 @@ class DynamicProgram:
         """Writes one .tenon file for every size."""
         self._require_general("save program.specialize(*inputs)").save(path)
 
+    def session(self) -> Program:
+        """The program for every size, with variables of its own at their initial values."""
+        return self._require_general("ask program.specialize(*inputs)").session()
+
+    def reset(self) -> None:
+        """Gives the variables their initial values again."""
+        if self._earliest:
+            self._earliest[0].reset()
+
     @property
     def inputs(self) -> list[Input]:
         return self._require_general("ask program.specialize(*inputs)").inputs

@@ -16,23 +16,19 @@ Results indexSelect(const Call &op) {
 
 Results embedding(const Call &op) { return op.tensor("weight").take(0, op.tensor("indices")); }
 
-/// A subscript such as `x[:, i, j]`, with the indexed dimensions of `x` moved to the front.
+/// A subscript such as `x[:, i, j]`.
 struct Subscript {
   explicit Subscript(const Call &op) : x(op.tensor("self")) {
-    Dims indexed;
     for (auto [dim, index] : llvm::enumerate(op.tensors("indices"))) {
       if (!index)
         continue;
       need(info(index.element()).bits >= 32, "indices, since a mask selects an unknown number");
       Tensor own = index.toIndex();
       starts.push_back(where(own < 0, own + sizeLike(own, x.size(dim)), own));
-      indexed.push_back(dim);
+      dims.push_back(dim);
     }
-    need(!indexed.empty(), "an index");
-    order = join({indexed, otherDims(x.rank(), indexed)});
-    x = x.permute(order);
-    dims = otherDims(indexed.size(), {});
-    rest = x.shape().drop_front(dims.size());
+    need(!dims.empty(), "an index");
+    rest = pick(x.shape(), otherDims(x.rank(), dims));
 
     for (Tensor start : starts) {
       shape = withRank(shape, std::max<int64_t>(shape.size(), start.rank()));
@@ -43,15 +39,20 @@ struct Subscript {
       start = expand(start, shape);
 
     // As in NumPy, adjacent indices put their dimensions where they stand, and others at the front.
-    bool areAdjacent = indexed.back() - indexed.front() < std::ssize(indexed);
+    bool areAdjacent = dims.back() - dims.front() < std::ssize(dims);
     resultOrder = otherDims(shape.size() + rest.size(), {});
     auto afterIndices = resultOrder.begin() + shape.size();
     if (areAdjacent)
-      std::rotate(resultOrder.begin(), afterIndices, afterIndices + indexed.front());
+      std::rotate(resultOrder.begin(), afterIndices, afterIndices + dims.front());
   }
 
   /// Of one slice.
-  Shape sliceShape() const { return join({Shape(dims.size(), 1), rest}); }
+  Shape sliceShape() const {
+    Shape sizes = x.shape();
+    for (int64_t dim : dims)
+      sizes[dim] = 1;
+    return sizes;
+  }
 
   Tensor x;
   /// The indices, which all have `shape`, and the dimensions of `x` that they are for.
@@ -60,8 +61,8 @@ struct Subscript {
   Shape shape;
   /// The sizes of the dimensions that are not indexed.
   Shape rest;
-  /// From the op's input to `x`, and from [shape..., rest...] to what the subscript gives.
-  Dims order, resultOrder;
+  /// From [shape..., rest...] to what the subscript gives.
+  Dims resultOrder;
 };
 
 Results index(const Call &op) {
@@ -78,10 +79,9 @@ Results indexPut(const Call &op) {
     values = values.squeeze(0);
   Tensor updates = expand(values, selected).permute(inverseOrder(at.resultOrder));
   updates = updates.reshape(join({at.shape, at.sliceShape()}));
-  Tensor result = op.flag("accumulate")
-                      ? widen(at.x).scatter(at.starts, at.dims, updates, Kind::Add)
-                      : at.x.scatter(at.starts, at.dims, updates);
-  return result.permute(inverseOrder(at.order));
+  if (op.flag("accumulate"))
+    return widen(at.x).scatter(at.starts, at.dims, updates, Kind::Add);
+  return at.x.scatter(at.starts, at.dims, updates);
 }
 
 /// For each element of `index`, a place in every dimension: its value along `dim`, and its own

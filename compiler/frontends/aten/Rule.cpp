@@ -208,6 +208,11 @@ Tensor fit(Tensor x, const Shape &shape) {
   if (x.shape() == shape)
     return x;
   Shape wanted = withoutOnes(shape), own = withoutOnes(x.shape());
+  // PyTorch may know that a size is 1, as that of `x[-1:]` is unless `x` is empty.
+  if (own.size() != wanted.size() && x.rank() == std::ssize(shape)) {
+    wanted = shape;
+    own = x.shape();
+  }
   need(own.size() == wanted.size(), "the shape ", shape, " where it has ", x.shape());
   if (own == wanted)
     return x.reshape(shape);

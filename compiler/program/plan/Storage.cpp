@@ -7,6 +7,7 @@
 // otherwise.
 #include "compiler/program/ir/Ops.h"
 #include "compiler/program/plan/MemoryPlan.h"
+#include "compiler/support/Constants.h"
 
 #include "llvm/Support/SaveAndRestore.h"
 
@@ -48,6 +49,12 @@ OpOperand *tiedOperand(OpResult result) {
   return number < 0 ? nullptr : &kernel->getOpOperand(number);
 }
 
+/// The memory of a variable outlives the run, and so may be left with no result but its next value.
+bool mayHold(func::FuncOp function, unsigned input, unsigned result) {
+  bool isOwn = function.getNumArguments() - input == function.getNumResults() - result;
+  return isOwn || !function.getArgAttr(input, variableAttr);
+}
+
 class Assigner {
 public:
   MemoryPlan run(func::FuncOp function) && {
@@ -64,7 +71,8 @@ public:
     for (OpOperand &result : exit->getOpOperands()) {
       Storage *storage = of(result.get());
       bool staysInInput = storage->space == fb::Space::Input && storage->writable &&
-                          !llvm::is_contained(homes, storage);
+                          !llvm::is_contained(homes, storage) &&
+                          mayHold(function, storage->index, result.getOperandNumber());
       if (staysInInput)
         homes.push_back(storage);
       else

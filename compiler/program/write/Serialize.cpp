@@ -20,6 +20,12 @@ using flatbuffers::Offset;
 namespace tenon {
 namespace {
 
+/// The initial value of a variable, unless the file needs none, as for zeros.
+ElementsAttr storedValueOf(func::FuncOp entry, unsigned argument) {
+  auto value = entry.getArgAttrOfType<ElementsAttr>(argument, variableAttr);
+  return value && isSplat(value) && elementBits(value, 0).isZero() ? nullptr : value;
+}
+
 LogicalResult verifyIsProgram(func::FuncOp entry) {
   if (!entry.getBody().hasOneBlock())
     return entry.emitOpError("needs a body of one block");
@@ -30,7 +36,7 @@ LogicalResult verifyIsProgram(func::FuncOp entry) {
   constexpr int64_t maxVariableBytes = 1 << 30;
   int64_t variableBytes = 0;
   for (BlockArgument argument : entry.getArguments()) {
-    if (entry.getArgAttr(argument.getArgNumber(), variableAttr))
+    if (storedValueOf(entry, argument.getArgNumber()))
       variableBytes += staticBytesOf(argument);
     if (variableBytes > maxVariableBytes)
       return entry.emitOpError("has more than ")
@@ -166,8 +172,10 @@ private:
   std::vector<Offset<fb::Variable>> writeVariables() {
     std::vector<Offset<fb::Variable>> variables;
     for (unsigned index : llvm::seq(entry.getNumArguments()))
-      if (auto value = entry.getArgAttrOfType<ElementsAttr>(index, variableAttr))
+      if (ElementsAttr value = storedValueOf(entry, index))
         variables.push_back(fb::CreateVariable(out, writeBytes(value)));
+      else if (entry.getArgAttr(index, variableAttr))
+        variables.push_back(fb::CreateVariable(out, out.CreateVector(std::vector<uint8_t>())));
     return variables;
   }
 

@@ -34,6 +34,10 @@ LogicalResult withoutFiles(ModuleOp module, const Target &target, const DumpFile
   return run(module, target);
 }
 
+constexpr TargetPass attention{"cpu-attention", "Make one op of attention that skips masked keys",
+                               withoutFiles<fuseAttention>};
+constexpr TargetPass orient{"cpu-orient", "Move weights that are to be narrowed to the right side",
+                            withoutFiles<orientWeights>};
 constexpr TargetPass inexact{"cpu-inexact",
                              "Use Winograd's convolution and a softmax without divisions",
                              withoutFiles<rewriteInexactly>};
@@ -54,15 +58,20 @@ std::unique_ptr<Pass> createPass(const TargetPass &pass, const Options &options,
   return modulePass(pass.name, pass.description, body, registerKernelDialects);
 }
 
-/// Both rewrites say what they do to weights as further TTIR, which the folder then evaluates.
+/// The rewrites say what they do to weights as further TTIR, which the folder then evaluates.
 void addPreparePasses(OpPassManager &passes, const Compilation &compilation) {
+  passes.addPass(ttir::createDotToBatchMatmulPass());
+  passes.addPass(createPass(attention, compilation.options));
+  passes.addPass(createPass(orient, compilation.options));
   passes.addPass(createPass(inexact, compilation.options));
-  passes.addPass(compilation.createFoldPass());
   passes.addPass(ttir::createDecomposePass());
   passes.addPass(ttir::createDotToBatchMatmulPass());
   ttir::addSimplifyPasses(passes, /*exact=*/true);
+  passes.addPass(compilation.createFoldPass(findOpsLeftForLayout));
   passes.addPass(createPass(layout, compilation.options));
-  passes.addPass(compilation.createFoldPass());
+  // Products share a quantized left side, and a tied table shares its product's weights.
+  passes.addPass(createCSEPass());
+  passes.addPass(compilation.createFoldPass(/*findLeftOps=*/nullptr));
 }
 
 /// What no kernel computes becomes a call of the host library.
@@ -104,7 +113,7 @@ void registerPasses() {
     Option<std::string> cpu{*this, "cpu",
                             llvm::cl::desc("As LLVM names it; this machine's by default")};
   };
-  for (const TargetPass *pass : {&inexact, &layout, &fuse, &emit, &link})
+  for (const TargetPass *pass : {&attention, &orient, &inexact, &layout, &fuse, &emit, &link})
     PassPipelineRegistration<Flags>(pass->name, pass->description,
                                     [pass](OpPassManager &passes, const Flags &flags) {
                                       Options options;

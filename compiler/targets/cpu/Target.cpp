@@ -16,10 +16,11 @@ namespace tenon::cpu {
 namespace {
 
 /// The extensions that kernels may use. A file asks no more than these of the CPU that runs it.
-constexpr StringLiteral usefulFeatures[] = {
+constexpr StringLiteral x86Features[] = {
     "sse2",     "sse3",     "ssse3",    "sse4.1",  "sse4.2",     "popcnt",    "avx",
     "avx2",     "fma",      "f16c",     "bmi",     "bmi2",       "avx512f",   "avx512cd",
     "avx512bw", "avx512dq", "avx512vl", "avxvnni", "avx512vnni", "avx512bf16"};
+constexpr StringLiteral armFeatures[] = {"neon", "dotprod", "i8mm"};
 
 std::unique_ptr<llvm::MCSubtargetInfo> describe(const llvm::Target &backend,
                                                 const llvm::Triple &triple, StringRef cpu) {
@@ -72,20 +73,16 @@ FailureOr<Target> Target::named(const Options &options, Location location) {
 
   Target target;
   std::string flags;
-  if (triple.isX86()) {
-    // A hypervisor may hide features that the CPU's name implies.
-    llvm::StringMap<bool> host = llvm::sys::getHostCPUFeatures();
-    auto model = describe(*backend, triple, name);
-    for (StringRef feature : usefulFeatures) {
-      std::string flag = "+" + feature.str();
-      bool isPresent = isHost ? host.lookup(feature) : model->checkFeatures(flag);
-      if (isPresent) {
-        target.features.push_back(feature);
-        flags += flag + ",";
-      }
+  // A hypervisor may hide features that the CPU's name implies.
+  llvm::StringMap<bool> host = llvm::sys::getHostCPUFeatures();
+  auto model = describe(*backend, triple, name);
+  for (StringRef feature : triple.isX86() ? ArrayRef(x86Features) : ArrayRef(armFeatures)) {
+    std::string flag = "+" + feature.str();
+    bool isPresent = isHost ? host.lookup(feature) : model->checkFeatures(flag);
+    if (isPresent) {
+      target.features.push_back(feature);
+      flags += flag + ",";
     }
-  } else {
-    target.features.push_back("neon");
   }
   StringRef baseline = triple.isX86() ? "x86-64" : "generic";
   target.machine.reset(

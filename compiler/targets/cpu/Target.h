@@ -17,6 +17,8 @@ struct Target {
   bool has(llvm::StringRef feature) const { return llvm::is_contained(features, feature); }
   /// Whether it has instructions that sum products of bytes or of i16.
   bool hasNarrowProducts() const { return has("avx512vnni") || has("avxvnni"); }
+  /// Whether it multiplies bytes at least as quickly as floats.
+  bool hasByteProducts() const { return has("avx2") || has("dotprod"); }
 
   /// As LLVM knows the CPU.
   std::string name;

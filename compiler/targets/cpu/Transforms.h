@@ -8,6 +8,12 @@
 
 namespace tenon::cpu {
 
+/// Unless the target is exact, replaces the products and the softmax of attention by `ttir.attend`.
+mlir::LogicalResult fuseAttention(mlir::ModuleOp module, const Target &target);
+
+/// With a weight type, `w x` becomes `(x' w')'`, since only weights on the right are narrowed.
+mlir::LogicalResult orientWeights(mlir::ModuleOp module, const Target &target);
+
 mlir::LogicalResult rewriteInexactly(mlir::ModuleOp module, const Target &target);
 
 /// Rewrites each batched matmul's right side into the layout that its kernel reads best.

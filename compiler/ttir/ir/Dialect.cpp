@@ -1,5 +1,6 @@
 #include "compiler/ttir/build/Collectives.h"
 #include "compiler/ttir/ir/CheckOp.h"
+#include "compiler/ttir/ir/KernelOps.h"
 #include "compiler/ttir/ir/LinearAlgebraOp.h"
 #include "compiler/ttir/ir/Ops.h"
 #include "compiler/ttir/ir/Verify.h"
@@ -31,6 +32,7 @@ void TTIRDialect::initialize() {
 #include "compiler/ttir/ir/Ops.cpp.inc"
       >();
   addOperations<CheckOp, CollectiveOp, LinearAlgebraOp>();
+  addOperations<AttendOp, QuantizedMatmulOp, UnpackWeightsOp>();
   addElementwiseOps();
   addInterfaces<Inliner>();
   // tt-mlir's further ops, until `ttir-import` rewrites them.

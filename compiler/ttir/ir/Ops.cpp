@@ -1,6 +1,7 @@
 #include "compiler/ttir/ir/Ops.h"
 
 #include "compiler/support/Constants.h"
+#include "compiler/ttir/ir/KernelOps.h"
 #include "compiler/ttir/ir/Shapes.h"
 
 using namespace mlir;
@@ -134,7 +135,7 @@ bool dependsOnSymbols(Operation *op) {
 }
 
 bool inScalarBody(Operation *op) {
-  return isa_and_nonnull<ReduceOp, ScatterSlicesOp, SortOp>(op->getParentOp());
+  return isa_and_nonnull<ReduceOp, ScatterSlicesOp, SortOp, AttendOp>(op->getParentOp());
 }
 
 OpFoldResult ConstantOp::fold(FoldAdaptor) { return getValue(); }

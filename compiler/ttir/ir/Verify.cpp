@@ -11,16 +11,6 @@ using namespace mlir;
 namespace tenon::ttir {
 namespace {
 
-LogicalResult hasType(Operation *op, StringRef what, Value value, const Shape &shape,
-                      Type element) {
-  if (surelyEqual(shapeOf(value), shape) && elementOf(value) == element)
-    return success();
-  if (llvm::any_of(shape, [](Size size) { return size.isUnknown() || surely(size < 0); }))
-    return op->emitOpError("needs ") << what << " of the impossible shape " << shape;
-  return op->emitOpError("needs ")
-         << what << " of type " << tensorType(shape, element) << ", not " << value.getType();
-}
-
 /// The result has this shape, and the first operand's elements.
 LogicalResult gives(Operation *op, const Shape &shape) {
   return hasType(op, "a result", op->getResult(0), shape, elementOf(op->getOperand(0)));
@@ -97,19 +87,6 @@ LogicalResult hasSignature(Region &region, TypeRange arguments, TypeRange result
   return hasTypes(op, "a yield", region.front().back().getOperandTypes(), results);
 }
 
-LogicalResult isScalarBody(Region &body, TypeRange arguments, TypeRange results) {
-  auto isScalar = [](Type type) {
-    return isStorableTensor(type) && cast<ShapedType>(type).getRank() == 0;
-  };
-  for (Operation &op : body.front())
-    if (!isa<ElementwiseOp, ConstantOp, YieldOp>(op) ||
-        !llvm::all_of(op.getOperandTypes(), isScalar) ||
-        !llvm::all_of(op.getResultTypes(), isScalar))
-      return op.emitOpError("cannot be in the body of ")
-             << body.getParentOp()->getName() << ", which holds only elementwise ops of rank 0";
-  return hasSignature(body, arguments, results);
-}
-
 LogicalResult isCombiner(Region &body, ValueRange inputs) {
   SmallVector<Type> scalars = reshaped(inputs, {}), arguments = scalars;
   arguments.append(scalars);
@@ -129,6 +106,29 @@ LogicalResult isWindow2d(Operation *op, Ints kernel, Ints stride, Ints dilation,
 }
 
 } // namespace
+
+LogicalResult hasType(Operation *op, StringRef what, Value value, const Shape &shape,
+                      Type element) {
+  if (surelyEqual(shapeOf(value), shape) && elementOf(value) == element)
+    return success();
+  if (llvm::any_of(shape, [](Size size) { return size.isUnknown() || surely(size < 0); }))
+    return op->emitOpError("needs ") << what << " of the impossible shape " << shape;
+  return op->emitOpError("needs ")
+         << what << " of type " << tensorType(shape, element) << ", not " << value.getType();
+}
+
+LogicalResult isScalarBody(Region &body, TypeRange arguments, TypeRange results) {
+  auto isScalar = [](Type type) {
+    return isStorableTensor(type) && cast<ShapedType>(type).getRank() == 0;
+  };
+  for (Operation &op : body.front())
+    if (!isa<ElementwiseOp, ConstantOp, YieldOp>(op) ||
+        !llvm::all_of(op.getOperandTypes(), isScalar) ||
+        !llvm::all_of(op.getResultTypes(), isScalar))
+      return op.emitOpError("cannot be in the body of ")
+             << body.getParentOp()->getName() << ", which holds only elementwise ops of rank 0";
+  return hasSignature(body, arguments, results);
+}
 
 //===--- Sources and elementwise ops ---===//
 

@@ -5,6 +5,13 @@
 
 namespace tenon::ttir {
 
+/// `what` names the value in the error.
+mlir::LogicalResult hasType(mlir::Operation *op, llvm::StringRef what, mlir::Value value,
+                            const Shape &shape, mlir::Type element);
+/// Whether it has this signature, and only elementwise ops of rank 0.
+mlir::LogicalResult isScalarBody(mlir::Region &body, mlir::TypeRange arguments,
+                                 mlir::TypeRange results);
+
 mlir::LogicalResult verifyElementwise(ElementwiseOp op);
 mlir::LogicalResult verifyReduction(ReductionOp op);
 

@@ -27,6 +27,8 @@ from tenon._torch.trace import Trace
 class Model(NamedTuple):
     text: str
     weights: dict[str, NDArray[Any]]
+    # The label of each buffer that the model writes, by its name.
+    variables: dict[str, str]
 
 
 def capture(model: torch.nn.Module, args: Any, kwargs: Any, dynamic_shapes: Any) -> ExportedProgram:
@@ -115,11 +117,13 @@ def to_model(exported: ExportedProgram) -> Model:
         if values[node] not in inputs and specs[node].target
     }
     constants |= trace.recording.constants
+    labels = {specs[node].target: f"arg{len(users) + at}" for at, node in enumerate(variables)}
+    targets = {values[node]: specs[node].target for node in values}
     weights = {}
     for value, tensor in constants.items():
         if value in used:
             weights[f"arg{len(inputs)}"] = array_of(tensor, range(tensor.ndim))
-            inputs[value] = ""
+            inputs[value] = f"ttir.name = {quoted(targets[value])}" if targets.get(value) else ""
     try:
         # PyTorch traces as if each size were at least 2, and means its graph for 0 and 1 too.
         text = Text(trace.symbols, ops, inputs, _names_of_symbols(trace, users), smallest_size=2)
@@ -129,7 +133,7 @@ def to_model(exported: ExportedProgram) -> Model:
         raise Error(
             "a Python number cannot be a dynamic input of an exported program; pass a tensor"
         )
-    return Model(text.finish(results), weights)
+    return Model(text.finish(results), weights, labels)
 
 
 def _input_names(exported: ExportedProgram, inputs: list[Node]) -> list[str]:
@@ -231,6 +235,7 @@ def _variable(value: Value, first: Tensor) -> str:
     if first.dtype == torch.bool:
         listed = str(first.tolist()).lower()
     else:
-        data, one = elements.tobytes(), elements[:1].tobytes()
-        listed = f'"0x{(one if data == one * len(elements) else data).hex()}"'
+        rows = elements.view("uint8").reshape(-1, elements.itemsize)
+        is_uniform = not rows.any() or (rows == rows[0]).all()
+        listed = f'"0x{(rows[:1] if is_uniform else rows).tobytes().hex()}"'
     return f"tenon.variable = dense<{listed}> : {type_text(value)}"

@@ -437,13 +437,10 @@ void emitVariants(LoopEmitter &loops, const Matmul &matmul, ArrayRef<RegisterTil
     Contraction(loops, matmul, tiles.front()).emit();
     return;
   }
-  Claim fillsTile = matmul.m >= tiles.front().rows;
-  LoopEmitter tall = loops, lower = loops;
-  loops.code.when(
-      fillsTile, [&] { emitVariants(tall, matmul, tiles.take_front()); },
-      [&] { emitVariants(lower, matmul, tiles.drop_front()); });
-  loops.tasks = select(fillsTile, tall.tasks, lower.tasks);
-  loops.scratch.usedBytes = max(tall.scratch.usedBytes, lower.scratch.usedBytes);
+  loops.chooseVariant(
+      matmul.m >= tiles.front().rows,
+      [&](LoopEmitter &tall) { emitVariants(tall, matmul, tiles.take_front()); },
+      [&](LoopEmitter &lower) { emitVariants(lower, matmul, tiles.drop_front()); });
 }
 
 } // namespace

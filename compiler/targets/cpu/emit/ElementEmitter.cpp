@@ -78,7 +78,7 @@ void ElementEmitter::dryRun(function_ref<void(ElementEmitter &)> body) {
 Expr ElementEmitter::compute(Operation *op, const Index &at, Lanes lanes) {
   return llvm::TypeSwitch<Operation *, Expr>(op)
       .Case<ttir::ConstantOp, ttir::ArangeOp, ttir::SizeOp, ElementwiseOp, ttir::PadOp,
-            ttir::ConcatOp, ttir::GatherSlicesOp>(
+            ttir::ConcatOp, ttir::GatherSlicesOp, ttir::UnpackWeightsOp>(
           [&](auto known) { return compute(known, at, lanes); })
       .Default([&](Operation *view) { return getOperand(view->getOpOperand(0), at, lanes); });
 }
@@ -245,6 +245,32 @@ Expr ElementEmitter::compute(ttir::GatherSlicesOp op, const Index &at, Lanes lan
     source = Index(start, lastStart + 1) * strides[dim] + source;
   }
   return get(op.getInput(), source, lanes);
+}
+
+Expr ElementEmitter::compute(ttir::UnpackWeightsOp op, const Index &at, Lanes lanes) {
+  Size panels = shapeOf(op.getWords())[1], width = shapeOf(op.getWords())[3];
+  auto [row, column] = indexer.divide(at, shapeOf(op)[2], lanes);
+  auto [batch, k] = indexer.divide(row, shapeOf(op)[1], lanes);
+  auto [panel, columnInPanel] = indexer.divide(column, width, lanes);
+  auto getPacked = [&](Value tensor, const Index &alongK) {
+    Index packedRow = (batch * panels + panel) * shapeOf(tensor)[2] + alongK;
+    return get(tensor, packedRow * width + columnInPanel, lanes);
+  };
+
+  int64_t bits = op.getBits();
+  auto [word, place] = indexer.divide(k, ttir::codesPerWord(bits), lanes);
+  auto [half, byte] = indexer.divide(place, 4, lanes);
+  Expr shift = indexer.vector(byte * 8 + half * 4, lanes).resize(32);
+  Expr stored = (getPacked(op.getWords(), word) >> shift) & ((1 << bits) - 1);
+  Expr weight = stored - ttir::halfRange(bits);
+
+  Size span = roundUp(shapeOf(op)[1], ttir::groupSize) / shapeOf(op.getScales())[2];
+  Index group = indexer.divide(k, span, lanes).quotient;
+  if (op.getZeros())
+    weight = weight - getPacked(op.getZeros(), group).resize(32, /*isSigned=*/true);
+  Type f32 = code.getF32Type();
+  Expr scale = convert(getPacked(op.getScales(), group), elementOf(op.getScales()), f32);
+  return convert(convert(weight, code.getI32Type(), f32) * scale, f32, elementOf(op));
 }
 
 } // namespace tenon::cpu

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "compiler/targets/cpu/emit/Memory.h"
-#include "compiler/ttir/ir/Ops.h"
+#include "compiler/ttir/ir/KernelOps.h"
 
 namespace tenon::cpu {
 
@@ -55,6 +55,7 @@ private:
   Expr compute(ttir::PadOp op, const Index &at, Lanes lanes);
   Expr compute(ttir::ConcatOp op, const Index &at, Lanes lanes);
   Expr compute(ttir::GatherSlicesOp op, const Index &at, Lanes lanes);
+  Expr compute(ttir::UnpackWeightsOp op, const Index &at, Lanes lanes);
   Expr concatenate(mlir::ValueRange inputs, int64_t axis, const ConcatIndex &at, Lanes lanes);
   Expr isWithin(const Index &position, Size size, Lanes lanes);
   Expr unlessEmpty(mlir::Value tensor, Lanes lanes, const llvm::APInt &otherwise,

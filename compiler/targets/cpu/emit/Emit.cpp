@@ -49,6 +49,10 @@ void emitLoops(LoopEmitter &loops) {
     emitMap(loops);
   else if (isa<ttir::DotGeneralOp>(anchor))
     emitContraction(loops);
+  else if (isa<ttir::QuantizedMatmulOp>(anchor))
+    emitQuantizedMatmul(loops);
+  else if (isa<ttir::AttendOp>(anchor))
+    emitAttention(loops);
   else if (isa<ttir::WinogradInputOp>(anchor))
     emitWinogradInput(loops);
   else if (isa<ttir::WinogradOutputOp>(anchor))

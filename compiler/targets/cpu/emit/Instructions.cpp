@@ -95,6 +95,110 @@ StringRef narrowProductIntrinsic(Expr sum, Expr factors) {
   return factors.bits() == 8 ? "llvm.x86.avx512.vpdpbusd." : "llvm.x86.avx512.vpdpwssd.";
 }
 
+/// Applies an instruction of AVX2 to vectors of words, which it sees as elements of other widths.
+Expr callAvx2(StringRef name, unsigned operandBits, unsigned resultBits, ArrayRef<Expr> words) {
+  constexpr int avx2Bits = 256;
+  Code &code = *words.front().code;
+  return inVectorsOf(avx2Bits / 32, words, [&](const Exprs &slices) {
+    Exprs operands = llvm::map_to_vector(
+        slices, [&](Expr slice) { return slice.regroup(code.getIntegerType(operandBits)); });
+    Type type = code.vectorOf(code.getIntegerType(resultBits), avx2Bits / resultBits);
+    return callIntrinsic("llvm.x86.avx2." + name, type, operands).regroup(code.getI32Type());
+  });
+}
+
+/// Two sums of i16 in each word. Each is of two products of an unsigned and a signed byte.
+Expr multiplyBytePairs(Expr unsignedBytes, Expr signedBytes) {
+  return callAvx2("pmadd.ub.sw", 8, 16, {unsignedBytes, signedBytes});
+}
+
+Expr addHalves(Expr words) {
+  Expr ones = words.like(0x00010001);
+  return callAvx2("pmadd.wd", 16, 32, {words, ones});
+}
+
+/// Carries each sum through the tile's steps. `add` takes a sum, a row's bytes in every lane, and
+/// the weights.
+Exprs forEachStep(const ByteTile &tile, Exprs sums, function_ref<Expr(Expr, Expr, Expr)> add) {
+  Code &code = *sums.front().code;
+  for (int64_t step = 0; step < tile.steps; ++step) {
+    Exprs weights;
+    for (int64_t vector = 0; vector < tile.vectors; ++vector)
+      weights.push_back(tile.rhs(step, vector));
+    for (int64_t row = 0; row < tile.rows; ++row) {
+      Expr word = code.firstLane(tile.lhs(row, step, 1).regroup(code.getI32Type()));
+      Expr bytes = code.splat(word, weights.front().lanes());
+      for (int64_t vector = 0; vector < tile.vectors; ++vector) {
+        Expr &sum = sums[row * tile.vectors + vector];
+        sum = add(sum, bytes, weights[vector]);
+      }
+    }
+  }
+  return sums;
+}
+
+/// The products of a whole group with codes of 4 bits fit i16, and so are widened only once.
+Exprs addNibbleProductsByAvx2(const ByteTile &tile, Exprs sums) {
+  Code &code = *sums.front().code;
+  Type i16 = code.getI16Type(), i32 = code.getI32Type();
+  Exprs zeros(sums.size(), sums.front().like(0).regroup(i16));
+  Exprs pairs = forEachStep(tile, zeros, [&](Expr sum, Expr bytes, Expr weights) {
+    return sum + multiplyBytePairs(weights, bytes).regroup(i16);
+  });
+  for (auto [sum, pair] : llvm::zip_equal(sums, pairs))
+    sum = sum + addHalves(pair.regroup(i32));
+  return sums;
+}
+
+/// Two products of whole unsigned bytes would overflow i16, so a weight's sign moves to the row.
+Expr addSignedProductsByAvx2(Expr sum, Expr bytes, Expr weights) {
+  Expr magnitudes = callAvx2("psign.b", 8, 8, {weights, weights});
+  Expr signedBytes = callAvx2("psign.b", 8, 8, {bytes, weights});
+  return sum + addHalves(multiplyBytePairs(magnitudes, signedBytes));
+}
+
+Expr callNeon(StringRef name, Expr sum, Expr lhs, Expr rhs) {
+  Type byte = sum.code->getI8Type();
+  return callIntrinsic("llvm.aarch64.neon." + name, sum.type(),
+                       {sum, lhs.regroup(byte), rhs.regroup(byte)});
+}
+
+/// `smmla` multiplies two rows by two columns, of eight bytes each, into a square of sums.
+Exprs addByteProductsBySmmla(const ByteTile &tile, Exprs sums) {
+  Code &code = *sums.front().code;
+  auto pick = [&](Expr first, Expr second, std::array<int64_t, 4> lanes) {
+    return code.shuffle(first, second, lanes.size(), [&](int64_t lane) { return lanes[lane]; });
+  };
+  // This turns the vectors of two rows into two squares, and back.
+  auto exchangeHalves = [&] {
+    for (int64_t row = 0; row < tile.rows; row += 2)
+      for (int64_t vector = 0; vector < tile.vectors; ++vector) {
+        Expr &upper = sums[row * tile.vectors + vector];
+        Expr &lower = sums[(row + 1) * tile.vectors + vector];
+        std::tie(upper, lower) =
+            std::pair(pick(upper, lower, {0, 1, 4, 5}), pick(upper, lower, {2, 3, 6, 7}));
+      }
+  };
+
+  exchangeHalves();
+  for (int64_t step = 0; step < tile.steps; step += 2)
+    for (int64_t vector = 0; vector < tile.vectors; ++vector) {
+      Expr earlier = tile.rhs(step, vector);
+      Expr later = tile.rhs(step + 1, vector);
+      Expr leftColumns = pick(earlier, later, {0, 4, 1, 5});
+      Expr rightColumns = pick(earlier, later, {2, 6, 3, 7});
+      for (int64_t row = 0; row < tile.rows; row += 2) {
+        Expr rows = code.concatenate({tile.lhs(row, step, 2), tile.lhs(row + 1, step, 2)});
+        Expr &left = sums[row * tile.vectors + vector];
+        Expr &right = sums[(row + 1) * tile.vectors + vector];
+        left = callNeon("smmla", left, rows, leftColumns);
+        right = callNeon("smmla", right, rows, rightColumns);
+      }
+    }
+  exchangeHalves();
+  return sums;
+}
+
 } // namespace
 
 TargetOps targetOpsOf(const Target &target) {
@@ -138,6 +242,27 @@ Expr addPairsInF32(Expr sum, Expr lhs, Expr rhs) {
   auto second = [&](Expr pairs) { return (pairs.regroup(word) & ~0xFFFF).fromBits(sum.element()); };
   Expr withFirst = first(lhs).fma(first(rhs), sum);
   return second(lhs).fma(second(rhs), withFirst);
+}
+
+bool takesSignedWeights(const Target &target, int64_t bits) {
+  return bits == 8 && !target.hasNarrowProducts();
+}
+
+Exprs addByteProducts(const Target &target, const ByteTile &tile, Exprs sums) {
+  Type byte = sums.front().code->getI8Type();
+  if (target.hasNarrowProducts())
+    return forEachStep(tile, sums, [&](Expr sum, Expr bytes, Expr weights) {
+      return addNarrowProducts(target, sum, weights.regroup(byte), bytes.regroup(byte));
+    });
+  if (target.has("i8mm") && tile.rows % 2 == 0)
+    return addByteProductsBySmmla(tile, sums);
+  if (target.has("dotprod"))
+    return forEachStep(tile, sums, [](Expr sum, Expr bytes, Expr weights) {
+      return callNeon("sdot", sum, weights, bytes);
+    });
+  if (tile.bits == 4)
+    return addNibbleProductsByAvx2(tile, sums);
+  return forEachStep(tile, sums, addSignedProductsByAvx2);
 }
 
 } // namespace tenon::cpu

@@ -36,6 +36,13 @@ void LoopEmitter::distribute(const Axes &extents, function_ref<void(ArrayRef<Ind
   forEachOfTask(code, task, select(wantedTasks > 1, 1, total), total, writeBody);
 }
 
+void LoopEmitter::chooseVariant(Claim claim, Variant ifTrue, Variant ifFalse) {
+  LoopEmitter first = *this, second = *this;
+  code.when(claim, [&] { ifTrue(first); }, [&] { ifFalse(second); });
+  tasks = select(claim, first.tasks, second.tasks);
+  scratch.usedBytes = max(first.scratch.usedBytes, second.scratch.usedBytes);
+}
+
 void LoopEmitter::forEach(Size extent, function_ref<void(const Index &)> body) {
   if (extent == 1)
     body(0);

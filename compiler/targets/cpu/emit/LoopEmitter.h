@@ -49,6 +49,11 @@ struct LoopEmitter {
   void distribute(const Axes &extents,
                   llvm::function_ref<void(llvm::ArrayRef<Index> counters)> body);
 
+  /// Writes the nest in two ways, each with tasks and scratch of its own. A call takes the first if
+  /// `claim` holds.
+  using Variant = llvm::function_ref<void(LoopEmitter &)>;
+  void chooseVariant(Claim claim, Variant ifTrue, Variant ifFalse);
+
   /// A loop over [0, extent), or just the body if the extent is 1.
   void forEach(Size extent, llvm::function_ref<void(const Index &)> body);
 
@@ -122,6 +127,8 @@ void forEachOfTask(Code &code, Expr task, Size perTask, Size total,
 void emitMap(LoopEmitter &loops);
 void emitReduction(LoopEmitter &loops);
 void emitContraction(LoopEmitter &loops);
+void emitQuantizedMatmul(LoopEmitter &loops);
+void emitAttention(LoopEmitter &loops);
 void emitWinogradInput(LoopEmitter &loops);
 void emitWinogradOutput(LoopEmitter &loops);
 void emitScatter(LoopEmitter &loops);

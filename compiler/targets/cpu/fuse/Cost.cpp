@@ -16,11 +16,11 @@ constexpr int64_t memoryCycles = 4;
 /// For one step of a merge, which is scalar.
 constexpr int64_t comparisonCycles = 10;
 
-Size cyclesOfDot(ttir::DotGeneralOp dot) {
-  // Each vector of the right side is moved in memory, and is multiplied by every row of the left.
-  Size rows = shapeOf(dot)[1];
+/// Each vector of the right side is moved in memory, and is multiplied by every row of the left.
+Size cyclesOfProduct(Value result, Size rhsElements) {
+  Size rows = shapeOf(result)[1];
   Size perVector = rows / multiplyAddsPerCycle + 2 * memoryCycles;
-  return sizeOf(dot.getRhs()) / lanes * perVector + sizeOf(dot);
+  return rhsElements / lanes * perVector + sizeOf(result);
 }
 
 } // namespace
@@ -34,7 +34,12 @@ int instructionsOf(Operation *op) {
 Size cyclesOf(Operation *op) {
   Size size = sizeOf(op->getResult(0));
   if (auto dot = dyn_cast<ttir::DotGeneralOp>(op))
-    return cyclesOfDot(dot);
+    return cyclesOfProduct(dot, sizeOf(dot.getRhs()));
+  // A word of codes has to be unpacked, and so takes as long as two floats.
+  if (auto product = dyn_cast<ttir::QuantizedMatmulOp>(op))
+    return cyclesOfProduct(product, 2 * sizeOf(product.getWords()));
+  if (auto attend = dyn_cast<ttir::AttendOp>(op))
+    return cyclesOfProduct(attend, sizeOf(attend.getKey()) + sizeOf(attend.getValue()));
   if (isWinograd(op))
     return (size + sizeOf(op->getOperand(0))) / lanes * memoryCycles;
   if (isa<ttir::ReductionOp>(op))

@@ -52,7 +52,7 @@ Size partLimitOf(OpOperand &operand) {
     Size batches = result[0], rows = result[1];
     return isFirst ? batches * rows : batches;
   }
-  if (isWinograd(op))
+  if (isWinograd(op) || isa<ttir::QuantizedMatmulOp, ttir::UnpackWeightsOp>(op))
     return 1;
   if (isa<ttir::PadOp, ttir::ConcatOp>(op)) {
     Shape input = shapeOf(operand.get());
@@ -79,7 +79,7 @@ Size partLimitOf(const LoopNest &nest) {
     Size batches = shapeOf(dot)[0], rows = shapeOf(dot)[1];
     return dot->hasAttr(packedAttr) ? batches : batches * rows;
   }
-  if (isWinograd(nest.anchor))
+  if (isWinograd(nest.anchor) || isa_and_present<ttir::QuantizedMatmulOp>(nest.anchor))
     return 1;
   // A part that began inside an image would find each window by dividing by its symbolic sides.
   Shape shape = shapeOf(nest.result());

@@ -26,7 +26,7 @@ bool isPlain(Operation *op) {
 
 FusionKind fusionKindOf(Operation *op) {
   using enum FusionKind;
-  if (isa<ttir::ReduceOp, ttir::ScatterSlicesOp, ttir::SortOp>(op))
+  if (isa<ttir::ReduceOp, ttir::ScatterSlicesOp, ttir::SortOp, ttir::AttendOp>(op))
     return Standalone;
   if (!isPlain(op))
     return Opaque;
@@ -34,7 +34,7 @@ FusionKind fusionKindOf(Operation *op) {
     return isSplat(constant.getValue()) ? View : Opaque;
   if (auto dot = dyn_cast<ttir::DotGeneralOp>(op))
     return ttir::isBatchMatmul(dot) ? Anchor : Opaque;
-  if (isa<ttir::ReductionOp>(op) || isWinograd(op))
+  if (isa<ttir::ReductionOp, ttir::QuantizedMatmulOp>(op) || isWinograd(op))
     return Anchor;
   if (isa<ttir::ConcatOp>(op))
     return op->getNumOperands() <= maxConcatOperands ? Pointwise : Opaque;
@@ -42,7 +42,7 @@ FusionKind fusionKindOf(Operation *op) {
     return codegen::hasScalarBody(elementwise) ? Pointwise : Opaque;
   if (isa<ttir::PadOp, ttir::GatherSlicesOp>(op))
     return Pointwise;
-  if (isa<ttir::ArangeOp, ttir::SizeOp>(op))
+  if (isa<ttir::ArangeOp, ttir::SizeOp, ttir::UnpackWeightsOp>(op))
     return View;
   bool isStrided = op->getNumOperands() == 1 && codegen::viewOf(op->getOpOperand(0));
   return isStrided ? View : Opaque;
@@ -57,6 +57,12 @@ Value skipViews(Value tensor) {
   Operation *op = tensor.getDefiningOp();
   bool isView = op && op->getNumOperands() == 1 && fusionKindOf(op) == FusionKind::View;
   return isView ? skipViews(op->getOperand(0)) : tensor;
+}
+
+Value skipReshapes(Value tensor) {
+  while (auto reshape = tensor.getDefiningOp<ttir::ReshapeOp>())
+    tensor = reshape.getInput();
+  return tensor;
 }
 
 OperandRange inPlaceOperands(Operation *op) {

@@ -51,8 +51,10 @@ bool mayReadRepeatedly(OpOperand &operand) {
     return number > 0; // All but the products.
   if (isa<ttir::ReduceOp>(user))
     return number >= user->getNumResults(); // The initial values.
-  return isa<ttir::GatherSlicesOp, ttir::ScatterSlicesOp, ttir::SortOp, ttir::WinogradInputOp>(
-      user);
+  if (isa<ttir::AttendOp>(user))
+    return number > 0; // All but the queries.
+  return isa<ttir::GatherSlicesOp, ttir::ScatterSlicesOp, ttir::SortOp, ttir::WinogradInputOp,
+             ttir::QuantizedMatmulOp, ttir::UnpackWeightsOp>(user);
 }
 
 Site siteOfOperand(OpOperand &operand, const Site &ofUser) {
@@ -91,19 +93,13 @@ bool isEpilogue(Value tensor, int length = 0) {
     return false;
   if (length > 0 && !op->hasOneUse())
     return false;
-  if (isa<ttir::DotGeneralOp, ttir::WinogradOutputOp>(op))
+  if (isa<ttir::DotGeneralOp, ttir::QuantizedMatmulOp, ttir::WinogradOutputOp>(op))
     return true;
   if (!isa<ElementwiseOp, ttir::ReshapeOp>(op))
     return false;
   return llvm::any_of(op->getOperands(), [&](Value input) {
     return sizeOf(input) == sizeOf(tensor) && isEpilogue(input, length + 1);
   });
-}
-
-Value skipReshapes(Value tensor) {
-  while (auto reshape = tensor.getDefiningOp<ttir::ReshapeOp>())
-    tensor = reshape.getInput();
-  return tensor;
 }
 
 /// Whether `op` is a permute that leaves short runs, as joining the heads of attention does, and is

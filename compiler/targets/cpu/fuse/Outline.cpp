@@ -76,6 +76,11 @@ void describe(const FusionGroup &group, program::KernelOp kernel) {
         names.insert(op->getName().stripDialect());
       if (auto dot = dyn_cast<ttir::DotGeneralOp>(op))
         operations += 2 * sizeOf(dot) * shapeOf(dot.getRhs())[1];
+      else if (auto product = dyn_cast<ttir::QuantizedMatmulOp>(op))
+        operations += 2 * sizeOf(product.getCodes()) * shapeOf(product)[2];
+      else if (auto attend = dyn_cast<ttir::AttendOp>(op))
+        operations +=
+            2 * (sizeOf(attend.getQuery()) + sizeOf(attend)) * shapeOf(attend.getKey())[1];
       else if (isa<ElementwiseOp>(op))
         operations += sizeOf(op->getResult(0));
       else if (op == nest.anchor)

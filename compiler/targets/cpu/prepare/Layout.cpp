@@ -19,9 +19,7 @@ namespace {
 
 /// Whether the elements of a row lie apart, as in the keys of attention.
 bool isTransposed(Value tensor) {
-  while (auto reshape = tensor.getDefiningOp<ttir::ReshapeOp>())
-    tensor = reshape.getInput();
-  auto permute = tensor.getDefiningOp<ttir::PermuteOp>();
+  auto permute = skipReshapes(tensor).getDefiningOp<ttir::PermuteOp>();
   if (!permute)
     return false;
   codegen::View view = *codegen::viewOf(permute->getOpOperand(0));
@@ -107,31 +105,76 @@ void convertLhs(ttir::Builder &b, ttir::DotGeneralOp op) {
   op.getLhsMutable().assign(underViews(b, op.getLhs(), convert));
 }
 
-/// Gives whether the weights now have the target's narrow type.
-bool layOut(ttir::DotGeneralOp op, const Target &target) {
+/// For a constant that a product takes transposed, what the product now reads, as [1, K, N].
+using StoredTables = DenseMap<Value, Value>;
+
+void layOut(ttir::DotGeneralOp op, const Target &target, NarrowWeights &narrow,
+            StoredTables &products) {
   OpBuilder builder(op);
   ttir::Builder b(builder, op.getLoc());
   if (auto pad = skipViews(op.getLhs()).getDefiningOp<ttir::PadOp>())
     mergeChannels(pad, target);
-  if (suitsLanesAlongK(op)) {
-    reduceAlongRows(b, op);
-    return false;
+  if (isCommonFloat(elementOf(op)))
+    op.getRhsMutable().assign(withoutWidening(b, op.getRhs()));
+  if (suitsLanesAlongK(op))
+    return reduceAlongRows(b, op);
+  Value original = op.getRhs();
+  auto remember = [&] {
+    Matrices matrices = Matrices::under(original);
+    if (matrices.isTransposed)
+      products[matrices.source] = op.getRhs();
+  };
+  if (Value unpacked = narrow.asIntegers(b, op.getRhs(), /*isTable=*/false)) {
+    op.getRhsMutable().assign(unpacked);
+    remember();
+    if (!narrow.multiplyAsIntegers(b, op))
+      convertLhs(b, op);
+    return;
   }
-  if (!isWeight(op.getRhs())) {
-    convertLhs(b, op);
-    return false;
-  }
+  if (!isWeight(op.getRhs()))
+    return convertLhs(b, op);
 
-  bool isNarrow = false;
-  if (!target.weightType.empty())
-    isNarrow = narrowWeights(b, op, target.weightType);
+  op.getRhsMutable().assign(narrow.asBf16(b, op.getRhs()));
   int64_t group = chooseGroupSize(op, target);
   if (group == 1)
     convertLhs(b, op);
   else
     arrangeGroups(b, op, group);
   pack(b, op, panelWidthOf(op, target), group);
-  return isNarrow;
+  remember();
+}
+
+/// Repeats here the ops that make `tensor` from constants.
+Value repeatOps(OpBuilder &builder, Value tensor) {
+  Operation *op = tensor.getDefiningOp();
+  auto operands = llvm::map_to_vector(op->getOperands(),
+                                      [&](Value operand) { return repeatOps(builder, operand); });
+  Operation *copy = builder.clone(*op);
+  copy->setOperands(operands);
+  return copy->getResult(0);
+}
+
+/// A table is stored as the weights of a product with a column for each of its rows. If the model
+/// has that product, the two share them.
+void layOutTable(ttir::GatherSlicesOp op, NarrowWeights &narrow, const StoredTables &products) {
+  OpBuilder builder(op);
+  ttir::Builder b(builder, op.getLoc());
+  ttir::Tensor table(b, op.getInput());
+  ttir::Tensor columns = table.transpose(0, 1).unsqueeze(0);
+  Value stored = products.lookup(skipReshapes(table));
+  if (stored && shapeOf(stored) == columns.shape())
+    stored = repeatOps(builder, stored);
+  else
+    stored = narrow.asIntegers(b, columns, /*isTable=*/true);
+
+  if (stored) {
+    table = ttir::Tensor(b, stored).squeeze(0).transpose(0, 1);
+  } else if (isWeight(table)) {
+    table = {b, narrow.asBf16(b, table)};
+  }
+  Value rows = b.gatherSlices(table, op.getStarts(), op.getDims(), op.getSizes()).to(elementOf(op));
+  op.replaceAllUsesWith(rows);
+  op.erase();
 }
 
 } // namespace
@@ -141,17 +184,19 @@ LogicalResult layOutOperands(ModuleOp module, const Target &target) {
     if (target.hasNarrowProducts() && multipliesWords(op))
       op->setAttr(wordsAttr, UnitAttr::get(op.getContext()));
   });
-  bool narrowsWeights = !target.weightType.empty();
-  if (narrowsWeights)
-    module.walk(moveWeightsRight);
-  bool isAnyNarrow = false;
+  NarrowWeights narrow(module, target);
+  StoredTables products;
   module.walk([&](ttir::DotGeneralOp op) {
     if (fusionKindOf(op) == FusionKind::Anchor)
-      isAnyNarrow |= layOut(op, target);
+      layOut(op, target, narrow, products);
   });
-  if (narrowsWeights)
-    warnOfWideWeights(module, target.weightType, isAnyNarrow);
-  return success();
+  module.walk([&](ttir::GatherSlicesOp op) {
+    if (looksUpRows(op))
+      layOutTable(op, narrow, products);
+  });
+  // The folder would copy the wide weights for the views of them that are left.
+  ttir::eraseDeadOps(*module.getBody());
+  return narrow.finish();
 }
 
 } // namespace tenon::cpu

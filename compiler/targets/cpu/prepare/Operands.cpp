@@ -1,11 +1,29 @@
 #include "compiler/targets/cpu/prepare/Operands.h"
 
 #include "compiler/support/Constants.h"
-#include "compiler/targets/cpu/fuse/FusionKind.h"
 
 using namespace mlir;
 
 namespace tenon::cpu {
+
+bool isOfKind(Operation *op, EltwiseOpType kind) {
+  auto elementwise = dyn_cast_or_null<ElementwiseOp>(op);
+  return elementwise && elementwise.getKind() == kind;
+}
+
+bool isCommonFloat(Type element) { return isa<Float32Type, BFloat16Type, Float16Type>(element); }
+
+bool widensFloats(Operation *op) {
+  return isOfKind(op, EltwiseOpType::Typecast) && elementOf(op->getResult(0)).isF32() &&
+         isCommonFloat(elementOf(op->getOperand(0)));
+}
+
+Value withoutWidening(ttir::Builder &b, Value tensor) {
+  Operation *cast = skipViews(tensor).getDefiningOp();
+  if (!widensFloats(cast))
+    return tensor;
+  return underViews(b, tensor, [&](ttir::Tensor) { return cast->getOperand(0); });
+}
 
 /// Whether a chain of views takes the same elements in every call.
 static bool isFixedView(Value tensor) {

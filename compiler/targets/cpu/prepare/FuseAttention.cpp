@@ -1,0 +1,298 @@
+// Finds attention among primitives, whichever front end or model spelled it:
+//
+//   scores  = any elementwise ops on query key'
+//   weights = exp(scores - max(scores))
+//   result  = (weights / sum(weights)) value,  or  (weights value) / maximum(sum(weights), 1)
+//
+// If the last of those elementwise ops mask keys, the range that each query sees is computed from
+// the masks, once for all layers that share them. The kernel then reads no key outside it.
+#include "compiler/codegen/Scalar.h"
+#include "compiler/support/Constants.h"
+#include "compiler/targets/cpu/Transforms.h"
+#include "compiler/targets/cpu/fuse/FusionKind.h"
+#include "compiler/targets/cpu/prepare/Operands.h"
+
+#include "mlir/IR/IRMapping.h"
+
+using namespace mlir;
+
+namespace tenon::cpu {
+namespace {
+
+using ttir::Kind;
+using ttir::Tensor;
+
+/// A score or a bias at or below this masks its key. Models use minus infinity, or the least f32 or
+/// bf16.
+constexpr double maskedScore = -0x1.8p127;
+/// This bounds the search, and has room for a scale, a soft cap, a bias and masks, with their
+/// casts.
+constexpr size_t maxScoreOps = 24;
+
+bool isSplatOf(Value tensor, function_ref<bool(double)> holds) {
+  ElementsAttr splat = ttir::splatValue(tensor);
+  return splat && isa<FloatType>(elementOf(tensor)) &&
+         holds(exactValue(scalarOf(elementOf(tensor), elementBits(splat, 0))).convertToDouble());
+}
+
+bool isSplatOf(Value tensor, double value) {
+  return isSplatOf(tensor, [&](double actual) { return actual == value; });
+}
+
+/// The op of this kind that gives `tensor`, or null.
+Operation *producer(Value tensor, Kind kind) {
+  Operation *op = tensor ? tensor.getDefiningOp() : nullptr;
+  return isOfKind(op, kind) ? op : nullptr;
+}
+
+/// Looks through reshapes and through casts among floats, while nothing else uses them.
+Value skipPrivateSteps(Value tensor) {
+  Operation *op = tensor.getDefiningOp();
+  bool isCast = isOfKind(op, Kind::Typecast) && isCommonFloat(elementOf(op->getOperand(0))) &&
+                isCommonFloat(elementOf(tensor));
+  bool isStep = isCast || isa_and_present<ttir::ReshapeOp>(op);
+  return isStep && tensor.hasOneUse() ? skipPrivateSteps(op->getOperand(0)) : tensor;
+}
+
+/// The second operand of `op` under its views, if that has one element for each row; else null.
+Value valueOfEachRow(Operation *op) {
+  Value operand = op->getOperand(1);
+  if (auto broadcast = operand.getDefiningOp<ttir::BroadcastOp>())
+    operand = broadcast.getInput();
+  Shape rows = shapeOf(op->getOperand(0));
+  if (rows.empty() || rows != shapeOf(op->getResult(0)))
+    return {};
+  rows.back() = 1;
+  return shapeOf(operand) == rows ? skipReshapes(operand) : Value();
+}
+
+template <class Reduction>
+bool reducesRows(Value result, Value input) {
+  auto op = result ? skipReshapes(result).getDefiningOp<Reduction>() : nullptr;
+  return op && op.getInput() == input &&
+         cast<ttir::ReductionOp>(*op).getDims() == Dims{rankOf(input) - 1};
+}
+
+/// The other operand, if `tensor` is the maximum of that and this constant; else null.
+Value underMaximum(Value tensor, double bound) {
+  Operation *maximum = producer(tensor, Kind::Maximum);
+  for (unsigned side : {0, 1})
+    if (maximum && isSplatOf(maximum->getOperand(side), bound) &&
+        sizeOf(maximum->getOperand(1 - side)) == sizeOf(tensor))
+      return skipReshapes(maximum->getOperand(1 - side));
+  return {};
+}
+
+/// `x`, if `tensor` is `where(x == -inf, 0, x)`; else null.
+Value underGuard(Value tensor) {
+  Operation *choice = producer(tensor, Kind::Where);
+  Operation *test = choice ? producer(choice->getOperand(0), Kind::Eq) : nullptr;
+  bool isGuard = test && test->getOperand(0) == choice->getOperand(2) &&
+                 isSplatOf(test->getOperand(1), -INFINITY) && isSplatOf(choice->getOperand(1), 0);
+  return isGuard ? choice->getOperand(2) : Value();
+}
+
+/// The ops of one attention, from the last back.
+struct Pattern {
+  /// Whether `values` is the product of a softmax's weights and the values.
+  bool match(ttir::DotGeneralOp op) {
+    values = op;
+    Value weights = skipPrivateSteps(op.getLhs());
+    Operation *division = producer(weights, Kind::Div);
+    if (division && weights.hasOneUse()) {
+      result = op;
+      weights = division->getOperand(0);
+      return reducesRows<ttir::SumOp>(valueOfEachRow(division), weights) && matchWeights(weights);
+    }
+    maskedRowsAreZero = true;
+    return matchLateDivision(weights) && matchWeights(weights);
+  }
+
+  bool matchLateDivision(Value weights) {
+    Value sums = values;
+    while (sums.hasOneUse() && isa<ttir::ReshapeOp>(*sums.user_begin()))
+      sums = sums.user_begin()->getResult(0);
+    Operation *division = sums.hasOneUse() ? *sums.user_begin() : nullptr;
+    if (!isOfKind(division, Kind::Div) || division->getOperand(0) != sums)
+      return false;
+    result = division->getResult(0);
+    Value total = valueOfEachRow(division);
+    return total && total.hasOneUse() && shapeOf(sums).back() == shapeOf(values).back() &&
+           reducesRows<ttir::SumOp>(underMaximum(total, 1), weights);
+  }
+
+  bool matchWeights(Value weights) {
+    Operation *exp = producer(weights, Kind::Exp);
+    Operation *difference = exp ? producer(exp->getOperand(0), Kind::Subtract) : nullptr;
+    // Weights that something else needs, such as a gradient, have to be stored anyway.
+    if (!difference || !weights.hasNUses(2) || !elementOf(weights).isF32() ||
+        shapeOf(weights).back() != shapeOf(values.getLhs()).back())
+      return false;
+    Value largest = valueOfEachRow(difference);
+    if (maskedRowsAreZero)
+      largest = underGuard(largest);
+    else if (Value unbounded = underMaximum(largest, -INFINITY))
+      largest = unbounded;
+    Value scores = difference->getOperand(0);
+    return reducesRows<ttir::MaxOp>(largest, scores) && matchScores(scores);
+  }
+
+  bool matchScores(Value scores) {
+    Operation *op = scores.getDefiningOp();
+    if (!op || sizeOf(scores) != sizeOf(values.getLhs()) || ++visited > 4 * maxScoreOps)
+      return false;
+    if (auto dot = dyn_cast<ttir::DotGeneralOp>(op)) {
+      keys = dot;
+      return shapeOf(dot) == shapeOf(values.getLhs());
+    }
+    auto elementwise = dyn_cast<ElementwiseOp>(op);
+    bool canCompute = elementwise && fusionKindOf(op) == FusionKind::Pointwise;
+    if (!(canCompute || isa<ttir::ReshapeOp>(op)) || path.size() == maxScoreOps)
+      return false;
+    for (OpOperand &operand : op->getOpOperands()) {
+      path.push_back(&operand);
+      if (matchScores(operand.get()))
+        return true;
+      path.pop_back();
+    }
+    return false;
+  }
+
+  Value result;
+  bool maskedRowsAreZero = false;
+  /// The products with each.
+  ttir::DotGeneralOp values, keys;
+  /// The operands by which the scores come from `keys`.
+  SmallVector<OpOperand *> path;
+  size_t visited = 0;
+};
+
+/// Where the op that takes `scores` leaves a key visible; null if it is no mask.
+Tensor visibleAfter(ttir::Builder &b, OpOperand &scores) {
+  Operation *op = scores.getOwner();
+  unsigned number = scores.getOperandNumber();
+  // The broadcast is implicit from here on, so that a row is searched once for all heads.
+  auto unbroadcast = [&](Value mask) {
+    auto broadcast = mask.getDefiningOp<ttir::BroadcastOp>();
+    return Tensor(b, broadcast ? broadcast.getInput() : mask);
+  };
+  if (isOfKind(op, Kind::Add) && !ttir::splatValue(op->getOperand(1 - number)))
+    return ~(unbroadcast(op->getOperand(1 - number)).atLeastF32() <= maskedScore);
+  if (!isOfKind(op, Kind::Where) || number == 0 ||
+      !isSplatOf(op->getOperand(3 - number), [](double score) { return score <= maskedScore; }))
+    return {};
+  Tensor condition = unbroadcast(op->getOperand(0)).toBool();
+  return number == 1 ? condition : ~condition;
+}
+
+/// The first key that each query sees, and the one after the last, as [B, M]. Null without a mask.
+std::pair<Tensor, Tensor> visibleRange(ttir::Builder &b, Pattern &pattern) {
+  Size keys = shapeOf(pattern.keys)[2];
+  Tensor visible;
+  Shape shape;
+  for (OpOperand *scores : pattern.path) {
+    Operation *op = scores->getOwner();
+    if (widensFloats(op) || (!visible && isa<ttir::ReshapeOp>(op)))
+      continue;
+    shape = visible ? shape : shapeOf(op->getResult(0));
+    Tensor byThis = shape.back() == keys ? visibleAfter(b, *scores) : Tensor();
+    if (!byThis)
+      break;
+    visible = visible ? visible & byThis : byThis;
+  }
+  if (!visible || visible.rank() == 0 || visible.size(-1) != keys)
+    return {};
+
+  Tensor position = visible.indicesAlong(-1), count = sizeLike(position, keys);
+  Tensor begin = where(visible, position, count).min(-1);
+  Tensor end = where(visible, position + 1, 0).max(-1);
+  // A finite mask on every key leaves them all the same weight.
+  Tensor seesAny = end > 0;
+  shape.back() = 1;
+  auto forEachQuery = [&](Tensor bound) {
+    return bound.broadcastTo(shape).reshape(shapeOf(pattern.keys).drop_back());
+  };
+  return {forEachQuery(where(seesAny, begin, 0)), forEachQuery(where(seesAny, end, count))};
+}
+
+/// The other operands of the ops on the scores, from the first op on, each as [B, M, T].
+SmallVector<Value> extrasOf(ttir::Builder &b, Pattern &pattern) {
+  SmallVector<Value> extras;
+  for (OpOperand *scores : llvm::reverse(pattern.path)) {
+    Operation *op = scores->getOwner();
+    for (Value operand : op->getOperands())
+      if (operand != scores->get())
+        extras.push_back(
+            b.broadcast(operand, shapeOf(op->getResult(0))).reshape(shapeOf(pattern.keys)));
+  }
+  return extras;
+}
+
+/// Repeats the ops on the scores for one score.
+void fillBody(ttir::Builder &b, ttir::AttendOp attend, Pattern &pattern) {
+  OpBuilder::InsertionGuard guard(b.builder);
+  Block *body = b.builder.createBlock(&attend.getBody());
+  auto addArgument = [&](Type element) {
+    return body->addArgument(tensorType({}, element), b.location);
+  };
+  Value score = b.cast(addArgument(b.builder.getF32Type()), elementOf(pattern.keys));
+  for (OpOperand *scores : llvm::reverse(pattern.path)) {
+    Operation *op = scores->getOwner();
+    if (isa<ttir::ReshapeOp>(op))
+      continue;
+    Operation *copy = b.builder.clone(*op);
+    for (OpOperand &operand : copy->getOpOperands())
+      operand.set(operand.get() == scores->get() ? score : addArgument(elementOf(operand.get())));
+    score = copy->getResult(0);
+    score.setType(tensorType({}, elementOf(score)));
+  }
+  ttir::YieldOp::create(b.builder, b.location, score);
+}
+
+/// Whether the kernel can compute it from its operands as they are, in f32.
+bool suitsKernel(ttir::DotGeneralOp op, Size headSize) {
+  auto isKept = [&](Value operand) {
+    Type element = elementOf(operand);
+    return isCommonFloat(element) && (element == elementOf(op) || elementOf(op).isF32());
+  };
+  return fusionKindOf(op) == FusionKind::Anchor && llvm::all_of(op->getOperands(), isKept) &&
+         headSize.isStatic() && headSize != 0 && surely(headSize <= ttir::maxHeadSize);
+}
+
+void fuse(ttir::DotGeneralOp op) {
+  Pattern pattern;
+  if (!suitsKernel(op, shapeOf(op).back()) || !pattern.match(op) ||
+      !suitsKernel(pattern.keys, shapeOf(pattern.keys.getLhs()).back()))
+    return;
+  OpBuilder builder(pattern.result.getDefiningOp());
+  ttir::Builder b(builder, op.getLoc());
+  auto [begin, end] = visibleRange(b, pattern);
+  if (!begin) {
+    if (getenv("NOALL"))
+      return;
+    Type i32 = builder.getI32Type();
+    begin = b.zeros(shapeOf(op).drop_back(), i32);
+    end = b.size(shapeOf(pattern.keys)[2], i32).broadcastTo(begin.shape());
+  }
+
+  // A cache of 16 bits is widened as it is read, and not as a whole.
+  Value key = b.permute(withoutWidening(b, pattern.keys.getRhs()), {0, 2, 1});
+  Value value = withoutWidening(b, op.getRhs());
+  SmallVector<Value> extras = extrasOf(b, pattern);
+  auto attend = ttir::AttendOp::create(builder, b.location, typeOf(op).clone(builder.getF32Type()),
+                                       pattern.keys.getLhs(), key, value, begin, end, extras,
+                                       pattern.maskedRowsAreZero);
+  fillBody(b, attend, pattern);
+  Tensor result = b.reshape(attend, shapeOf(pattern.result)).to(elementOf(pattern.result));
+  pattern.result.replaceAllUsesWith(result);
+}
+
+} // namespace
+
+LogicalResult fuseAttention(ModuleOp module, const Target &target) {
+  if (!target.isExact)
+    module.walk(fuse);
+  return success();
+}
+
+} // namespace tenon::cpu

@@ -1,0 +1,123 @@
+#include "compiler/targets/cpu/prepare/WeightSources.h"
+
+#include "compiler/codegen/View.h"
+#include "compiler/targets/cpu/Passes.h"
+#include "compiler/targets/cpu/prepare/Operands.h"
+#include "compiler/ttir/transforms/Passes.h"
+
+using namespace mlir;
+
+namespace tenon::cpu {
+namespace {
+
+using ttir::Kind;
+
+/// Whether the tensor has every integer of 9 bits, as the difference of two codes needs.
+bool holdsDifferences(Value tensor) {
+  Type element = elementOf(tensor);
+  return isCommonFloat(element) || (info(element).isSigned() && info(element).bits > 8);
+}
+
+/// Follows `tensor` up to constant codes. It may pass reshapes, exact casts and one subtraction.
+bool findCodes(Value tensor, Dequantization &found) {
+  Operation *op = tensor.getDefiningOp();
+  if (isa_and_present<ttir::ConstantOp>(op)) {
+    const ElementInfo &element = info(elementOf(tensor));
+    found.codes = tensor;
+    return elementOf(tensor).isInteger() && !element.isBool() && element.bits <= 8 &&
+           isWeight(tensor);
+  }
+  bool subtracts = isOfKind(op, Kind::Subtract) && !found.zeros;
+  bool isExact = (subtracts || isOfKind(op, Kind::Typecast)) && holdsDifferences(tensor);
+  if (!(isExact || isa_and_present<ttir::ReshapeOp>(op)) ||
+      sizeOf(op->getOperand(0)) != sizeOf(tensor))
+    return false;
+  if (subtracts)
+    found.zeros = &op->getOpOperand(1);
+  found.ops.push_back(op);
+  return findCodes(op->getOperand(0), found);
+}
+
+/// Adds the ops between a constant and `operand`.
+void addOpsBefore(Value operand, DenseSet<Operation *> &ops) {
+  Operation *op = operand.getDefiningOp();
+  if (std::optional<Dequantization> dequantization = Dequantization::of(operand)) {
+    ops.insert_range(dequantization->ops);
+  } else if (isa_and_present<ttir::ReshapeOp, ttir::PermuteOp>(op) || widensFloats(op)) {
+    ops.insert(op);
+    addOpsBefore(op->getOperand(0), ops);
+  }
+}
+
+} // namespace
+
+Matrices Matrices::under(Value rhs) {
+  ArrayRef<int64_t> shape = staticShapeOf(rhs);
+  Matrices matrices{skipReshapes(rhs), shape[0], shape[1], shape[2], /*isTransposed=*/false};
+  auto permute = matrices.source.getDefiningOp<ttir::PermuteOp>();
+  if (!permute)
+    return matrices;
+  codegen::View transposition(shapeOf(rhs), {matrices.k * matrices.n, 1, matrices.k});
+  auto areEqual = [](auto a, auto b) { return a.size == b.size && a.stride == b.stride; };
+  if (llvm::equal(codegen::viewOf(permute->getOpOperand(0))->dims, transposition.dims, areEqual)) {
+    matrices.source = skipReshapes(permute.getInput());
+    matrices.isTransposed = true;
+  }
+  return matrices;
+}
+
+std::optional<Dequantization> Dequantization::of(Value weights) {
+  if (!isCommonFloat(elementOf(weights)))
+    return std::nullopt;
+  if (Dequantization unscaled; findCodes(weights, unscaled))
+    return unscaled;
+
+  // A product in f32 may be rounded to the weights' type.
+  Dequantization outer;
+  Operation *op = weights.getDefiningOp();
+  if (isOfKind(op, Kind::Typecast) && elementOf(op->getOperand(0)).isF32()) {
+    outer.ops.push_back(op);
+    op = op->getOperand(0).getDefiningOp();
+  }
+  for (; isa_and_present<ttir::ReshapeOp>(op); op = op->getOperand(0).getDefiningOp())
+    outer.ops.push_back(op);
+  if (!isOfKind(op, Kind::Multiply))
+    return std::nullopt;
+  outer.ops.push_back(op);
+  for (unsigned side : {0, 1}) {
+    Dequantization found = outer;
+    found.scales = &op->getOpOperand(1 - side);
+    if (sizeOf(op->getOperand(side)) == sizeOf(weights) && findCodes(op->getOperand(side), found))
+      return found;
+  }
+  return std::nullopt;
+}
+
+bool looksUpRows(ttir::GatherSlicesOp op) {
+  Shape table = shapeOf(op.getInput());
+  return table.size() == 2 && table.isStatic() && isCommonFloat(elementOf(op)) &&
+         op.getDims() == Dims{0} && op.getSizes() == Shape{1, table[1]} && surely(table[0] > 1) &&
+         surely(table[1] >= ttir::groupSize);
+}
+
+DenseSet<Operation *> findOpsLeftForLayout(Operation *module) {
+  DenseSet<Operation *> ops;
+  module->walk([&](ttir::DotGeneralOp op) {
+    if (!ttir::isBatchMatmul(op)) {
+      // Which side has the weights, and in what order, is not known yet.
+      addOpsBefore(op.getLhs(), ops);
+      addOpsBefore(op.getRhs(), ops);
+    } else if (shapeOf(op.getRhs()).isStatic()) {
+      Value source = Matrices::under(op.getRhs()).source;
+      if (!source.getDefiningOp<ttir::PermuteOp>())
+        addOpsBefore(op.getRhs(), ops);
+    }
+  });
+  module->walk([&](ttir::GatherSlicesOp op) {
+    if (looksUpRows(op) && Dequantization::of(skipReshapes(op.getInput())))
+      addOpsBefore(op.getInput(), ops);
+  });
+  return ops;
+}
+
+} // namespace tenon::cpu
