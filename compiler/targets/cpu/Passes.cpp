@@ -36,6 +36,8 @@ LogicalResult withoutFiles(ModuleOp module, const Target &target, const DumpFile
 
 constexpr TargetPass attention{"cpu-attention", "Make one op of attention that skips masked keys",
                                withoutFiles<fuseAttention>};
+constexpr TargetPass unread{"cpu-unread-rows", "Compute only the rows that a slice takes",
+                            withoutFiles<dropUnreadRows>};
 constexpr TargetPass orient{"cpu-orient", "Move weights that are to be narrowed to the right side",
                             withoutFiles<orientWeights>};
 constexpr TargetPass inexact{"cpu-inexact",
@@ -62,6 +64,7 @@ std::unique_ptr<Pass> createPass(const TargetPass &pass, const Options &options,
 void addPreparePasses(OpPassManager &passes, const Compilation &compilation) {
   passes.addPass(ttir::createDotToBatchMatmulPass());
   passes.addPass(createPass(attention, compilation.options));
+  passes.addPass(createPass(unread, compilation.options));
   passes.addPass(createPass(orient, compilation.options));
   passes.addPass(createPass(inexact, compilation.options));
   passes.addPass(ttir::createDecomposePass());
@@ -113,7 +116,8 @@ void registerPasses() {
     Option<std::string> cpu{*this, "cpu",
                             llvm::cl::desc("As LLVM names it; this machine's by default")};
   };
-  for (const TargetPass *pass : {&attention, &orient, &inexact, &layout, &fuse, &emit, &link})
+  for (const TargetPass *pass :
+       {&attention, &unread, &orient, &inexact, &layout, &fuse, &emit, &link})
     PassPipelineRegistration<Flags>(pass->name, pass->description,
                                     [pass](OpPassManager &passes, const Flags &flags) {
                                       Options options;

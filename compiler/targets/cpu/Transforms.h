@@ -11,6 +11,9 @@ namespace tenon::cpu {
 /// Unless the target is exact, replaces the products and the softmax of attention by `ttir.attend`.
 mlir::LogicalResult fuseAttention(mlir::ModuleOp module, const Target &target);
 
+/// Narrows the ops of which only a slice is read.
+mlir::LogicalResult dropUnreadRows(mlir::ModuleOp module, const Target &target);
+
 /// With a weight type, `w x` becomes `(x' w')'`, since only weights on the right are narrowed.
 mlir::LogicalResult orientWeights(mlir::ModuleOp module, const Target &target);
 

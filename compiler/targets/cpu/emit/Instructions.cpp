@@ -117,11 +117,27 @@ Expr addHalves(Expr words) {
   return callAvx2("pmadd.wd", 16, 32, {words, ones});
 }
 
+/// Gives `body` every `stride`th step. One row's are written out. Those of several rows are a loop,
+/// since LLVM would order them by columns, and spill what the columns share.
+Exprs forSteps(const ByteTile &tile, int64_t stride, Exprs sums,
+               function_ref<Exprs(const Index &step, Exprs)> body) {
+  Code &code = *sums.front().code;
+  int64_t rounds = tile.steps / stride;
+  if (tile.rows > 1)
+    return code.loop(
+        code.integer(0), code.integer(rounds), sums,
+        [&](Expr round, const Exprs &sofar) { return body(Index(round, rounds) * stride, sofar); });
+  for (int64_t round = 0; round < rounds; ++round)
+    sums = body(round * stride, sums);
+  return sums;
+}
+
 /// Carries each sum through the tile's steps. `add` takes a sum, a row's bytes in every lane, and
 /// the weights.
-Exprs forEachStep(const ByteTile &tile, Exprs sums, function_ref<Expr(Expr, Expr, Expr)> add) {
-  Code &code = *sums.front().code;
-  for (int64_t step = 0; step < tile.steps; ++step) {
+Exprs forEachStep(const ByteTile &tile, const Exprs &initial,
+                  function_ref<Expr(Expr, Expr, Expr)> add) {
+  Code &code = *initial.front().code;
+  return forSteps(tile, /*stride=*/1, initial, [&](const Index &step, Exprs sums) {
     Exprs weights;
     for (int64_t vector = 0; vector < tile.vectors; ++vector)
       weights.push_back(tile.rhs(step, vector));
@@ -133,20 +149,21 @@ Exprs forEachStep(const ByteTile &tile, Exprs sums, function_ref<Expr(Expr, Expr
         sum = add(sum, bytes, weights[vector]);
       }
     }
-  }
-  return sums;
+    return sums;
+  });
 }
 
-/// The products of a whole group with codes of 4 bits fit i16, and so are widened only once.
+/// A group's sums with codes of 4 bits fit i16, and so are widened only once.
 Exprs addNibbleProductsByAvx2(const ByteTile &tile, Exprs sums) {
   Code &code = *sums.front().code;
   Type i16 = code.getI16Type(), i32 = code.getI32Type();
-  Exprs zeros(sums.size(), sums.front().like(0).regroup(i16));
-  Exprs pairs = forEachStep(tile, zeros, [&](Expr sum, Expr bytes, Expr weights) {
+  for (Expr &sum : sums)
+    sum = (sum & 0xFFFF).regroup(i16);
+  sums = forEachStep(tile, sums, [&](Expr sum, Expr bytes, Expr weights) {
     return sum + multiplyBytePairs(weights, bytes).regroup(i16);
   });
-  for (auto [sum, pair] : llvm::zip_equal(sums, pairs))
-    sum = sum + addHalves(pair.regroup(i32));
+  for (Expr &sum : sums)
+    sum = addHalves(sum.regroup(i32));
   return sums;
 }
 
@@ -181,7 +198,7 @@ Exprs addByteProductsBySmmla(const ByteTile &tile, Exprs sums) {
   };
 
   exchangeHalves();
-  for (int64_t step = 0; step < tile.steps; step += 2)
+  sums = forSteps(tile, /*stride=*/2, sums, [&](const Index &step, Exprs squares) {
     for (int64_t vector = 0; vector < tile.vectors; ++vector) {
       Expr earlier = tile.rhs(step, vector);
       Expr later = tile.rhs(step + 1, vector);
@@ -189,12 +206,14 @@ Exprs addByteProductsBySmmla(const ByteTile &tile, Exprs sums) {
       Expr rightColumns = pick(earlier, later, {2, 6, 3, 7});
       for (int64_t row = 0; row < tile.rows; row += 2) {
         Expr rows = code.concatenate({tile.lhs(row, step, 2), tile.lhs(row + 1, step, 2)});
-        Expr &left = sums[row * tile.vectors + vector];
-        Expr &right = sums[(row + 1) * tile.vectors + vector];
+        Expr &left = squares[row * tile.vectors + vector];
+        Expr &right = squares[(row + 1) * tile.vectors + vector];
         left = callNeon("smmla", left, rows, leftColumns);
         right = callNeon("smmla", right, rows, rightColumns);
       }
     }
+    return squares;
+  });
   exchangeHalves();
   return sums;
 }

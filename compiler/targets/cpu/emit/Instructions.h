@@ -26,16 +26,17 @@ struct ByteTile {
   /// Of the weights' codes.
   int64_t bits;
   /// The signed bytes of a row for `count` steps.
-  llvm::function_ref<Expr(int64_t row, int64_t firstStep, int64_t count)> lhs;
+  llvm::function_ref<Expr(int64_t row, const Index &firstStep, int64_t count)> lhs;
   /// A word for each column.
-  llvm::function_ref<Expr(int64_t step, int64_t vector)> rhs;
+  llvm::function_ref<Expr(const Index &step, int64_t vector)> rhs;
 };
 
 /// Whether `addByteProducts` takes the codes of weights with their sign, and not as they are
 /// stored.
 bool takesSignedWeights(const Target &target, int64_t bits);
 
-/// Adds the tile's products to `sums`, which are vectors of i32, listed row by row.
+/// Adds the tile's products to `sums`, which are vectors of i32, listed row by row. They begin as
+/// the offsets of `ttir.quantized_matmul`, or as 0 for weights with their sign.
 Exprs addByteProducts(const Target &target, const ByteTile &tile, Exprs sums);
 
 } // namespace tenon::cpu

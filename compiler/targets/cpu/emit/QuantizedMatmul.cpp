@@ -22,12 +22,8 @@ constexpr int64_t stepBytes = 4, stepsPerGroup = ttir::groupSize / stepBytes;
 /// Each chunk unpacks the panels again, which so many tiles pay for.
 constexpr int64_t fewestChunkTiles = 12;
 
-int64_t knob(const char *name, int64_t value) { return getenv(name) ? atoi(getenv(name)) : value; }
-
-/// A tile has two sums for each vector of its results.
-int64_t tileRowsFor(const Target &target) {
-  return knob("QR", target.vectorRegisters > 16 ? 6 : 4);
-}
+/// With two vectors of columns, the integer sums of so many rows fit the registers of every CPU.
+constexpr int64_t manyRows = 6;
 
 class QuantizedMatmul {
 public:
@@ -46,8 +42,7 @@ public:
 
     // A chunk's rows stay in the cache while the panels pass.
     int64_t tileBytes = tileRows * groups * ttir::groupSize;
-    int64_t mostTiles =
-        std::max(loops.target.cacheBytes / knob("QC", 2) / tileBytes, fewestChunkTiles);
+    int64_t mostTiles = std::max(loops.target.cacheBytes / tileBytes, fewestChunkTiles);
     Size tiles = ceilDiv(m, tileRows);
     Size chunks = ceilDiv(tiles, mostTiles);
     Size chunkTiles = ceilDiv(tiles, chunks);
@@ -96,15 +91,15 @@ private:
 
   Exprs addGroup(const Index &firstRow, const Index &group, Exprs sums) {
     auto groupOfRow = [&](int64_t row) { return (firstRow + row) * groups + group; };
-    auto loadBytes = [&](int64_t row, int64_t firstStep, int64_t steps) {
+    auto loadBytes = [&](int64_t row, const Index &firstStep, int64_t steps) {
       Index start = groupOfRow(row) * ttir::groupSize + firstStep * stepBytes;
       VectorSpan span = VectorSpan::from(start, steps * stepBytes);
       return elements.get(op.getCodes(), span.at, span.lanes);
     };
-    auto loadWeights = [&](int64_t step, int64_t vector) {
+    auto loadWeights = [&](const Index &step, int64_t vector) {
       if (unpacked)
         return unpacked->load(indexer, unpackedIndex(group, step, vector), lanes);
-      return unpack(group, step, vector);
+      return unpack(group, step.offset.staticValue(), vector);
     };
     if (!unpacked)
       prefetchWeights(group);
@@ -134,7 +129,7 @@ private:
     return packedRow * width + vector * lanes + Index::lane(lanes);
   }
 
-  Index unpackedIndex(const Index &group, int64_t step, int64_t vector) const {
+  Index unpackedIndex(const Index &group, const Index &step, int64_t vector) const {
     return (group * stepsPerGroup + step) * width + vector * lanes + Index::lane(lanes);
   }
 
@@ -162,14 +157,11 @@ private:
 
   void prefetchWeights(const Index &group) {
     Index words = packedIndex(op.getWords(), group * wordsPerGroup(), 0);
-    int64_t lead = knob("QP", streamingLead);
-    if (!lead)
-      return;
     for (int64_t line = 0; line < wordsPerGroup() * width * stepBytes; line += cacheLineBytes)
-      elements.prefetch(op.getWords(), words, lead + line);
+      elements.prefetch(op.getWords(), words, streamingLead + line);
     // The scales pass about an eighth as quickly.
     Index scales = packedIndex(op.getScales(), scaleRowOf(group), 0);
-    elements.prefetch(op.getScales(), scales, lead / 8);
+    elements.prefetch(op.getScales(), scales, streamingLead / 8);
   }
 
   LoopEmitter &loops;
@@ -194,10 +186,9 @@ private:
 } // namespace
 
 void emitQuantizedMatmul(LoopEmitter &loops) {
-  int64_t tileRows = tileRowsFor(loops.target);
   loops.chooseVariant(
-      shapeOf(loops.nest.anchor->getResult(0))[1] >= tileRows,
-      [&](LoopEmitter &many) { QuantizedMatmul(many, tileRows).emit(); },
+      shapeOf(loops.nest.anchor->getResult(0))[1] >= manyRows,
+      [&](LoopEmitter &many) { QuantizedMatmul(many, manyRows).emit(); },
       [&](LoopEmitter &few) { QuantizedMatmul(few, /*tileRows=*/1).emit(); });
 }
 
