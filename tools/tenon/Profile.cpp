@@ -97,6 +97,7 @@ void profileCommand(const Options &options) {
     auto &[elapsed, events] = runs[(count - 1) % mostKept];
     events.clear();
     elapsed = 0;
+    program.reset();
     Clock::time_point begin = Clock::now();
     program.run(from, to, [&](const fb::Command &command, void *const *) {
       double start = std::exchange(elapsed, secondsSince(begin));

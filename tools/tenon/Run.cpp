@@ -95,6 +95,8 @@ void benchCommand(const Options &options) {
   double first = secondsSince(start) * 1e3;
   std::vector<double> times;
   repeat(options, inputs, results, [&](void *const *from, void *const *to) {
+    // Each run does the same work, and none finds a cache full.
+    program.reset();
     start = Clock::now();
     program.run(from, to);
     times.push_back(secondsSince(start) * 1e3);

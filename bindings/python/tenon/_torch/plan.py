@@ -1,6 +1,7 @@
 """A program at one set of sizes, called on PyTorch's tensors where they lie."""
 
 import operator
+from collections import deque
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -57,6 +58,9 @@ class Plan:
         self._empty_count = sum(port.layout.nbytes == 0 for port in inputs)
         homes = [result._in_input for result in program.results[len(results) :]] if program else []
         self._stays_in_place = list(map(operator.eq, homes, updated))
+        self._arguments: list[Node] | None = None
+        # The addresses of those arguments in recent calls, where no write reached another one.
+        self._apart: deque[tuple[int, ...]] = deque(maxlen=8)
 
     def __call__(self, values: dict[Node, Any]) -> None:
         values.update(self._known)
@@ -107,15 +111,23 @@ class Plan:
 
     def _prepare_writes(self, given: list[Tensor], values: dict[Node, Any]) -> None:
         """PyTorch does not trace again when inputs that were apart come to share memory."""
-        written = {self._inputs[at] for at in self._updated}
         for at in self._updated:
             # Asking for a mutable address tells PyTorch, and so `changes`, of the write.
             given[at].data_ptr()
-        arguments = [
-            (x.const_data_ptr(), node in written, x)
-            for node, x in values.items()
-            if node.op == "placeholder" and isinstance(x, Tensor)
-        ]
+        if self._arguments is None:
+            self._arguments = [
+                node
+                for node, x in values.items()
+                if node.op == "placeholder" and isinstance(x, Tensor)
+            ]
+        tensors = list(map(values.__getitem__, self._arguments))
+        # A plan is for one layout of each, so the addresses say all.
+        addresses = tuple(map(Tensor.const_data_ptr, tensors))
+        if addresses in self._apart.copy():  # Another thread may be appending.
+            return
+        written = {self._inputs[at] for at in self._updated}
+        are_written = [node in written for node in self._arguments]
+        arguments = zip(addresses, are_written, tensors, strict=True)
         open_spans: list[tuple[int, bool, Tensor]] = []
         for start, is_written, tensor in sorted(arguments, key=operator.itemgetter(0)):
             open_spans = [span for span in open_spans if span[0] > start]
@@ -126,3 +138,4 @@ class Plan:
                         "pass a clone of one of them"
                     )
             open_spans.append((start + span_of(tensor), is_written, tensor))
+        self._apart.append(addresses)

@@ -25,7 +25,7 @@ constexpr int64_t amplePanels = 16;
 /// of the next block, and with 8 of them that is at most half a cache line at a step.
 constexpr int64_t tilesPerFetch = 8;
 /// Each slab fetches all of the weights again, which this many tiles hide.
-constexpr int64_t fewestSlabTiles = 24;
+constexpr int64_t fewestSlabTiles = 20;
 
 } // namespace
 
@@ -38,7 +38,7 @@ Blocking::Blocking(const Matmul &matmul, const RegisterTile &tile, int64_t cache
   cutIntoBlocks(matmul, tile, cacheBytes);
 
   Size slabs = 1;
-  if (isRhsLarge && matmul.isRhsReady) {
+  if (isRhsLarge && matmul.isRhsPacked) {
     Size tileBytes = tile.rows * matmul.k() * matmul.elementBytes;
     slabs = max(rowTiles / max(cacheBytes / tileBytes, fewestSlabTiles), 1);
   }

@@ -21,7 +21,7 @@
 // there are 64 panels, and 171 tiles down the rows. A panel has 256 KB, and is cut into 4 blocks of
 // 1024 steps. The work is worth 256 tasks, which would be 4 chunks for each panel. But each would
 // copy the panel again, so there is only one, and there are 64 tasks. With packed weights there are
-// 7 slabs of 25 tiles.
+// 8 slabs of 22 tiles.
 //
 // Where both sides outgrow the cache, packed weights meet the left side in slabs of rows that fit
 // it. A slab is one chunk, and passes over all panels before the next begins.
@@ -45,8 +45,8 @@ struct Matmul {
   Axes kAxes;
   /// Of an accumulator.
   int64_t elementBytes;
-  /// Whether the right side lies in panels, in the type that is multiplied.
-  bool isRhsReady;
+  /// Whether the right side lies in panels, and whether those also have the type that is multiplied.
+  bool isRhsPacked, isRhsReady;
 
   Size k() const { return kAxes.product(); }
 };

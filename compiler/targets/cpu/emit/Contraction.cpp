@@ -53,6 +53,7 @@ Matmul describeMatmul(LoopEmitter &loops) {
           .n = n,
           .kAxes = splitK(op, loops.elements),
           .elementBytes = info(accumulator).bytes(),
+          .isRhsPacked = op->hasAttr(packedAttr),
           .isRhsReady = op->hasAttr(packedAttr) && !needsConversion};
 }
 
