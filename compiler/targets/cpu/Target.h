@@ -17,8 +17,15 @@ struct Target {
   bool has(llvm::StringRef feature) const { return llvm::is_contained(features, feature); }
   /// Whether it has instructions that sum products of bytes or of i16.
   bool hasNarrowProducts() const { return has("avx512vnni") || has("avxvnni"); }
-  /// Whether it multiplies bytes at least as quickly as floats.
-  bool hasByteProducts() const { return has("avx2") || has("dotprod"); }
+  /// The width of the integers that it multiplies weights of so many bits as; 0 if floats are as
+  /// quick. AVX2 adds two products of bytes in i16, which those of whole bytes would overflow.
+  int factorBits(int64_t weightBits) const {
+    if (hasNarrowProducts() || has("dotprod"))
+      return 8;
+    return has("avx2") ? 2 * weightBits : 0;
+  }
+  /// Two vectors of columns share each broadcast of a row's codes.
+  int64_t quantizedPanelWidth() const { return int64_t{2} * lanes(32); }
 
   /// As LLVM knows the CPU.
   std::string name;

@@ -54,11 +54,12 @@ LogicalResult QuantizedMatmulOp::verify() {
   Size groups = shapeOf(getRowScales())[2];
   mlir::Builder types(getContext());
   Type f32 = types.getF32Type();
+  Type code = elementOf(getCodes()).isInteger(16) ? types.getI16Type() : types.getI8Type();
   auto has = [&](StringRef what, Value value, const Shape &shape, Type element) {
     return succeeded(hasType(*this, what, value, shape, element));
   };
   if (!has("a result", getResult(), {batches, m, n}, f32) ||
-      !has("codes", getCodes(), {batches, m, groups, groupSize}, types.getI8Type()) ||
+      !has("codes", getCodes(), {batches, m, groups, groupSize}, code) ||
       !has("row scales", getRowScales(), {batches, m, groups}, f32) ||
       !has("offsets", getOffsets(), {batches, m, groups}, types.getI32Type()))
     return failure();

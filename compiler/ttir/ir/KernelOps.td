@@ -21,7 +21,7 @@ def TTIR_UnpackWeightsOp : TTIR_Op<"unpack_weights"> {
 def TTIR_QuantizedMatmulOp : TTIR_Op<"quantized_matmul"> {
   let summary = "Quantized rows times grouped weights, [B, M, N] of f32";
   let description = [{
-    `codes` is i8 [B, M, groups, 32] within -127 and 127, and `row_scales` is f32 [B, M, groups].
+    `codes` is i8 or i16 [B, M, groups, 32], within 127 of 0. `row_scales` is f32 [B, M, groups].
     `offsets` is i32 of that shape, and takes back what the stored half range adds to a group's sum.
   }];
   let arguments = !con((ins TTIR_Tensor:$codes, TTIR_Tensor:$row_scales, TTIR_Tensor:$offsets),

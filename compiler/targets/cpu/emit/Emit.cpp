@@ -247,13 +247,24 @@ LogicalResult verifyRegions(ModuleOp kernels) {
   return failure(result.wasInterrupted());
 }
 
+/// A model in TTIR may hold a quantized product that was prepared for another CPU.
+LogicalResult verifyQuantizedProducts(ModuleOp kernels, const Target &target) {
+  WalkResult result = kernels.walk([&](ttir::QuantizedMatmulOp op) -> WalkResult {
+    if (info(elementOf(op.getCodes())).bits == target.factorBits(op.getBits()) &&
+        shapeOf(op.getWords()).back() == target.quantizedPanelWidth())
+      return success();
+    return op.emitOpError("was not prepared for the CPU ") << target.name;
+  });
+  return failure(result.wasInterrupted());
+}
+
 } // namespace
 
 LogicalResult emitKernels(ModuleOp module, const Target &target) {
   auto kernels = module.lookupSymbol<ModuleOp>(kernelModuleName);
   if (!kernels)
     return success();
-  if (failed(verifyRegions(kernels)))
+  if (failed(verifyRegions(kernels)) || failed(verifyQuantizedProducts(kernels, target)))
     return failure();
 
   // LLVM takes about 60 microseconds for each. ResNet-50 has 37,000.

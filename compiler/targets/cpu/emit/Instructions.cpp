@@ -112,14 +112,12 @@ Expr multiplyBytePairs(Expr unsignedBytes, Expr signedBytes) {
   return callAvx2("pmadd.ub.sw", 8, 16, {unsignedBytes, signedBytes});
 }
 
-Expr addHalves(Expr words) {
-  Expr ones = words.like(0x00010001);
-  return callAvx2("pmadd.wd", 16, 32, {words, ones});
-}
+/// In each word, the sum of two products of i16.
+Expr multiplyPairs(Expr lhs, Expr rhs) { return callAvx2("pmadd.wd", 16, 32, {lhs, rhs}); }
 
 /// Gives `body` every `stride`th step. One row's are written out. Those of several rows are a loop,
 /// since LLVM would order them by columns, and spill what the columns share.
-Exprs forSteps(const ByteTile &tile, int64_t stride, Exprs sums,
+Exprs forSteps(const IntegerTile &tile, int64_t stride, Exprs sums,
                function_ref<Exprs(const Index &step, Exprs)> body) {
   Code &code = *sums.front().code;
   int64_t rounds = tile.steps / stride;
@@ -132,9 +130,9 @@ Exprs forSteps(const ByteTile &tile, int64_t stride, Exprs sums,
   return sums;
 }
 
-/// Carries each sum through the tile's steps. `add` takes a sum, a row's bytes in every lane, and
+/// Carries each sum through the tile's steps. `add` takes a sum, a row's word in every lane, and
 /// the weights.
-Exprs forEachStep(const ByteTile &tile, const Exprs &initial,
+Exprs forEachStep(const IntegerTile &tile, const Exprs &initial,
                   function_ref<Expr(Expr, Expr, Expr)> add) {
   Code &code = *initial.front().code;
   return forSteps(tile, /*stride=*/1, initial, [&](const Index &step, Exprs sums) {
@@ -154,7 +152,7 @@ Exprs forEachStep(const ByteTile &tile, const Exprs &initial,
 }
 
 /// A group's sums with codes of 4 bits fit i16, and so are widened only once.
-Exprs addNibbleProductsByAvx2(const ByteTile &tile, Exprs sums) {
+Exprs addNibbleProductsByAvx2(const IntegerTile &tile, Exprs sums) {
   Code &code = *sums.front().code;
   Type i16 = code.getI16Type(), i32 = code.getI32Type();
   for (Expr &sum : sums)
@@ -162,16 +160,10 @@ Exprs addNibbleProductsByAvx2(const ByteTile &tile, Exprs sums) {
   sums = forEachStep(tile, sums, [&](Expr sum, Expr bytes, Expr weights) {
     return sum + multiplyBytePairs(weights, bytes).regroup(i16);
   });
+  Expr ones = sums.front().like(1).regroup(i32);
   for (Expr &sum : sums)
-    sum = addHalves(sum.regroup(i32));
+    sum = multiplyPairs(sum.regroup(i32), ones);
   return sums;
-}
-
-/// Two products of whole unsigned bytes would overflow i16, so a weight's sign moves to the row.
-Expr addSignedProductsByAvx2(Expr sum, Expr bytes, Expr weights) {
-  Expr magnitudes = callAvx2("psign.b", 8, 8, {weights, weights});
-  Expr signedBytes = callAvx2("psign.b", 8, 8, {bytes, weights});
-  return sum + addHalves(multiplyBytePairs(magnitudes, signedBytes));
 }
 
 Expr callNeon(StringRef name, Expr sum, Expr lhs, Expr rhs) {
@@ -181,7 +173,7 @@ Expr callNeon(StringRef name, Expr sum, Expr lhs, Expr rhs) {
 }
 
 /// `smmla` multiplies two rows by two columns, of eight bytes each, into a square of sums.
-Exprs addByteProductsBySmmla(const ByteTile &tile, Exprs sums) {
+Exprs addByteProductsBySmmla(const IntegerTile &tile, Exprs sums) {
   Code &code = *sums.front().code;
   auto pick = [&](Expr first, Expr second, std::array<int64_t, 4> lanes) {
     return code.shuffle(first, second, lanes.size(), [&](int64_t lane) { return lanes[lane]; });
@@ -264,10 +256,10 @@ Expr addPairsInF32(Expr sum, Expr lhs, Expr rhs) {
 }
 
 bool takesSignedWeights(const Target &target, int64_t bits) {
-  return bits == 8 && !target.hasNarrowProducts();
+  return bits == 8 && target.has("dotprod");
 }
 
-Exprs addByteProducts(const Target &target, const ByteTile &tile, Exprs sums) {
+Exprs addIntegerProducts(const Target &target, const IntegerTile &tile, Exprs sums) {
   Type byte = sums.front().code->getI8Type();
   if (target.hasNarrowProducts())
     return forEachStep(tile, sums, [&](Expr sum, Expr bytes, Expr weights) {
@@ -281,7 +273,9 @@ Exprs addByteProducts(const Target &target, const ByteTile &tile, Exprs sums) {
     });
   if (tile.bits == 4)
     return addNibbleProductsByAvx2(tile, sums);
-  return forEachStep(tile, sums, addSignedProductsByAvx2);
+  return forEachStep(tile, sums, [](Expr sum, Expr pairs, Expr weights) {
+    return sum + multiplyPairs(weights, pairs);
+  });
 }
 
 } // namespace tenon::cpu

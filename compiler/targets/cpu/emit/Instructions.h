@@ -19,24 +19,24 @@ Expr addNarrowProducts(const Target &target, Expr sum, Expr lhs, Expr rhs);
 /// The same for pairs of bf16, by instructions that keep subnormals.
 Expr addPairsInF32(Expr sum, Expr lhs, Expr rhs);
 
-/// One group of a quantized product, for some rows and some vectors of columns. A step takes four
-/// bytes of a row and of each column.
-struct ByteTile {
+/// One group of a quantized product, for some rows and some vectors of columns. A step takes one
+/// word of a row and of each column, whose codes have `Target::factorBits`.
+struct IntegerTile {
   int64_t rows, vectors, steps;
   /// Of the weights' codes.
   int64_t bits;
-  /// The signed bytes of a row for `count` steps.
+  /// The codes of a row for `count` steps.
   llvm::function_ref<Expr(int64_t row, const Index &firstStep, int64_t count)> lhs;
   /// A word for each column.
   llvm::function_ref<Expr(const Index &step, int64_t vector)> rhs;
 };
 
-/// Whether `addByteProducts` takes the codes of weights with their sign, and not as they are
+/// Whether `addIntegerProducts` takes the codes of weights with their sign, and not as they are
 /// stored.
 bool takesSignedWeights(const Target &target, int64_t bits);
 
 /// Adds the tile's products to `sums`, which are vectors of i32, listed row by row. They begin as
 /// the offsets of `ttir.quantized_matmul`, or as 0 for weights with their sign.
-Exprs addByteProducts(const Target &target, const ByteTile &tile, Exprs sums);
+Exprs addIntegerProducts(const Target &target, const IntegerTile &tile, Exprs sums);
 
 } // namespace tenon::cpu

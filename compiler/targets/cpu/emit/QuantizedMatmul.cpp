@@ -1,9 +1,9 @@
 // The emitter of `ttir.quantized_matmul`. A task has one panel of weights and a chunk of rows:
 //
-//   unpack the panel's codes to one byte each, in scratch
+//   unpack the panel's codes to the width that the CPU multiplies, in scratch
 //   for each tile of the chunk
 //     for each group of 32 along K
-//       sum the products of bytes as integers
+//       sum the products of codes as integers
 //       add those sums, times both scales, to the tile's sums in f32
 //
 // With too few rows for a tile, each row unpacks the codes in registers as it reads them.
@@ -16,14 +16,24 @@ using namespace mlir;
 namespace tenon::cpu {
 namespace {
 
-/// A step takes a word of four bytes from each column.
-constexpr int64_t stepBytes = 4, stepsPerGroup = ttir::groupSize / stepBytes;
+constexpr int64_t wordBytes = 4;
 
 /// Each chunk unpacks the panels again, which so many tiles pay for.
 constexpr int64_t fewestChunkTiles = 12;
 
 /// With two vectors of columns, the integer sums of so many rows fit the registers of every CPU.
 constexpr int64_t manyRows = 6;
+
+/// The first or the second two bytes of each word, as i16.
+Expr widenPair(Expr words, int64_t pair) {
+  Code &code = *words.code;
+  Expr bytes = words.regroup(code.getI8Type());
+  int64_t zero = bytes.lanes();
+  auto source = [&](int64_t byte) {
+    return byte % 2 ? zero : byte / wordBytes * wordBytes + 2 * pair + byte % wordBytes / 2;
+  };
+  return code.shuffle(bytes, bytes.like(0), bytes.lanes(), source).regroup(words.element());
+}
 
 class QuantizedMatmul {
 public:
@@ -33,6 +43,8 @@ public:
         n(shapeOf(op)[2]), groups(shapeOf(op.getCodes())[2].staticValue()),
         panels(staticShapeOf(op.getWords())[1]), width(staticShapeOf(op.getWords())[3]),
         lanes(loops.target.lanes(32)), vectors(width / lanes), tileRows(tileRows),
+        codesPerStep(wordBytes / info(elementOf(op.getCodes())).bytes()),
+        stepsPerGroup(ttir::groupSize / codesPerStep),
         hasSignedWeights(takesSignedWeights(loops.target, bits)) {}
 
   void emit() {
@@ -41,7 +53,7 @@ public:
       unpacked = loops.scratch.take(code.getI32Type(), groups * stepsPerGroup * width);
 
     // A chunk's rows stay in the cache while the panels pass.
-    int64_t tileBytes = tileRows * groups * ttir::groupSize;
+    int64_t tileBytes = tileRows * groups * stepsPerGroup * wordBytes;
     int64_t mostTiles = std::max(loops.target.cacheBytes / tileBytes, fewestChunkTiles);
     Size tiles = ceilDiv(m, tileRows);
     Size chunks = ceilDiv(tiles, mostTiles);
@@ -91,9 +103,9 @@ private:
 
   Exprs addGroup(const Index &firstRow, const Index &group, Exprs sums) {
     auto groupOfRow = [&](int64_t row) { return (firstRow + row) * groups + group; };
-    auto loadBytes = [&](int64_t row, const Index &firstStep, int64_t steps) {
-      Index start = groupOfRow(row) * ttir::groupSize + firstStep * stepBytes;
-      VectorSpan span = VectorSpan::from(start, steps * stepBytes);
+    auto loadCodes = [&](int64_t row, const Index &firstStep, int64_t steps) {
+      Index start = groupOfRow(row) * ttir::groupSize + firstStep * codesPerStep;
+      VectorSpan span = VectorSpan::from(start, steps * codesPerStep);
       return elements.get(op.getCodes(), span.at, span.lanes);
     };
     auto loadWeights = [&](const Index &step, int64_t vector) {
@@ -109,8 +121,8 @@ private:
       products.append(vectors, hasSignedWeights
                                    ? code.zero(code.vectorOf(code.getI32Type(), lanes))
                                    : elements.get(op.getOffsets(), groupOfRow(row), lanes));
-    ByteTile tile{tileRows, vectors, stepsPerGroup, bits, loadBytes, loadWeights};
-    products = addByteProducts(loops.target, tile, products);
+    IntegerTile tile{tileRows, vectors, stepsPerGroup, bits, loadCodes, loadWeights};
+    products = addIntegerProducts(loops.target, tile, products);
 
     Type f32 = code.getF32Type();
     for (auto [number, sum] : llvm::enumerate(sums)) {
@@ -135,13 +147,14 @@ private:
 
   int64_t wordsPerGroup() const { return ttir::groupSize / ttir::codesPerWord(bits); }
 
-  /// One byte for each code.
   Expr unpack(const Index &group, int64_t step, int64_t vector) {
     int64_t stepsPerWord = stepsPerGroup / wordsPerGroup();
     Index row = group * wordsPerGroup() + step / stepsPerWord;
     Expr words = elements.get(op.getWords(), packedIndex(op.getWords(), row, vector), lanes);
     if (bits == 4)
       return (words >> (step % stepsPerWord * bits)) & 0x0F0F0F0F;
+    if (stepsPerWord == 2)
+      return widenPair(words, step % 2);
     return hasSignedWeights ? words ^ static_cast<int32_t>(0x80808080) : words;
   }
 
@@ -157,7 +170,7 @@ private:
 
   void prefetchWeights(const Index &group) {
     Index words = packedIndex(op.getWords(), group * wordsPerGroup(), 0);
-    for (int64_t line = 0; line < wordsPerGroup() * width * stepBytes; line += cacheLineBytes)
+    for (int64_t line = 0; line < wordsPerGroup() * width * wordBytes; line += cacheLineBytes)
       elements.prefetch(op.getWords(), words, streamingLead + line);
     // The scales pass about an eighth as quickly.
     Index scales = packedIndex(op.getScales(), scaleRowOf(group), 0);
@@ -175,6 +188,8 @@ private:
   int lanes;
   /// Of a tile.
   int64_t vectors, tileRows;
+  /// A step takes a word of unpacked codes from each column.
+  int64_t codesPerStep, stepsPerGroup;
   bool hasSignedWeights;
   /// In scratch, where a tile has several rows.
   std::optional<Buffer> unpacked;

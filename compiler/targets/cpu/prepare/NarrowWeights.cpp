@@ -11,9 +11,6 @@ namespace {
 
 using ttir::Tensor;
 
-/// Two vectors of columns share each broadcast of a row's bytes.
-constexpr int64_t panelVectors = 2;
-
 /// Whether `operand` is one layer of stacked weights, as a scan over layers takes it.
 bool isSliceOfWeights(Value operand) {
   auto slice = skipViews(operand).getDefiningOp<ttir::GatherSlicesOp>();
@@ -54,7 +51,7 @@ int64_t NarrowWeights::bitsFor(const Matrices &weights, bool isTable) const {
 }
 
 std::optional<GroupedWeights> NarrowWeights::group(const Matrices &weights, bool isTable) {
-  int64_t width = panelVectors * target.lanes(32);
+  int64_t width = target.quantizedPanelWidth();
   if (std::optional<Dequantization> own = Dequantization::of(weights.source))
     return repack(weights, *own, width);
   if (!StringRef(target.weightType).starts_with("int") || !isWeight(weights.source) ||
@@ -107,9 +104,9 @@ Value NarrowWeights::asBf16(ttir::Builder &b, Value weights) {
 
 bool NarrowWeights::multiplyAsIntegers(ttir::Builder &b, ttir::DotGeneralOp op) const {
   auto weights = op.getRhs().getDefiningOp<ttir::UnpackWeightsOp>();
-  if (!StringRef(target.weightType).starts_with("int") || target.isExact ||
-      !target.hasByteProducts() || weights.getZeros() || !isCommonFloat(elementOf(op)) ||
-      repeatsElements(op.getLhs()))
+  int factorBits = target.factorBits(weights.getBits());
+  if (!StringRef(target.weightType).starts_with("int") || target.isExact || factorBits == 0 ||
+      weights.getZeros() || !isCommonFloat(elementOf(op)) || repeatsElements(op.getLhs()))
     return false;
 
   Type f32 = b.builder.getF32Type();
@@ -123,8 +120,8 @@ bool NarrowWeights::multiplyAsIntegers(ttir::Builder &b, ttir::DotGeneralOp op) 
   Type i32 = b.builder.getI32Type();
   Tensor scales = abs(rows).bitcast(i32).max(3).bitcast(f32) / largestCode;
   // A subnormal scale may have been rounded down by much.
-  Tensor codes =
-      roundEven(clip(rows / scales, -largestCode, largestCode)).to(b.builder.getI8Type());
+  Tensor codes = roundEven(clip(rows / scales, -largestCode, largestCode));
+  codes = codes.to(b.builder.getIntegerType(factorBits));
   Tensor offsets = codes.to(i32).sum(3) * -static_cast<double>(ttir::halfRange(weights.getBits()));
 
   Value rowScales = scales.squeeze(3);
