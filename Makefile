@@ -55,10 +55,10 @@ if [ -n "$$missing" ]; then \
 fi
 endef
 
-.PHONY: all packages mpi demo example example-pretrained example-int8 example-distributed test \
-  test-casts test-large test-aarch64 test-device fuzz graphs damage load sanitizers conformance \
-  conformance-ttir conformance-torch wheel test-wheel lint docs bench bench-sizes bench-finetuning \
-  bench-ops bench-distributed clean
+.PHONY: all packages mpi demo example example-pretrained example-chat example-int8 \
+  example-distributed test test-casts test-large test-aarch64 test-device fuzz graphs damage load \
+  sanitizers conformance conformance-ttir conformance-torch wheel test-wheel lint docs bench \
+  bench-sizes bench-finetuning bench-ops bench-distributed clean
 .NOTPARALLEL:
 
 all: build/build.ninja
@@ -97,6 +97,10 @@ example-pretrained: all .venv/installed/examples/frameworks.txt
 	$(VENV)/python examples/pretrained/images.py google/vit-base-patch16-224
 	$(VENV)/python examples/pretrained/sentences.py
 	$(VENV)/python examples/pretrained/text.py
+
+example-chat: all .venv/installed/examples/frameworks.txt
+	$(VENV)/python examples/chat/export.py build/chat
+	$(VENV)/python examples/chat/chat.py build/chat $(if $(PROMPT),"$$PROMPT")
 
 example-distributed: mpi .venv/installed/examples/frameworks.txt
 	$(MPIRUN) -n 2 $(VENV)/python examples/distributed/classifier.py

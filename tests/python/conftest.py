@@ -1,5 +1,6 @@
 """Fixtures for all tests. They use the tools and the Python package in build/."""
 
+import json
 import os
 import subprocess
 from pathlib import Path
@@ -38,5 +39,16 @@ def cli():
         process = subprocess.run(command, capture_output=True, text=True, check=False, **options)
         assert process.returncode == status, process.stdout + process.stderr
         return process
+
+    return run
+
+
+@pytest.fixture
+def describe(cli, tmp_path):
+    """What `tenon inspect` says of a program."""
+
+    def run(program):
+        program.save(tmp_path / "described.tenon")
+        return json.loads(cli("inspect", tmp_path / "described.tenon", "--json").stdout)
 
     return run

@@ -135,3 +135,17 @@ TRANSCENDENTAL = {
 SPECIAL_FUNCTIONS = {"lgamma", "digamma", "bessel_i1e", "zeta", "polygamma"}
 PREDICATES = {name: getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")}
 PREDICATES["isfinite"] = np.isfinite
+
+
+def in_groups(x):
+    """The last axis in groups of 32, padded with zeros, in f64."""
+    padding = [(0, 0)] * (x.ndim - 1) + [(0, -x.shape[-1] % 32)]
+    return np.pad(x.astype(np.float64), padding).reshape(*x.shape[:-1], -(-x.shape[-1] // 32), 32)
+
+
+def quantized_rows(x):
+    """What an integer product takes its activations for, as docs/numerics.md says, in f64."""
+    groups = in_groups(x).astype(np.float32)
+    scales = abs(groups).max(-1, keepdims=True) / np.float32(127)
+    values = np.rint(groups / np.where(scales, scales, 1)) * scales.astype(np.float64)
+    return values.reshape(*x.shape[:-1], groups.shape[-2] * 32)[..., : x.shape[-1]]

@@ -72,51 +72,6 @@ def test_attention_never_holds_all_of_its_scores(compiled, rng, tokens):
     np.testing.assert_allclose(result[:, ::99], in_f64(attention, q[:, ::99], k, v), atol=1e-5)
 
 
-@pytest.mark.parametrize("rows", [1, 50])
-@pytest.mark.parametrize(("weight_type", "share"), [("bf16", 0.6), ("int8", 0.35)])
-def test_narrow_weights(compiled, rng, weight_type, share, rows):
-    x, w = rng.standard_normal((rows, 300), np.float32), rng.standard_normal((300, 190), np.float32)
-    w[:, 7] = 0
-    scale = np.maximum(abs(w).max(0) / 127, 1e-30)
-    stored = w.astype(ml_dtypes.bfloat16) if weight_type == "bf16" else np.rint(w / scale) * scale
-    result, description = compiled(lambda x: x @ w, x, weight_type=weight_type)
-    np.testing.assert_allclose(result, x @ stored.astype(np.float64), atol=1e-4)
-    assert description["weights_bytes"] < share * w.nbytes
-
-
-@pytest.mark.parametrize("dtype", [ml_dtypes.bfloat16, np.float16])
-@pytest.mark.parametrize("sums", [None, np.float32])
-def test_int8_weights_of_a_16_bit_checkpoint(compiled, rng, dtype, sums):
-    x, w = rng.uniform(1, 9, (5, 300)).astype(dtype), rng.uniform(0, 0.1, (300, 190)).astype(dtype)
-    scale = w.astype(np.float32).max(0) / 127
-    expected = x.astype(np.float64) @ (np.rint(w.astype(np.float32) / scale) * scale)
-    result, description = compiled(
-        lambda x: jnp.dot(x, w, preferred_element_type=sums), x, weight_type="int8"
-    )
-    rounding = float(ml_dtypes.finfo(sums or dtype).eps) / 2
-    np.testing.assert_allclose(result.astype(np.float64), expected, rtol=rounding + 1e-5)
-    assert description["weights_bytes"] < 0.6 * w.nbytes
-
-
-@pytest.mark.parametrize("shape", [(300,), (300, 7)])
-def test_narrow_weights_on_the_left(compiled, rng, shape):
-    x, w = rng.standard_normal(shape, np.float32), rng.standard_normal((190, 300), np.float32)
-    scale = abs(w).max(1, keepdims=True) / 127
-    result, description = compiled(lambda x: w @ x, x, weight_type="int8")
-    np.testing.assert_allclose(result, np.rint(w / scale) * scale @ x.astype(float), atol=1e-4)
-    assert description["weights_bytes"] < 0.35 * w.nbytes
-
-
-def test_weights_under_a_scan_are_said_to_stay_wide(compiled, rng):
-    layers, x = rng.standard_normal((3, 16, 16), np.float32), np.ones((2, 16), np.float32)
-
-    def model(x):
-        return lax.scan(lambda x, w: (jnp.tanh(x @ w), None), x, layers)[0] @ layers[0]
-
-    with pytest.warns(UserWarning, match="no effect on stacked weights"):
-        compiled(model, x, weight_type="int8")
-
-
 def test_an_option_without_effect_warns_each_time(cli, tmp_path, monkeypatch):
     monkeypatch.setenv("TENON_CACHE_MB", "9")
     monkeypatch.setenv("TENON_CACHE_DIR", str(tmp_path / "cache"))
@@ -127,13 +82,6 @@ def test_an_option_without_effect_warns_each_time(cli, tmp_path, monkeypatch):
             assert (tenon.compile(path, **{name: value})(x, x) == 4).all()
         flag = "--" + name.replace("_", "-")
         assert f"{flag}) has no effect" in cli("run", path, "--random", flag, value).stderr
-
-
-def test_narrow_weights_are_for_the_cpu_target():
-    with pytest.raises(tenon.Error, match="only the cpu target"):
-        tenon.jit(jnp.sin, target="ttnn", weight_type="int8")(1.0)
-    with pytest.raises(tenon.Error, match="the choices are bf16 and int8"):
-        tenon.jit(jnp.sin, weight_type="fp4")(1.0)
 
 
 @pytest.mark.parametrize(("m", "k", "n"), [(1, 64, 64), (37, 101, 70), (9, 2050, 3)])

@@ -63,4 +63,7 @@ def export_generator(
     text, weights, variables = generator_model(model, capacity, cache_type)
     # The count of tokens is not updated in place, so a call that fails has appended none.
     cache = [label for name, label in variables.items() if name != "length"]
-    return compile(text, weights, donate=cache, **options)
+    program = compile(text, weights, donate=cache, **options)
+    if isinstance(program, DynamicProgram) and program.reason:
+        raise Error(program.reason)
+    return program

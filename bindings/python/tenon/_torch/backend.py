@@ -1,5 +1,6 @@
 """`torch.compile(model, backend="tenon")`."""
 
+import re
 import traceback
 import warnings
 from collections.abc import Mapping, Sequence
@@ -17,6 +18,7 @@ from torch._functorch.partitioners import min_cut_rematerialization_partition
 from tenon._options import parse_options
 from tenon._runtime import Error
 from tenon._torch.graph import CompiledGraph, Fallback
+from tenon._torch.growth import trace_again_if_inputs_grow
 from tenon._torch.outline import Outline, separate_outputs
 
 _told: WeakKeyDictionary[CodeType, set[str]] = WeakKeyDictionary()
@@ -32,11 +34,14 @@ def backend(
     freeze = _take_switch(settings, "freeze", default=bool(settings.get("weight_type")))
     fallback = Fallback(_take_switch(settings, "fallback", default=True), _told_of_this_function())
     parse_options(settings)
+    trace_again_if_inputs_grow(module.graph)
     _report_graph_breaks(module, fallback)
     live_settings = settings | {"weight_type": ""}
+    names = [_name_of(node) for node in module.graph.find_nodes(op="placeholder")]
 
     def inference(graph: torch.fx.GraphModule, _: object) -> CompiledGraph:
         if freeze:
+            _name_inputs(graph, names)
             return _forward(graph, settings, fallback, freeze=True)
         if settings.get("weight_type"):
             warnings.warn("weight_type has no effect, because freeze is False", stacklevel=1)
@@ -70,6 +75,20 @@ def _take_switch(settings: dict[str, Any], name: str, default: bool) -> bool:
     if value not in (True, False):
         raise Error(f"the option {name} is True or False, not {value!r}")
     return bool(value)
+
+
+def _name_of(node: torch.fx.Node) -> str:
+    """Dynamo calls `self.fc.weight` `L['self']._modules['fc']._parameters['weight']`."""
+    source = node.meta["grapharg"].source.name
+    return re.sub(r"(?:^[LG]|\._\w+)\['(\w+)'\]", r".\1", source).lstrip(".")
+
+
+def _name_inputs(module: torch.fx.GraphModule, names: list[str]) -> None:
+    """An error about a weight can then name it."""
+    for node in module.graph.find_nodes(op="placeholder"):
+        position = getattr(node.meta.get("desc"), "idx", None)
+        if position is not None:
+            node.meta["name"] = names[position]
 
 
 def _told_of_this_function() -> set[str]:

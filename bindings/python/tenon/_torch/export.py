@@ -125,8 +125,8 @@ def to_model(exported: ExportedProgram) -> Model:
             weights[f"arg{len(inputs)}"] = array_of(tensor, range(tensor.ndim))
             inputs[value] = f"ttir.name = {quoted(targets[value])}" if targets.get(value) else ""
     try:
-        # PyTorch traces as if each size were at least 2, and means its graph for 0 and 1 too.
-        text = Text(trace.symbols, ops, inputs, _names_of_symbols(trace, users), smallest_size=2)
+        least_sizes = _least_sizes(trace, users, exported)
+        text = Text(trace.symbols, ops, inputs, _names_of_symbols(trace, users), least_sizes)
     except NotSymbolicError as error:
         raise Error(f"the model cannot be exported with these dynamic shapes: {error}") from None
     if text.numbers:
@@ -227,6 +227,20 @@ def _names_of_symbols(trace: Trace, inputs: list[Node]) -> dict[sympy.Symbol, st
             given = [known[source.name] for source in sources if source.name in known]
             names[symbol] = given[0] if given else f"{node.name}_{dim}"
     return names
+
+
+def _least_sizes(
+    trace: Trace, inputs: list[Node], exported: ExportedProgram
+) -> dict[sympy.Symbol, int]:
+    """PyTorch traces as if each size were at least 2. It means its graph for 1 too, and for 0
+    unless the user's `Dim` has `min=1`.
+    """
+    least = dict.fromkeys(trace.symbols.sources, 0)
+    for symbol, (node, dim) in trace.symbols.sources.items():
+        if node in inputs and dim is not None:
+            bounds = exported.range_constraints.get(node.meta["val"].shape[dim].node.expr)
+            least[symbol] = int(bounds is not None and bounds.lower == 1)
+    return least
 
 
 def _variable(value: Value, first: Tensor) -> str:

@@ -20,7 +20,7 @@ from tenon._torch.outline import Outline, is_read, value_of
 from tenon._torch.plan import Plan, Port
 from tenon._torch.recording import UnsupportedError, Value
 from tenon._torch.symbols import example_of
-from tenon._torch.text import NumberInput, Text, needed_ops, symbols_of
+from tenon._torch.text import NumberInput, Text, needed_ops, quoted, symbols_of
 from tenon._torch.trace import Trace
 
 
@@ -196,8 +196,12 @@ class Segment:
             *(inputs[node] for node in self._passed),
             *[trace.seed] * self._draws,
         ]
+        attributes = dict.fromkeys(arguments, "")
+        for node, value in inputs.items():
+            if value in weights and "name" in node.meta:
+                attributes[value] = f"ttir.name = {quoted(node.meta['name'])}"
         try:
-            text = Text(trace.symbols, ops, dict.fromkeys(arguments, ""), names={}, smallest_size=0)
+            text = Text(trace.symbols, ops, attributes, names={})
             self._number_inputs = text.numbers
             self._program = compile_text(
                 text,

@@ -35,20 +35,20 @@ class Text:
         ops: Sequence[Op],
         inputs: Mapping[Value, str],
         names: Mapping[sympy.Symbol, str],
-        smallest_size: int,
+        least_sizes: Mapping[sympy.Symbol, int] | None = None,
     ) -> None:
         """`inputs` have the text of their attributes, and `names` are what users call symbols.
 
-        A symbol's lower bound counts only above `smallest_size`.
+        `least_sizes` replace the lower bounds of 2, which PyTorch gives a size that it traces.
         """
         self.numbers: list[NumberInput] = []
-        self._symbols = symbols
+        self._symbols, self._least_sizes = symbols, least_sizes or {}
         self._arguments: list[str] = []
         self._lines: list[tuple[str, Op | None]] = []
         self._op: Op | None = None
         self._formulas = Formulas(self._write_number, self._add_number)
         self._operands = {x: self._add_input(type_text(x), more) for x, more in inputs.items()}
-        self._bind_symbols(names, smallest_size)
+        self._bind_symbols(names)
         for self._op in ops:
             self._write_op(self._op)
 
@@ -76,14 +76,14 @@ class Text:
         self.numbers.append(NumberInput(sign * symbol, is_size))
         length = self._dimension(self._add_input("tensor<?x0xi8>"), 0)
         size = length if sign == 1 else self._formulas.size_op("mul", length, sign)
-        self._write_range(symbol, size, smallest_size=-math.inf)
+        self._write_range(symbol, size, implied=-math.inf)
         return size
 
     def _dimension(self, tensor: Operand, dim: int, name: str | None = None) -> Operand:
         arguments = {"self": tensor, "dim": dim} | ({"name": name} if name else {})
         return self._write_number("sym_size.int", arguments, torch.int64)
 
-    def _bind_symbols(self, names: Mapping[sympy.Symbol, str], smallest_size: int) -> None:
+    def _bind_symbols(self, names: Mapping[sympy.Symbol, str]) -> None:
         """The first dimension that has a symbol gives it, and the others are checked against it."""
         dimensions = self._formulas.dimensions
         others = []
@@ -91,18 +91,20 @@ class Text:
             for dim, formula in _open_dimensions(value):
                 if formula.is_Symbol and formula not in dimensions:
                     dimensions[formula] = self._dimension(tensor, dim, names.get(formula))
-                    self._write_range(formula, dimensions[formula], smallest_size)
+                    self._write_range(formula, dimensions[formula], implied=0)
                 else:
                     others.append((self._dimension(tensor, dim), formula))
         if others:
             formulas = [self._formulas.size(formula) for _, formula in others]
             self._write("size.same", {"sizes": [size for size, _ in others], "formulas": formulas})
 
-    def _write_range(self, symbol: sympy.Symbol, size: Operand, smallest_size: float) -> None:
+    def _write_range(self, symbol: sympy.Symbol, size: Operand, implied: float) -> None:
+        """A lower bound that is `implied` needs no check."""
         bounds = self._symbols.env.var_to_range[symbol]
         limits = {"max": int(bounds.upper)} if bounds.upper.is_Integer else {}
-        if bounds.lower.is_Integer and bounds.lower > smallest_size:
-            limits["min"] = int(bounds.lower)
+        least = self._least_sizes.get(symbol, 2) if bounds.lower == 2 else bounds.lower
+        if sympy.sympify(least).is_Integer and least > implied:
+            limits["min"] = int(least)
         if limits:
             self._write("sym_constrain_range", {"size": size, **limits})
 

@@ -116,21 +116,22 @@ void layOut(ttir::DotGeneralOp op, const Target &target, NarrowWeights &narrow,
     mergeChannels(pad, target);
   if (isCommonFloat(elementOf(op)))
     op.getRhsMutable().assign(withoutWidening(b, op.getRhs()));
-  if (suitsLanesAlongK(op))
-    return reduceAlongRows(b, op);
   Value original = op.getRhs();
   auto remember = [&] {
     Matrices matrices = Matrices::under(original);
     if (matrices.isTransposed)
       products[matrices.source] = op.getRhs();
   };
-  if (Value unpacked = narrow.asIntegers(b, op.getRhs(), /*isTable=*/false)) {
+  bool hasOneColumn = shapeOf(op)[2] == 1;
+  if (Value unpacked = hasOneColumn ? Value() : narrow.asIntegers(b, original, /*isTable=*/false)) {
     op.getRhsMutable().assign(unpacked);
     remember();
     if (!narrow.multiplyAsIntegers(b, op))
       convertLhs(b, op);
     return;
   }
+  if (suitsLanesAlongK(op))
+    return reduceAlongRows(b, op);
   if (!isWeight(op.getRhs()))
     return convertLhs(b, op);
 

@@ -62,7 +62,8 @@ std::optional<GroupedWeights> NarrowWeights::group(const Matrices &weights, bool
   std::optional<GroupedWeights> grouped = quantize(weights, bitsFor(weights, isTable), width);
   if (!grouped && !std::exchange(hasFailed, true)) {
     auto name = weights.source.getLoc()->findInstanceOf<NameLoc>();
-    emitError(weights.source.getLoc(), "cannot store ")
+    emitError(name ? UnknownLoc::get(module.getContext()) : weights.source.getLoc(),
+              "cannot store ")
         << (name ? "the weight " + name.getName().str() : "a weight") << " as " << target.weightType
         << ", since it holds an infinity or a NaN";
   }
