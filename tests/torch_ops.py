@@ -71,6 +71,15 @@ def values_and_chosen(results, sample, dim_position):
     return values.sort(dim).values, sample.input.gather(dim, indices).sort(dim).values
 
 
+def sorted_order(results, sample):
+    """Unless the sort is stable, equal elements may come in any order."""
+    if sample.kwargs.get("stable") or sample.input.ndim == 0:
+        return results
+    *values, indices = tree_leaves(results)
+    dim = sample.kwargs.get("dim", (*sample.args, -1)[0])
+    return values, sample.input.gather(dim, indices), indices.sort(dim).values
+
+
 # Where PyTorch documents that several results are right, what is compared is what they share.
 INVARIANTS = {
     "linalg.svd": lambda results, sample: singular_parts(results),
@@ -78,6 +87,7 @@ INVARIANTS = {
     "linalg.eigh": lambda results, sample: (results[0], results[1].abs()),
     "linalg.eig": lambda results, sample: eigenvector_parts(results),
     "linalg.eigvals": lambda results, sample: eigenvalue_parts(results),
+    **dict.fromkeys(["sort", "argsort"], sorted_order),
     **dict.fromkeys(["topk", "kthvalue"], functools.partial(values_and_chosen, dim_position=1)),
     **dict.fromkeys(
         ["mode", "median", "nanmedian"], functools.partial(values_and_chosen, dim_position=0)

@@ -22,7 +22,6 @@ def window(scores, start, xp):
 
 # What a model does to its scores.
 SCORES = {
-    "plain": lambda s, start, xp: s / 4,
     "where": lambda s, start, xp: xp.where(window(s, start, xp), s * 0.25, -np.inf),
     "where_not": lambda s, start, xp: xp.where(~window(s, start, xp), LEAST, s * 0.25),
     "soft_cap": lambda s, start, xp: xp.tanh(s / 9) * 3 + xp.where(window(s, start, xp), 0, LEAST),
@@ -64,7 +63,6 @@ def operands(rng, queries, keys, depth, width, dtype):
 @pytest.mark.parametrize(
     ("name", "depth", "width", "dtype", "cpu"),
     [
-        ("plain", 16, 16, np.float32, ""),
         ("where", 64, 64, np.float32, ""),
         ("where_not", 13, 150, np.float16, "haswell"),
         ("soft_cap", 40, 3, ml_dtypes.bfloat16, ""),

@@ -1,5 +1,6 @@
 """Language models of Transformers, through `generate` and `export_generator`, against eager."""
 
+import copy
 import subprocess
 import threading
 
@@ -31,9 +32,11 @@ CONFIGS = {
 TOKENS = np.random.default_rng(0).integers(3, 101, (1, 40))
 
 
-def build(name):
+def build(name, **changes):
     torch.manual_seed(0)
-    return hf.AutoModelForCausalLM.from_config(CONFIGS[name]()).eval()
+    config = CONFIGS[name]()
+    config.update(changes)
+    return hf.AutoModelForCausalLM.from_config(config).eval()
 
 
 @torch.no_grad()
@@ -156,11 +159,23 @@ def test_a_weight_that_is_not_finite_is_refused_by_name():
 @pytest.mark.parametrize("cache", [None, "static"])
 @pytest.mark.parametrize("name", CONFIGS)
 def test_generate_compiles_at_most_three_times(name, cache):
-    model = build(name)
+    # Past its window, a sliding layer takes other branches of Python, each of which is a graph.
+    model = build(name, **{"sliding_window": 99} if name == "gemma2" else {})
     options = {"max_new_tokens": 8, "min_new_tokens": 8, "cache_implementation": cache}
     prompts = [torch.tensor(TOKENS[:, :length]) for length in (5, 9, 3, 20)]
-    expected = [model.generate(prompt, do_sample=False, **options) for prompt in prompts]
+    # A model keeps its largest static cache for later requests.
+    eager = copy.deepcopy(model)
+    expected = [eager.generate(prompt, do_sample=False, **options) for prompt in prompts]
     model.forward, before = compiled(model.forward), tenon.compile_count()
     for prompt, theirs in zip(prompts, expected, strict=True):
         assert torch.equal(model.generate(prompt, do_sample=False, **options), theirs)
     assert tenon.compile_count() - before <= 3
+
+
+@pytest.mark.parametrize("cache", [None, "static"])
+def test_generate_goes_past_a_sliding_window(cache):
+    model, prompt = build("gemma2"), torch.tensor(TOKENS[:, :4])
+    options = {"max_new_tokens": 8, "min_new_tokens": 8, "cache_implementation": cache}
+    expected = model.generate(prompt, do_sample=False, **options)
+    model.forward = compiled(model.forward)
+    assert torch.equal(model.generate(prompt, do_sample=False, **options), expected)

@@ -1,7 +1,8 @@
 """Makes a cache's length a symbol the first time that Dynamo sees it.
 
-Dynamo takes a size for fixed until it has seen another. But a graph that returns an input with more
-appended will be given that result next, so a program for the present length would run only once.
+Dynamo takes a size for fixed until it has seen another. A language model is traced a second time
+when it is first given a cache, whose length the next token or the next request will change. Such a
+cache is an argument that is returned with more appended, or into which slices are copied.
 """
 
 import operator
@@ -10,33 +11,49 @@ from typing import Any
 import torch
 from torch._dynamo import pgo
 from torch._dynamo.exc import TensorifyScalarRestartAnalysis
+from torch._dynamo.source import is_from_local_source
 from torch._dynamo.symbolic_convert import InstructionTranslator
 from torch.fx import Node
 
 
 def trace_again_if_inputs_grow(graph: torch.fx.Graph) -> None:
-    if not torch._dynamo.config.automatic_dynamic_shapes:
+    is_first = torch._guards.CompileContext.current_compile_id().frame_compile_id == 0
+    if is_first or not torch._dynamo.config.automatic_dynamic_shapes:
         return
     frame = InstructionTranslator.current_tx()
     seen = pgo.get_code_state()[pgo.CodeId.make(frame.f_code, frame.closure)].automatic_dynamic
-    lengths = set()
+    lengths, masks = set(), []
     for node in graph.find_nodes(op="placeholder"):
-        entry = seen.get(node.meta["grapharg"].source.name)
-        dim = _growing_dim(node)
-        if dim is None or not entry or entry.is_size_dynamic(dim):
+        source = node.meta["grapharg"].source
+        entry = seen.get(source.name)
+        is_argument = is_from_local_source(source, only_allow_input=True)
+        if not (is_argument and entry and isinstance(entry.size, tuple) and entry.size):
             continue
-        sizes = list(entry.size)
-        lengths.add(sizes[dim])
-        sizes[dim] = pgo.auto_dynamic
-        entry.size = tuple(sizes)
+        dim = _growing_dim(node)
+        if dim is None:
+            dim = _written_dim(node)
+        if dim is None:
+            masks.append(entry)
+        elif not entry.is_size_dynamic(dim):
+            lengths.add(entry.size[dim])
+            _make_dynamic(entry, dim)
     if not lengths:
         return
-    # A cache may also count its tokens in a Python number.
+    # The length would stay fixed if a mask or a count of the same length did.
+    for entry in masks:
+        if entry.size[-1] in lengths:
+            _make_dynamic(entry, -1)
     for entry in seen.values():
         if entry.scalar in lengths:
             entry.scalar = pgo.auto_dynamic
     # No other restart passes from a back end to Dynamo.
     raise TensorifyScalarRestartAnalysis(restart_reason="an input grows with each call")
+
+
+def _make_dynamic(entry: Any, dim: int) -> None:
+    sizes = list(entry.size)
+    sizes[dim] = pgo.auto_dynamic
+    entry.size = tuple(sizes)
 
 
 def _growing_dim(node: Node) -> int | None:
@@ -51,6 +68,14 @@ def _growing_dim(node: Node) -> int | None:
         # An empty vector may stand for a tensor of any shape.
         if tensors[0] is node and isinstance(dim, int) and example.numel() != 0:
             return dim % int(example.ndim)
+    return None
+
+
+def _written_dim(node: Node) -> int | None:
+    """The one along which slices are copied into this input."""
+    for user in node.users:
+        if user.target == "index_copy_" and user.args[0] is node and len(user.args) > 1:
+            return user.args[1] if isinstance(user.args[1], int) else None
     return None
 
 

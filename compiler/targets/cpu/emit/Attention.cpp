@@ -24,7 +24,7 @@ namespace {
 constexpr int64_t blockKeys = 256;
 
 struct AttentionTiling {
-  /// The queries whose sums are in registers together, and those of a task.
+  /// The queries whose sums are in registers together, and the most of a task.
   int64_t tileRows, taskRows;
   /// The most vectors of sums for each row of a tile.
   int64_t vectors;
@@ -35,9 +35,9 @@ constexpr AttentionTiling forFewQueries{.tileRows = 1, .taskRows = 1, .vectors =
 /// From this many queries on, a copy of the keys pays.
 constexpr int64_t manyQueries = 10;
 
-/// With 16 tiles, the copies take about 3% of a task.
+/// With 22 tiles, the copies take about 2% of a task, and 128 queries are one.
 AttentionTiling forManyQueries(const Target &target) {
-  return {.tileRows = 6, .taskRows = 96, .vectors = target.vectorRegisters > 16 ? 4 : 2};
+  return {.tileRows = 6, .taskRows = 132, .vectors = target.vectorRegisters > 16 ? 4 : 2};
 }
 
 /// Combines all lanes, and gives the result in each.
@@ -92,10 +92,12 @@ public:
       keyCopy = loops.scratch.take(f32, blockKeys * paddedDepth);
       valueCopy = loops.scratch.take(f32, blockKeys * paddedWidth);
     }
-    loops.distribute({shapeOf(op)[0], ceilDiv(m, tiling.taskRows)}, [&](ArrayRef<Index> at) {
+    Size tasks = ceilDiv(m, tiling.taskRows);
+    Size taskRows = copiesBlocks ? roundUp(ceilDiv(m, tasks), tiling.tileRows) : 1;
+    loops.distribute({shapeOf(op)[0], tasks}, [&](ArrayRef<Index> at) {
       head = at[0];
-      firstRow = at[1] * tiling.taskRows;
-      emitTask();
+      firstRow = at[1] * taskRows;
+      emitTask(taskRows);
     });
   }
 
@@ -108,11 +110,11 @@ private:
 
   //===--- The loops, from the outside in ---===//
 
-  void emitTask() {
+  void emitTask(Size taskRows) {
     Size rows = 1;
-    if (tiling.taskRows > 1) {
+    if (copiesBlocks) {
       Expr rowsLeft = code.size(m) - indexer.scalar(firstRow);
-      rows = code.toSize(rowsLeft.atMost(tiling.taskRows), {tiling.taskRows});
+      rows = code.toSize(rowsLeft.atMost(taskRows), {tiling.taskRows});
     }
     Size tiles = ceilDiv(rows, tiling.tileRows);
     loops.forEach(tiles * tiling.tileRows, [&](const Index &row) { startRow(row); });
@@ -190,9 +192,9 @@ private:
     // The largest weight is 1, so a total is less only if there is no weight at all.
     Size least = op.getMaskedRowsAreZero() ? 1 : select(keyCount > 0, 0, 1);
     Expr leastTotal = convert(code.splat(code.size(least), lanes), code.getI64Type(), f32);
-    total = total.atLeast(leastTotal);
+    Expr share = total.like(1) / total.atLeast(leastTotal);
     for (const VectorSpan &span : loops.spansOf(0, width)) {
-      Expr result = load(sums, row * paddedWidth + span.start()) / total;
+      Expr result = load(sums, row * paddedWidth + span.start()) * share;
       result = code.sliceLanes(result, 0, llvm::PowerOf2Ceil(span.lanes.most));
       loops.results.front().store(indexer, queryOf(row) * width + span.at, span.lanes, result);
     }
@@ -302,25 +304,36 @@ private:
     store(largest, row * lanes, now);
     // While all scores are minus infinity, this makes their weights 0 rather than NaN.
     Expr shift = now.eq(-INFINITY).select(0.0, now);
-    auto weightOf = [&](Expr score) {
-      return scalarBody(EltwiseOpType::Exp, f32, {score - shift});
-    };
-
-    Expr decay = weightOf(before);
+    Expr decay = exp(before - shift);
     for (int64_t column = 0; column < width; column += lanes) {
       Index at = row * paddedWidth + column;
       store(sums, at, load(sums, at) * decay);
     }
-    auto addWeights = [&](Expr vector, const Exprs &total) {
-      Index at = first + Index(vector, blockKeys / lanes) * lanes;
-      Expr weights = weightOf(load(scores, at));
-      store(scores, at, weights);
-      return Exprs{total[0] + weights};
-    };
+
+    // Several vectors go as one, whose instructions then alternate and hide one another's latency.
+    constexpr int64_t together = 4;
     Expr vectors = (keys.count() + (lanes - 1)) / lanes;
-    Exprs total =
-        code.loop(code.integer(0), vectors, {load(totals, row * lanes) * decay}, addWeights);
-    store(totals, row * lanes, total[0]);
+    Expr rounds = vectors / together;
+    Expr total = load(totals, row * lanes) * decay;
+    total = addWeights(first, code.integer(0), rounds, together, shift, total);
+    total = addWeights(first, rounds * together, vectors, /*vectors=*/1, shift, total);
+    store(totals, row * lanes, total);
+  }
+
+  /// Replaces scores by their weights in the rounds `[begin, end)`, and adds those to `total`.
+  Expr addWeights(const Index &first, Expr begin, Expr end, int64_t vectors, Expr shift,
+                  Expr total) {
+    int64_t count = vectors * lanes;
+    Expr shifts = code.concatenate(Exprs(vectors, shift));
+    auto addRound = [&](Expr round, Exprs sum) {
+      VectorSpan span = VectorSpan::from(first + Index(round, blockKeys / count) * count, count);
+      Expr weights = exp(scores.load(indexer, span.at, span.lanes) - shifts);
+      scores.store(indexer, span.at, span.lanes, weights);
+      for (int64_t lane = 0; lane < count; lane += lanes)
+        sum[0] = sum[0] + code.sliceLanes(weights, lane, lanes);
+      return sum;
+    };
+    return code.loop(begin, end, {total}, addRound)[0];
   }
 
   /// Turns products into scores, and gives the largest of those and `largestSoFar`.
@@ -348,6 +361,7 @@ private:
 
   //===--- Vectors of f32 ---===//
 
+  Expr exp(Expr x) const { return scalarBody(EltwiseOpType::Exp, f32, {x}); }
   Expr zero() { return code.zero(code.vectorOf(f32, lanes)); }
   Expr load(const Buffer &buffer, const Index &start) {
     return buffer.load(indexer, start + Index::lane(lanes), lanes);

@@ -259,6 +259,13 @@ bool suitsKernel(ttir::DotGeneralOp op, Size headSize) {
          headSize.isStatic() && headSize != 0 && surely(headSize <= ttir::maxHeadSize);
 }
 
+/// Many queries on few keys are as quick as separate matmuls, whose scores stay in the cache.
+bool paysWithoutMask(ttir::DotGeneralOp values) {
+  constexpr int64_t manyKeys = 1024;
+  Shape scores = shapeOf(values.getLhs());
+  return scores[1] == 1 || scores[2].typical() >= manyKeys;
+}
+
 void fuse(ttir::DotGeneralOp op) {
   Pattern pattern;
   if (!suitsKernel(op, shapeOf(op).back()) || !pattern.match(op) ||
@@ -268,7 +275,7 @@ void fuse(ttir::DotGeneralOp op) {
   ttir::Builder b(builder, op.getLoc());
   auto [begin, end] = visibleRange(b, pattern);
   if (!begin) {
-    if (getenv("NOALL"))
+    if (!paysWithoutMask(op))
       return;
     Type i32 = builder.getI32Type();
     begin = b.zeros(shapeOf(op).drop_back(), i32);
