@@ -117,6 +117,17 @@ func.func @main(%x: tensor<4x4xf32>) -> tensor<4x4xf32> {
 }"""
 
 
+IN_PLACE = """
+func.func @main(%x: tensor<4x4xf32>,
+                %cache: tensor<9x4xf32> {tenon.variable = dense<0.0> : tensor<9x4xf32>})
+    -> (tensor<9x4xf32>, tensor<9x4xf32>) {
+  %at = stablehlo.constant dense<0> : tensor<i32>
+  %new = stablehlo.dynamic_update_slice %cache, %x, %at, %at
+      : (tensor<9x4xf32>, tensor<4x4xf32>, tensor<i32>, tensor<i32>) -> tensor<9x4xf32>
+  return %new, %new : tensor<9x4xf32>, tensor<9x4xf32>
+}"""
+
+
 CHECK = """
 func.func @main(%x: tensor<4x4xf32>) -> tensor<4x4xf32> {
   %finite = stablehlo.is_finite %x : (tensor<4x4xf32>) -> tensor<4x4xi1>
@@ -136,6 +147,7 @@ def programs():
         "variable": (VARIABLE, {"target": "ttnn"}, [X], [X + 2]),
         "check": (CHECK, {"target": "ttnn"}, [X], [-X]),
         "symbols": for_every_size(symbols),
+        "in_place": (IN_PLACE, {"donate": ["arg1"]}, [X], [np.pad(X, [(0, 5), (0, 0)])]),
     }
 
 

@@ -13,6 +13,8 @@ import tenon
 from elements import ROOT, TYPES
 from engines import lower, name_arguments
 from harness import Suite
+from references import quantized_rows
+from test_attention import attention, operands
 from test_elementwise import cases
 from traits import WORKLOADS
 
@@ -22,8 +24,8 @@ emulated = pytest.mark.skipif(
 )
 
 
-def on_aarch64(folder, source, inputs, **options):
-    tenon.compile(source, cpu="neoverse-n1", **options).save(folder / "m.tenon")
+def on_aarch64(folder, source, inputs, cpu="neoverse-n1", **options):
+    tenon.compile(source, cpu=cpu, **options).save(folder / "m.tenon")
     save_file(name_arguments(inputs), folder / "in")
     command = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", RUNNER, "m.tenon", "in", "out"]
     subprocess.run(command, cwd=folder, check=True)
@@ -50,6 +52,42 @@ def test_elementwise_ops_on_aarch64(tmp_path, type_name):
     suite = Suite.of_ops(filter(is_native, cases(TYPES[type_name])))
     results = on_aarch64(tmp_path, suite.source, suite.operands, exact=True)
     assert not list(filter(None, map(lambda case, x: case.fault(x), suite.cases, results)))
+
+
+@emulated
+@pytest.mark.parametrize("rows", [1, 13])
+@pytest.mark.parametrize("weight_type", ["int8", "int4"])
+@pytest.mark.parametrize(
+    ("cpu", "instruction"), [("neoverse-n1", "sdot"), ("neoverse-v1", "smmla")]
+)
+def test_integer_products_on_aarch64(tmp_path, rng, cpu, instruction, weight_type, rows):
+    x, w = rng.standard_normal((rows, 100), np.float32), rng.standard_normal((100, 21), np.float32)
+    multiply = tenon.jit(lambda x: x @ w, weight_type=weight_type, exact=True)
+    stored = multiply(np.eye(100, dtype=np.float32))
+    source = jax.jit(lambda x: x @ w).lower(x).as_text()
+    dump = tmp_path / "dump"
+    (result,) = on_aarch64(tmp_path, source, [x], cpu, weight_type=weight_type, dump_ir=dump)
+    np.testing.assert_allclose(result, quantized_rows(x) @ stored, atol=1e-4)
+    assembly = "".join(path.read_text() for path in dump.glob("*.s"))
+    assert (instruction if rows > 1 else "sdot") in assembly
+
+
+@emulated
+@pytest.mark.parametrize("queries", [2, 31])
+def test_attention_on_aarch64(tmp_path, rng, queries):
+    inputs = [*operands(rng, queries, 333, 18, 64, np.float16), np.array(300, np.int32)]
+    source = jax.jit(attention("soft_cap", jax.numpy)).lower(*inputs).as_text()
+    expected = attention("soft_cap", np)(inputs[0].astype(float), *inputs[1:])
+    np.testing.assert_allclose(on_aarch64(tmp_path, source, inputs)[0], expected, atol=2e-5)
+
+
+@pytest.mark.parametrize("cpu", ["alderlake", "cascadelake", "znver4"])
+@pytest.mark.parametrize("weight_type", ["int8", "int4"])
+def test_a_cpu_with_vnni_gets_its_instruction(tmp_path, rng, cpu, weight_type):
+    w = rng.standard_normal((64, 40), np.float32)
+    source = jax.jit(lambda x: x @ w).lower(np.ones((7, 64), np.float32)).as_text()
+    tenon.compile(source, cpu=cpu, weight_type=weight_type, dump_ir=tmp_path)
+    assert "vpdpbusd" in "".join(path.read_text() for path in tmp_path.glob("*.s"))
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="needs a CPU without NEON")

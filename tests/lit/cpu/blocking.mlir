@@ -11,9 +11,9 @@ func.func @copied(%a: tensor<1x1024x4096xf32>, %b: tensor<1x4096x1024xf32>) -> t
 
 // -----
 
-// Each panel meets 7 slabs, and scratch holds only the 25 tiles of one.
+// Each panel meets 8 slabs, and scratch holds only the 22 tiles of one.
 // CHECK-LABEL: @packed
-// CHECK: scratch_bytes = 9600 {{.*}} tasks = 448 :
+// CHECK: scratch_bytes = 8448 {{.*}} tasks = 512 :
 func.func @packed(%a: tensor<1x1024x4096xf32>, %panels: tensor<64x4096x16xf32>) -> tensor<1x1024x1024xf32> {
   %rows = "ttir.permute"(%panels) {permutation = [1, 0, 2]} : (tensor<64x4096x16xf32>) -> tensor<4096x64x16xf32>
   %b = "ttir.reshape"(%rows) {shape = [1, 4096, 1024]} : (tensor<4096x64x16xf32>) -> tensor<1x4096x1024xf32>
