@@ -58,7 +58,7 @@ endef
 .PHONY: all packages mpi demo example example-pretrained example-chat example-int8 \
   example-distributed test test-casts test-large test-aarch64 test-device fuzz graphs damage load \
   sanitizers conformance conformance-ttir conformance-torch wheel test-wheel lint docs bench \
-  bench-sizes bench-finetuning bench-ops bench-distributed clean
+  bench-sizes bench-finetuning bench-generator bench-ops bench-distributed clean
 .NOTPARALLEL:
 
 all: build/build.ninja
@@ -230,6 +230,9 @@ bench-sizes: all .venv/installed/benchmarks/requirements.txt
 
 bench-finetuning: all .venv/installed/examples/frameworks.txt
 	$(VENV)/python benchmarks/finetuning.py
+
+bench-generator: all .venv/installed/examples/frameworks.txt
+	$(VENV)/python benchmarks/generator.py
 
 bench-ops: all
 	$(VENV)/python benchmarks/ops.py

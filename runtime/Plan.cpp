@@ -70,9 +70,10 @@ Interface::Interface(const fb::Program &program) {
   results.assign(allResults.begin(), allResults.end() - variables);
   for (size_t i = 0; i < allResults.size(); ++i) {
     int64_t input = allResults[i].inInput;
-    bool isOwnVariable = allInputs.size() - input == allResults.size() - i;
-    require(input < std::ssize(inputs) || (isOwnVariable && i >= results.size()),
-            "a result lies in an input that does not exist");
+    bool isOwnVariable =
+        i >= results.size() && input == int64_t(inputs.size() + i - results.size());
+    require(input < std::ssize(inputs) || isOwnVariable,
+            "a result lies in an input that does not exist, or in another's variable");
   }
 }
 

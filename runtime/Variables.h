@@ -18,7 +18,7 @@ struct Variable {
 
 /// Each has two buffers, unless it is updated in place. A run reads one and writes the other, and a
 /// single store then exchanges them all. So neither a run that fails nor a fork in the middle of
-/// one shows a part of an update.
+/// one shows a part of an update, except of those that are updated in place.
 class Variables {
 public:
   explicit Variables(std::span<const Variable> variables) { reset(variables); }

@@ -97,6 +97,23 @@ def test_only_masked_keys_may_hold_anything(rng, queries):
     assert np.isnan(result[2:]).all() and np.isfinite(result[:2]).all()
 
 
+@pytest.mark.parametrize("queries", [1, 140])
+@pytest.mark.parametrize("hidden", [LEAST, -np.inf])
+def test_an_earlier_mask_may_hide_all_that_the_last_one_shows(rng, describe, queries, hidden):
+    q, k, v = rng.standard_normal((3, 2, 2, 140, 8), np.float32)
+    padding = np.where(np.arange(140) < 5, LEAST, 0).astype(np.float32)
+
+    def function(q, k, v, padding):
+        scores = jnp.where(jnp.tri(queries, 140, dtype=bool), q @ k.mT, hidden)
+        scores = scores.reshape(4, queries, 140) + padding
+        return jax.nn.softmax(scores) @ v.reshape(4, 140, 8)
+
+    inputs = q[:, :, :queries].copy(), k, v, padding
+    program = tenon.compile(jax.jit(function).lower(*inputs).as_text())
+    assert "attend" in str(describe(program))
+    np.testing.assert_allclose(program(*inputs), function(*inputs), atol=1e-5)
+
+
 def test_exact_keeps_the_plain_formula(describe):
     assert "attend" not in str(describe(for_any_length("where", 16, 16, np.float32, exact=True)))
 
@@ -110,9 +127,9 @@ def test_pytorchs_attention_gives_zeros_where_it_sees_no_key(describe, queries, 
             return attend(q.to(dtype), k.to(dtype), v.to(dtype), mask, enable_gqa=True).float()
 
     torch.manual_seed(0)
-    mask = torch.rand(3, 1, queries, 50) > 0.5
+    mask = torch.rand(3, 1, queries, 150) > 0.5
     mask[0], mask[1, ..., :20] = False, False
-    inputs = torch.randn(3, 6, queries, 8), torch.randn(3, 2, 50, 8), torch.randn(3, 2, 50, 8), mask
+    inputs = torch.randn(3, 6, queries, 8), *torch.randn(2, 3, 2, 150, 8), mask
     program = tenon.export(Attention(), inputs)
     assert "attend" in str(describe(program))
     result = program(*(x.numpy() for x in inputs))

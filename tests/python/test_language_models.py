@@ -26,7 +26,7 @@ CONFIGS = {
         query_pre_attn_scalar=8, attn_implementation="eager",
     ),
     "gpt2": lambda: hf.GPT2Config(
-        vocab_size=101, n_embd=40, n_layer=2, n_head=4, n_positions=64, initializer_range=0.3
+        vocab_size=101, n_embd=40, n_layer=2, n_head=4, n_positions=128, initializer_range=0.3
     ),
 }  # fmt: skip
 TOKENS = np.random.default_rng(0).integers(3, 101, (1, 40))
@@ -141,6 +141,15 @@ def test_what_is_no_generator_is_refused():
         tenon.export_generator(llama, capacity=0)
     with pytest.raises(tenon.Error, match="cache_type is one of"):
         tenon.export_generator(llama, cache_type="int8")
+    with pytest.raises(tenon.Error, match="128 positions, fewer than the capacity of 129"):
+        tenon.export_generator(build("gpt2"), capacity=129)
+    # Its local window ends where the keys do.
+    local = hf.GPTNeoConfig(
+        vocab_size=9, hidden_size=8, num_layers=1, num_heads=2, window_size=4,
+        attention_types=[[["local"], 1]], initializer_range=0.5,
+    )  # fmt: skip
+    with pytest.raises(tenon.Error, match="other logits with a cache of fixed capacity"):
+        tenon.export_generator(hf.GPTNeoForCausalLM(local).eval())
     recurrent = hf.MambaConfig(vocab_size=9, hidden_size=8, num_hidden_layers=1)
     with pytest.raises(tenon.Error, match="every layer keeps keys and values"):
         tenon.export_generator(hf.MambaForCausalLM(recurrent).eval())

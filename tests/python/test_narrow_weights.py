@@ -165,6 +165,19 @@ def test_only_the_largest_table_has_4_bits(compiled, stored, rng):
     np.testing.assert_array_equal(rows[1], stored(places.T, "int8").T[ids])
 
 
+def test_masks_and_rotary_tables_are_no_embeddings(compiled, rng):
+    mask = np.triu(np.full((64, 64), -np.inf, np.float32), 1)
+    words, angles = (rng.standard_normal((rows, 64), np.float32) for rows in (70, 900))
+    ids, heads = np.array([3, 63], np.int32), rng.standard_normal((4, 2, 64), np.float32)
+
+    def model(ids, mask, angles, words):
+        return mask[ids], angles[ids] * heads, words[ids]
+
+    results, _ = compiled(model, ids, mask, angles, words, weight_type="int4")
+    for result, expected in zip(results[:2], model(ids, mask, angles, words), strict=False):
+        np.testing.assert_array_equal(result, expected)
+
+
 @pytest.mark.parametrize("value", [np.nan, -np.inf])
 def test_a_weight_that_is_not_finite_is_refused_by_name(value):
     x, gate = np.ones((2, 40), np.float32), np.arange(800, dtype=np.float32).reshape(20, 40)
@@ -182,7 +195,6 @@ QUANTIZED = {
     "groups": (np.int8, (-8, 8), (48, 4, 1), None, 4.6),
     "unsigned_with_zeros": (np.uint8, (0, 16), (48, 4, 1), (0, 16), 4.9),
     "bytes_with_zeros": (np.uint8, (0, 256), (48, 1, 1), (100, 150), 8.5),
-    "a_scale_for_each_step": (np.int8, (-8, 8), (1, 4, 64), None, 33),
 }
 
 
@@ -191,8 +203,6 @@ QUANTIZED = {
 @pytest.mark.parametrize("name", QUANTIZED)
 def test_a_model_keeps_its_own_integers(compiled, rng, name, weight_type, is_transposed):
     dtype, span, shared, zero_span, bits = QUANTIZED[name]
-    if bits > 32 and weight_type:
-        pytest.skip("such weights are floats to Tenon")
     codes = rng.integers(*span, (48, 4, 64)).astype(dtype)
     scales = rng.uniform(0.01, 0.02, shared).astype(np.float32)
     zeros = rng.integers(*zero_span or (0, 1), shared).astype(dtype)
@@ -209,6 +219,28 @@ def test_a_model_keeps_its_own_integers(compiled, rng, name, weight_type, is_tra
         taken = quantized_rows(x) if weight_type and not zero_span else x.astype(float)
         np.testing.assert_allclose(result, taken @ expected, atol=2e-4)
         assert size < bits / 8 * codes.size * 64 / 48  # Whole panels.
+
+
+@pytest.mark.parametrize("shared", [(48, 16, 1), (1, 16, 16)])
+def test_scales_for_less_than_a_group_give_floats(compiled, stored, rng, shared):
+    codes = rng.integers(-8, 8, (48, 16, 16)).astype(np.int8)
+    scales, x = rng.uniform(1, 2, shared).astype(np.float32), np.eye(256, dtype=np.float32)
+    w = (codes * scales).reshape(48, 256).T
+
+    def layer(x, codes, scales):
+        return x @ (codes.astype(np.float32) * scales).reshape(48, 256).T
+
+    np.testing.assert_array_equal(compiled(layer, x, codes, scales)[0], w)
+    result, _ = compiled(layer, x, codes, scales, weight_type="int4", exact=True)
+    np.testing.assert_array_equal(result, stored(w, "int4"))
+
+
+def test_a_quantized_table_stays_narrow(compiled, rng):
+    codes = rng.integers(-128, 128, (640, 64)).astype(np.int8)
+    scales, ids = rng.uniform(1, 2, (640, 1)).astype(np.float32), np.array([639, 0], np.int32)
+    rows, size = compiled(lambda i, c, s: (c.astype(np.float32) * s)[i], ids, codes, scales)
+    np.testing.assert_array_equal(rows, (codes * scales)[ids])
+    assert size < 1.1 * codes.nbytes
 
 
 def test_weights_of_16_bits_are_not_widened_in_the_file(compiled, rng):

@@ -115,6 +115,14 @@ class Function(nn.Module):
         return self.function(x)
 
 
+@pytest.mark.parametrize("function", [lambda x: x.repeat_interleave(2, 1), lambda x: x[-1:] * 2])
+def test_one_program_serves_every_number_of_rows(function):
+    program = tenon.export(Function(function), (grid(),), dynamic_shapes=[{0: Dim("n")}])
+    assert not program.reason
+    for rows in 1, 5:
+        np.testing.assert_array_equal(program(grid(rows).numpy()), function(grid(rows)))
+
+
 @pytest.mark.parametrize(
     ("function", "message"),
     [

@@ -54,6 +54,20 @@ def test_autocast_is_as_close_to_f32_as_eagers():
     assert 0 < error(compiled(model)) < 2 * error(model)
 
 
+def test_a_hook_runs_under_compiled_autograd():
+    x, seen = torch.randn(4, requires_grad=True), []
+
+    def function(x):
+        y = x * 2
+        y.register_hook(lambda gradient: seen.append(1) or gradient)
+        return y.sin()
+
+    with torch._dynamo.compiled_autograd._enable(torch.compile(backend="eager")):
+        torch.compile(function, backend="tenon")(x).sum().backward()
+    torch.testing.assert_close(x.grad, 2 * (2 * x).cos())
+    assert seen
+
+
 def test_attention_in_bf16_rounds_where_eager_does():
     """With more queries than one of its blocks has, eager PyTorch also rounds partial sums."""
     torch.manual_seed(0)

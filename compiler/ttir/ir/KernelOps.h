@@ -11,6 +11,10 @@ namespace tenon::ttir {
 /// How many neighbours along K share a scale, among weights and among activations.
 inline constexpr int64_t groupSize = 32;
 
+/// A score or a bias at or below this masks its key. Models use minus infinity, or the least f32 or
+/// bf16.
+inline constexpr double maskedScore = -0x1.8p127;
+
 /// Attention writes out the code for a whole head.
 inline constexpr int64_t maxHeadSize = 512;
 

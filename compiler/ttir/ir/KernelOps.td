@@ -32,9 +32,9 @@ def TTIR_AttendOp : TTIR_Op<"attend"> {
   let summary = "`softmax(body(query key')) value` in f32, over a range of keys for each query";
   let description = [{
     `query` is [B, M, D], `key` [B, T, D] and `value` [B, T, E]. The body takes a product and the
-    element of each of `extras`, which are [B, M, T], and yields a score. It must give no weight to
-    the keys outside `[begin, end)`, which are i32 [B, M]. A row whose scores are all minus infinity
-    gives NaN, unless `masked_rows_are_zero`.
+    element of each of `extras`, which are [B, M, T], and yields a score. It must mask the keys
+    outside `[begin, end)`, which are i32 [B, M], and may mask any others. A row whose scores are all
+    minus infinity gives NaN, unless `masked_rows_are_zero`.
   }];
   let arguments = (ins TTIR_Tensor:$query, TTIR_Tensor:$key, TTIR_Tensor:$value, TTIR_Tensor:$begin,
                        TTIR_Tensor:$end, Variadic<TTIR_Tensor>:$extras,

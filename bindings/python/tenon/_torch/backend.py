@@ -79,8 +79,9 @@ def _take_switch(settings: dict[str, Any], name: str, default: bool) -> bool:
 
 def _name_of(node: torch.fx.Node) -> str:
     """Dynamo calls `self.fc.weight` `L['self']._modules['fc']._parameters['weight']`."""
-    source = node.meta["grapharg"].source.name
-    return re.sub(r"(?:^[LG]|\._\w+)\['(\w+)'\]", r".\1", source).lstrip(".")
+    source = node.meta["grapharg"].source
+    path = source.name if source else node.name
+    return re.sub(r"(?:^[LG]|\._\w+)\['(\w+)'\]", r".\1", path).lstrip(".")
 
 
 def _name_inputs(module: torch.fx.GraphModule, names: list[str]) -> None:

@@ -23,7 +23,7 @@ def main() -> None:
     folder, name = Path(sys.argv[1]), sys.argv[2]
     warnings.simplefilter("ignore")  # PyTorch's, about its own internals.
     try:
-        text, weights = read_archive((folder / "model.pt2").read_bytes(), name)
+        text, weights, _ = read_archive((folder / "model.pt2").read_bytes(), name)
     except Error as error:
         (folder / "error").write_text(str(error), errors="replace")
         sys.exit(1)

@@ -13,6 +13,8 @@ from tenon._torch.export import Model, capture, to_model
 
 CACHE_TYPES = {"f32": torch.float32, "bf16": torch.bfloat16, "f16": torch.float16}
 DEFAULT_CAPACITY = 2048
+# Of the logits' spread. It leaves room for a cache in bf16.
+MOST_ERROR = 0.1
 
 
 class _Layer(cache_utils.StaticLayer):  # type: ignore[misc]
@@ -60,11 +62,26 @@ class _Step(torch.nn.Module):
                 )
         return list(cache.layers)
 
-    def _logits(self, token_ids: Tensor, cache: Cache) -> Tensor:
+    def check(self) -> None:
+        """A model may take the cache's capacity for its length, and go wrong without an error."""
+        token_ids = torch.arange(min(3, self.capacity))[None]
+        expected = self._logits(token_ids, DynamicCache(config=self.model.config))
+        error = (self(token_ids) - expected).abs().mean()
+        self.length.zero_()
+        for name, buffer in self.named_buffers(recurse=False):
+            if name != "length":
+                buffer[:, :, : token_ids.shape[1]] = 0
+        if error > MOST_ERROR * expected.std():
+            raise Error(
+                f"{type(self.model).__name__} gives other logits with a cache of fixed capacity, "
+                "or is in training mode"
+            )
+
+    def _logits(self, token_ids: Tensor, cache: Cache, **inputs: Tensor) -> Tensor:
         takes = inspect.signature(self.model.forward).parameters
         options = {"cache" if "cache" in takes else "past_key_values": cache, "use_cache": True}
-        if "logits_to_keep" in takes:
-            options["logits_to_keep"] = 1
+        optional = inputs | {"logits_to_keep": 1}
+        options |= {name: value for name, value in optional.items() if name in takes}
         logits: Tensor = self.model(token_ids, **options).logits
         return logits[:, -1].float()
 
@@ -79,7 +96,11 @@ class _Step(torch.nn.Module):
             )
             for at, is_sliding in enumerate(self.are_sliding)
         ]
-        logits = self._logits(token_ids, Cache(layers=layers))
+        # Left to itself, a model might make these from the length as a Python number.
+        positions = torch.arange(token_ids.shape[1]) + self.length
+        is_filled = torch.arange(self.capacity) < length
+        inputs = {"position_ids": positions[None], "attention_mask": is_filled[None].long()}
+        logits = self._logits(token_ids, Cache(layers=layers), **inputs)
         self.length.copy_(length)
         return logits
 
@@ -92,14 +113,29 @@ def generator_model(model: Any, capacity: int | None, cache_type: str | None) ->
             "export_generator needs a causal language model of Transformers, "
             f"given {type(model).__name__}"
         )
+    config = config.get_text_config()
+    positions = getattr(config, "max_position_embeddings", None)
     if capacity is None:
-        positions = getattr(config.get_text_config(), "max_position_embeddings", DEFAULT_CAPACITY)
-        capacity = min(DEFAULT_CAPACITY, positions)
+        capacity = min(DEFAULT_CAPACITY, positions or DEFAULT_CAPACITY)
     if not isinstance(capacity, int) or capacity < 1:
         raise Error(f"the capacity is a positive number of tokens, not {capacity!r}")
+    # Rotary embeddings are computed for any position, and learnt ones end with their table.
+    if positions and capacity > positions and not getattr(config, "rope_parameters", None):
+        raise Error(f"the model has {positions} positions, fewer than the capacity of {capacity}")
     if cache_type is not None and cache_type not in CACHE_TYPES:
         raise Error(f"cache_type is one of {', '.join(CACHE_TYPES)}, not {cache_type!r}")
 
-    step = _Step(model, capacity, CACHE_TYPES.get(cache_type or ""))
     token_ids = torch.zeros(1, 2, dtype=torch.int64)
-    return to_model(capture(step, (token_ids,), {}, [{1: Dim("tokens", min=1)}]))
+    tokens = Dim("tokens", min=1, max=max(capacity, positions, 2) if positions else None)
+    try:
+        step = _Step(model, capacity, CACHE_TYPES.get(cache_type or ""))
+        step.check()
+        exported = capture(step, (token_ids,), {}, [{1: tokens}])
+    except Error:
+        raise
+    except Exception as error:  # The model's own code, or PyTorch's tracer, may raise anything.
+        cause = next(iter(str(error).strip().splitlines()), type(error).__name__)
+        raise Error(
+            f"{type(model).__name__} cannot be traced with a cache of fixed capacity: {cause}"
+        ) from error
+    return to_model(exported)

@@ -25,9 +25,9 @@ def trace_again_if_inputs_grow(graph: torch.fx.Graph) -> None:
     lengths, masks = set(), []
     for node in graph.find_nodes(op="placeholder"):
         source = node.meta["grapharg"].source
-        entry = seen.get(source.name)
-        is_argument = is_from_local_source(source, only_allow_input=True)
-        if not (is_argument and entry and isinstance(entry.size, tuple) and entry.size):
+        is_argument = source and is_from_local_source(source, only_allow_input=True)
+        entry = seen.get(source.name) if is_argument else None
+        if not (entry and isinstance(entry.size, tuple) and entry.size):
             continue
         dim = _growing_dim(node)
         if dim is None:

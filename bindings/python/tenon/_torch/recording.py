@@ -133,13 +133,13 @@ class Recording(TorchDispatchMode):  # type: ignore[misc]
 
     def apply(self, op: Any, args: Any, kwargs: Any) -> Any:
         """Gives fake tensors with the types and strides of eager PyTorch's results."""
-        # A decomposition may rely on what a rule does with an index that is out of range.
-        if op.namespace == "aten" and op._opname in self._checks and not self._in_progress:
-            self._decompose_with(op, self._checks[op._opname], args, kwargs)
         ways = self._decompositions(op)
         if not ways and op._can_decompose():
             with self:
                 return op.decompose(*args, **kwargs)
+        # A decomposition may rely on what a rule does with an index that is out of range.
+        if op.namespace == "aten" and op._opname in self._checks and not self._in_progress:
+            self._decompose_with(op, self._checks[op._opname], args, kwargs)
         if op._schema.is_mutable:
             raise UnsupportedError(f"{op} writes to an operand")
         eager = op(*args, **kwargs)

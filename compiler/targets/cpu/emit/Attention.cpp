@@ -117,6 +117,21 @@ private:
       rows = code.toSize(rowsLeft.atMost(taskRows), {tiling.taskRows});
     }
     Size tiles = ceilDiv(rows, tiling.tileRows);
+    // A query may find all keys in its range masked too. Those outside then have as much weight,
+    // and a second pass reads them all.
+    auto attempt = [&](Expr number, const Exprs &isNeeded) {
+      readsAllKeys = number.gt(0);
+      auto run = [&]() -> Exprs {
+        passOverKeys(rows, tiles);
+        return {isAnyRangeMasked(rows)};
+      };
+      return code.choose(isNeeded[0], code.getI1Type(), run, [&] { return isNeeded; });
+    };
+    code.loop(code.integer(0), code.integer(2), {code.boolean(true)}, attempt);
+    loops.forEach(rows, [&](const Index &row) { finishRow(row); });
+  }
+
+  void passOverKeys(Size rows, Size tiles) {
     loops.forEach(tiles * tiling.tileRows, [&](const Index &row) { startRow(row); });
 
     Keys seen = keysSeenBy(0, rows);
@@ -129,7 +144,6 @@ private:
         loops.forEach(tiles, [&](const Index &tile) { emitTile(tile * tiling.tileRows); });
       });
     });
-    loops.forEach(rows, [&](const Index &row) { finishRow(row); });
   }
 
   void emitTile(const Index &row) {
@@ -175,7 +189,17 @@ private:
       Expr end = code.firstLane(elements.getPosition(op.getEnd(), queryOf(first + row), 1));
       return Exprs{begin.atMost(sofar[0]), end.atLeast(sofar[1])};
     });
-    return {bounds[0].atLeast(0), bounds[1].atMost(keyCount)};
+    return {readsAllKeys.select(0, bounds[0].atLeast(0)),
+            readsAllKeys.select(keyCount, bounds[1].atMost(keyCount))};
+  }
+
+  /// Whether a query has left out keys, and has no score far above a masked one.
+  Expr isAnyRangeMasked(Size rows) {
+    auto addRow = [&](const Index &row, const Exprs &isAny) {
+      Expr isMasked = code.firstLane(load(largest, row * lanes)).lt(ttir::maskedScore / 2);
+      return Exprs{isAny[0] | (isMasked & keysSeenBy(row, 1).count().lt(keyCount))};
+    };
+    return loops.accumulate(rows, {code.boolean(false)}, addRow)[0];
   }
 
   void startRow(const Index &row) {
@@ -403,6 +427,7 @@ private:
 
   // Where the code that is being written stands.
   Index head, firstRow;
+  Expr readsAllKeys;
   Keys block;
 };
 

@@ -20,11 +20,9 @@ namespace tenon::cpu {
 namespace {
 
 using ttir::Kind;
+using ttir::maskedScore;
 using ttir::Tensor;
 
-/// A score or a bias at or below this masks its key. Models use minus infinity, or the least f32 or
-/// bf16.
-constexpr double maskedScore = -0x1.8p127;
 /// This bounds the search, and has room for a scale, a soft cap, a bias and masks, with their
 /// casts.
 constexpr size_t maxScoreOps = 24;
@@ -249,21 +247,23 @@ void fillBody(ttir::Builder &b, ttir::AttendOp attend, Pattern &pattern) {
   ttir::YieldOp::create(b.builder, b.location, score);
 }
 
-/// Whether the kernel can compute it from its operands as they are, in f32.
+/// Whether the kernel can compute it from its operands as they are, in f32. Weights are better
+/// packed.
 bool suitsKernel(ttir::DotGeneralOp op, Size headSize) {
   auto isKept = [&](Value operand) {
     Type element = elementOf(operand);
     return isCommonFloat(element) && (element == elementOf(op) || elementOf(op).isF32());
   };
   return fusionKindOf(op) == FusionKind::Anchor && llvm::all_of(op->getOperands(), isKept) &&
-         headSize.isStatic() && headSize != 0 && surely(headSize <= ttir::maxHeadSize);
+         !isWeight(op.getRhs()) && headSize.isStatic() && headSize != 0 &&
+         surely(headSize <= ttir::maxHeadSize);
 }
 
-/// Many queries on few keys are as quick as separate matmuls, whose scores stay in the cache.
-bool paysWithoutMask(ttir::DotGeneralOp values) {
-  constexpr int64_t manyKeys = 1024;
-  Shape scores = shapeOf(values.getLhs());
-  return scores[1] == 1 || scores[2].typical() >= manyKeys;
+/// Many queries on few keys are quicker as separate matmuls, whose scores stay in the cache. A mask
+/// may spare some of the work.
+bool pays(ttir::DotGeneralOp keys, bool hasMask) {
+  int64_t fewestKeys = hasMask ? 128 : 1024;
+  return shapeOf(keys)[1] == 1 || shapeOf(keys)[2].typical() >= fewestKeys;
 }
 
 void fuse(ttir::DotGeneralOp op) {
@@ -274,9 +274,9 @@ void fuse(ttir::DotGeneralOp op) {
   OpBuilder builder(pattern.result.getDefiningOp());
   ttir::Builder b(builder, op.getLoc());
   auto [begin, end] = visibleRange(b, pattern);
+  if (!pays(pattern.keys, /*hasMask=*/static_cast<bool>(begin)))
+    return;
   if (!begin) {
-    if (!paysWithoutMask(op))
-      return;
     Type i32 = builder.getI32Type();
     begin = b.zeros(shapeOf(op).drop_back(), i32);
     end = b.size(shapeOf(pattern.keys)[2], i32).broadcastTo(begin.shape());

@@ -47,7 +47,8 @@ NarrowWeights::NarrowWeights(ModuleOp module, const Target &target)
 /// The smaller tables, such as those of positions, would save little.
 int64_t NarrowWeights::bitsFor(const Matrices &weights, bool isTable) const {
   bool isOfVocabulary = weights.k == features && weights.n == words;
-  return target.weightType == "int4" && isOfVocabulary == isTable ? 4 : 8;
+  bool keepsBytes = isTable ? !isOfVocabulary : isOfVocabulary;
+  return target.weightType == "int4" && !keepsBytes ? 4 : 8;
 }
 
 std::optional<GroupedWeights> NarrowWeights::group(const Matrices &weights, bool isTable) {
@@ -59,6 +60,8 @@ std::optional<GroupedWeights> NarrowWeights::group(const Matrices &weights, bool
       !isCommonFloat(elementOf(weights.source)))
     return std::nullopt;
 
+  if (isTable && rankOf(weights.source) == 2 && holdsMask(weights.source))
+    return std::nullopt;
   std::optional<GroupedWeights> grouped = quantize(weights, bitsFor(weights, isTable), width);
   if (!grouped && !std::exchange(hasFailed, true)) {
     auto name = weights.source.getLoc()->findInstanceOf<NameLoc>();

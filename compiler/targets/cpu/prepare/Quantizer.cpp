@@ -7,7 +7,6 @@
 #include "compiler/targets/cpu/fuse/FusionKind.h"
 
 #include <future>
-#include <numeric>
 
 using namespace mlir;
 
@@ -205,33 +204,12 @@ public:
     if (!operand)
       return;
     view = *codegen::viewOf(*operand);
-    Value tensor = operand->get();
-    if (auto broadcast = tensor.getDefiningOp<ttir::BroadcastOp>();
-        broadcast && sizeOf(tensor) == view.size()) {
-      view = *codegen::viewOf(broadcast->getOpOperand(0));
-      tensor = broadcast.getInput();
-    }
-    tensor = skipReshapes(tensor);
+    Value tensor = skipReshapes(operand->get());
     isKnown = tensor.getDefiningOp<ttir::ConstantOp>();
     if (isKnown) {
       values.resize(staticSizeOf(tensor));
       ConstantReader(tensor).read(0, values.size(), values.data());
     }
-  }
-
-  /// How many neighbours along K have one value; 0 if whole columns do.
-  int64_t runAlongK(const Matrices &weights) const {
-    int64_t step = weights.isTransposed ? 1 : weights.n, inner = 1;
-    for (codegen::View::Dim dim : llvm::reverse(view.dims)) {
-      int64_t outer = inner * dim.size.staticValue();
-      // The value changes with this dimension, and so must change nowhere inside a run.
-      if (dim.stride != 0 && outer > step && inner < step * weights.k)
-        return inner % step == 0 ? std::gcd(inner / step, weights.k) : 1;
-      if (dim.stride != 0 && (outer <= step ? step % outer : inner % (step * weights.k)) != 0)
-        return 1;
-      inner = outer;
-    }
-    return 0;
   }
 
   float at(int64_t position) const {
@@ -253,6 +231,15 @@ private:
 
 } // namespace
 
+bool holdsMask(Value table) {
+  ConstantReader reader(table);
+  std::vector<float> row(staticShapeOf(table).back());
+  return llvm::any_of(llvm::seq(staticShapeOf(table).front()), [&](int64_t number) {
+    reader.read(number * row.size(), row.size(), row.data());
+    return llvm::any_of(row, [](float value) { return value <= ttir::maskedScore; });
+  });
+}
+
 std::optional<GroupedWeights> quantize(const Matrices &weights, int64_t bits, int64_t panelWidth) {
   Packer packer(weights, bits, panelWidth, groupSize);
   std::vector<float> scales(packer.scaleCount());
@@ -273,10 +260,8 @@ std::optional<GroupedWeights> quantize(const Matrices &weights, int64_t bits, in
 std::optional<GroupedWeights> repack(const Matrices &weights, const Dequantization &dequantization,
                                      int64_t panelWidth) {
   SharedValues ownScales(dequantization.scales, 1), ownZeros(dequantization.zeros, 0);
-  int64_t span = std::gcd(ownScales.runAlongK(weights), ownZeros.runAlongK(weights));
-  if (span == 0)
-    span = llvm::alignTo(weights.k, groupSize);
-  if (!ownScales.isKnown || !ownZeros.isKnown || span % groupSize != 0)
+  int64_t span = dequantization.spanIn(weights);
+  if (!ownScales.isKnown || !ownZeros.isKnown || span == 0)
     return std::nullopt;
 
   // Codes take the fewest bits that their range fits, and unsigned ones are moved to lie around 0.

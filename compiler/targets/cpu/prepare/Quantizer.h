@@ -14,6 +14,9 @@ struct GroupedWeights {
   mlir::ElementsAttr zeros = {};
 };
 
+/// Whether a constant matrix has scores that mask keys, and so is no embedding.
+bool holdsMask(mlir::Value table);
+
 /// Rounds a constant of floats. Each group has the scale that gives it the least error among those
 /// tried. Empty if a weight is not finite.
 std::optional<GroupedWeights> quantize(const Matrices &weights, int64_t bits, int64_t panelWidth);

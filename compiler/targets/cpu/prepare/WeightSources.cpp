@@ -5,6 +5,8 @@
 #include "compiler/targets/cpu/prepare/Operands.h"
 #include "compiler/ttir/transforms/Passes.h"
 
+#include <numeric>
+
 using namespace mlir;
 
 namespace tenon::cpu {
@@ -16,6 +18,43 @@ using ttir::Kind;
 bool holdsDifferences(Value tensor) {
   Type element = elementOf(tensor);
   return isCommonFloat(element) || (info(element).isSigned() && info(element).bits > 8);
+}
+
+/// Looks through a broadcast that makes the whole shape of the op's result.
+OpOperand *broadcasting(OpOperand &operand) {
+  auto broadcast = operand.get().getDefiningOp<ttir::BroadcastOp>();
+  bool isWhole = broadcast && sizeOf(broadcast) == sizeOf(operand.getOwner()->getResult(0));
+  return isWhole ? &broadcast->getOpOperand(0) : &operand;
+}
+
+/// How many neighbours along K read one element of `shared`; 0 if whole columns do. Scales of
+/// [N, 4, 1] for weights of [N, 4, 64] have the view N * 4 by 64 with the strides 1 and 0. The
+/// value first changes after 64 positions, and a step along K is one position, so the run is 64.
+int64_t runAlongK(OpOperand *shared, const Matrices &weights) {
+  if (!shared)
+    return 0;
+  int64_t step = weights.isTransposed ? 1 : weights.n, column = step * weights.k;
+  codegen::View view = *codegen::viewOf(*shared);
+  // Each dimension moves by `inner` positions, and wraps around after `outer`.
+  int64_t inner = 1;
+  for (codegen::View::Dim dim : llvm::reverse(view.dims)) {
+    int64_t outer = inner * dim.size.staticValue();
+    bool isIndependentOfK = step % outer == 0 || inner % column == 0;
+    if (dim.stride != 0 && !isIndependentOfK)
+      return inner % step == 0 ? std::gcd(inner / step, weights.k) : 1;
+    inner = outer;
+  }
+  return 0;
+}
+
+/// Whether something repeats the elements of `tensor`, perhaps after reshapes and casts.
+bool isBroadcast(Value tensor) {
+  return llvm::any_of(tensor.getUsers(), [&](Operation *user) {
+    if (isa<ttir::ReshapeOp>(user) || isOfKind(user, Kind::Typecast))
+      return isBroadcast(user->getResult(0));
+    return isa<ttir::BroadcastOp, ElementwiseOp>(user) &&
+           sizeOf(user->getResult(0)) != sizeOf(tensor);
+  });
 }
 
 /// Follows `tensor` up to constant codes. It may pass reshapes, exact casts and one subtraction.
@@ -33,7 +72,7 @@ bool findCodes(Value tensor, Dequantization &found) {
       sizeOf(op->getOperand(0)) != sizeOf(tensor))
     return false;
   if (subtracts)
-    found.zeros = &op->getOpOperand(1);
+    found.zeros = broadcasting(op->getOpOperand(1));
   found.ops.push_back(op);
   return findCodes(op->getOperand(0), found);
 }
@@ -86,18 +125,25 @@ std::optional<Dequantization> Dequantization::of(Value weights) {
   outer.ops.push_back(op);
   for (unsigned side : {0, 1}) {
     Dequantization found = outer;
-    found.scales = &op->getOpOperand(1 - side);
+    found.scales = broadcasting(op->getOpOperand(1 - side));
     if (sizeOf(op->getOperand(side)) == sizeOf(weights) && findCodes(op->getOperand(side), found))
       return found;
   }
   return std::nullopt;
 }
 
+int64_t Dequantization::spanIn(const Matrices &weights) const {
+  int64_t run = std::gcd(runAlongK(scales, weights), runAlongK(zeros, weights));
+  if (run == 0)
+    return llvm::alignTo(weights.k, ttir::groupSize);
+  return run % ttir::groupSize == 0 ? run : 0;
+}
+
 bool looksUpRows(ttir::GatherSlicesOp op) {
   Shape table = shapeOf(op.getInput());
   return table.size() == 2 && table.isStatic() && isCommonFloat(elementOf(op)) &&
          op.getDims() == Dims{0} && op.getSizes() == Shape{1, table[1]} && surely(table[0] > 1) &&
-         surely(table[1] >= ttir::groupSize);
+         surely(table[1] >= ttir::groupSize) && !isBroadcast(op);
 }
 
 DenseSet<Operation *> findOpsLeftForLayout(Operation *module) {
@@ -108,14 +154,21 @@ DenseSet<Operation *> findOpsLeftForLayout(Operation *module) {
       addOpsBefore(op.getLhs(), ops);
       addOpsBefore(op.getRhs(), ops);
     } else if (shapeOf(op.getRhs()).isStatic()) {
-      Value source = Matrices::under(op.getRhs()).source;
-      if (!source.getDefiningOp<ttir::PermuteOp>())
+      // Weights that the layout pass could not read are better folded, and then packed.
+      Matrices weights = Matrices::under(op.getRhs());
+      std::optional<Dequantization> own = Dequantization::of(weights.source);
+      if (own ? own->spanIn(weights) != 0 : !weights.source.getDefiningOp<ttir::PermuteOp>())
         addOpsBefore(op.getRhs(), ops);
     }
   });
+  auto addTable = [&](Value table) {
+    if (Dequantization::of(table))
+      addOpsBefore(table, ops);
+  };
+  module->walk([&](ttir::EmbeddingOp op) { addTable(op.getWeight()); });
   module->walk([&](ttir::GatherSlicesOp op) {
-    if (looksUpRows(op) && Dequantization::of(skipReshapes(op.getInput())))
-      addOpsBefore(op.getInput(), ops);
+    if (looksUpRows(op))
+      addTable(op.getInput());
   });
   return ops;
 }

@@ -27,15 +27,20 @@ struct Matrices {
 struct Dequantization {
   static std::optional<Dequantization> of(mlir::Value weights);
 
+  /// How many weights along K, with their padding, share each scale and zero. It is 0 unless those
+  /// are whole groups.
+  int64_t spanIn(const Matrices &weights) const;
+
   /// A constant of integers of at most 8 bits, in the order of the weights.
   mlir::Value codes;
-  /// Each is null if the formula lacks it.
+  /// The operands that broadcast them to the weights' shape. Each is null if the formula lacks it.
   mlir::OpOperand *zeros = nullptr, *scales = nullptr;
   /// Those on the way from the codes to the weights.
   llvm::SmallVector<mlir::Operation *> ops;
 };
 
-/// Whether `op` takes whole rows of a constant matrix of floats, as an embedding does.
+/// Whether `op` takes whole rows of a constant matrix of floats, as an embedding does. Rows that
+/// are then broadcast, over heads or a batch, are rather a rotary table's or a mask's.
 bool looksUpRows(ttir::GatherSlicesOp op);
 
 } // namespace tenon::cpu
