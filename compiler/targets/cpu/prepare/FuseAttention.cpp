@@ -12,8 +12,6 @@
 #include "compiler/targets/cpu/fuse/FusionKind.h"
 #include "compiler/targets/cpu/prepare/Operands.h"
 
-#include "mlir/IR/IRMapping.h"
-
 using namespace mlir;
 
 namespace tenon::cpu {
@@ -165,22 +163,42 @@ struct Pattern {
   size_t visited = 0;
 };
 
-/// Where the op that takes `scores` leaves a key visible; null if it is no mask.
+Value skipBroadcast(Value tensor) {
+  auto broadcast = tensor.getDefiningOp<ttir::BroadcastOp>();
+  return broadcast ? broadcast.getInput() : tensor;
+}
+
+/// `where(mask, 0, -inf)` or the like, if that gives `tensor`. The body then makes the choice, so
+/// that only the mask is stored, at a quarter of the size.
+Operation *choiceOfConstants(Value tensor) {
+  Operation *op = producer(skipBroadcast(tensor), Kind::Where);
+  return op && llvm::all_of(op->getOperands().drop_front(), ttir::splatValue) ? op : nullptr;
+}
+
+/// Where a `where` does not choose a masked score; null unless exactly one of its sides is that.
+Tensor visibleAfterChoice(ttir::Builder &b, Operation *choice) {
+  auto masks = [&](unsigned side) {
+    return isSplatOf(choice->getOperand(side), [](double score) { return score <= maskedScore; });
+  };
+  if (masks(1) == masks(2))
+    return {};
+  Tensor condition = Tensor(b, skipBroadcast(choice->getOperand(0))).toBool();
+  return masks(2) ? condition : ~condition;
+}
+
+/// Where the op that takes `scores` leaves a key visible; null if it is no mask. A mask's broadcast
+/// is left out, so that a row is searched once for all heads.
 Tensor visibleAfter(ttir::Builder &b, OpOperand &scores) {
   Operation *op = scores.getOwner();
   unsigned number = scores.getOperandNumber();
-  // The broadcast is implicit from here on, so that a row is searched once for all heads.
-  auto unbroadcast = [&](Value mask) {
-    auto broadcast = mask.getDefiningOp<ttir::BroadcastOp>();
-    return Tensor(b, broadcast ? broadcast.getInput() : mask);
-  };
-  if (isOfKind(op, Kind::Add) && !ttir::splatValue(op->getOperand(1 - number)))
-    return ~(unbroadcast(op->getOperand(1 - number)).atLeastF32() <= maskedScore);
-  if (!isOfKind(op, Kind::Where) || number == 0 ||
-      !isSplatOf(op->getOperand(3 - number), [](double score) { return score <= maskedScore; }))
+  if (isOfKind(op, Kind::Where) && number != 0)
+    return visibleAfterChoice(b, op);
+  if (!isOfKind(op, Kind::Add) || ttir::splatValue(op->getOperand(1 - number)))
     return {};
-  Tensor condition = unbroadcast(op->getOperand(0)).toBool();
-  return number == 1 ? condition : ~condition;
+  Value bias = op->getOperand(1 - number);
+  if (Operation *choice = choiceOfConstants(bias))
+    return visibleAfterChoice(b, choice);
+  return ~(Tensor(b, skipBroadcast(bias)).atLeastF32() <= maskedScore);
 }
 
 /// The first key that each query sees, and the one after the last, as [B, M]. Null without a mask.
@@ -213,38 +231,40 @@ std::pair<Tensor, Tensor> visibleRange(ttir::Builder &b, Pattern &pattern) {
   return {forEachQuery(where(seesAny, begin, 0)), forEachQuery(where(seesAny, end, count))};
 }
 
-/// The other operands of the ops on the scores, from the first op on, each as [B, M, T].
-SmallVector<Value> extrasOf(ttir::Builder &b, Pattern &pattern) {
-  SmallVector<Value> extras;
-  for (OpOperand *scores : llvm::reverse(pattern.path)) {
-    Operation *op = scores->getOwner();
-    for (Value operand : op->getOperands())
-      if (operand != scores->get())
-        extras.push_back(
-            b.broadcast(operand, shapeOf(op->getResult(0))).reshape(shapeOf(pattern.keys)));
-  }
-  return extras;
-}
-
-/// Repeats the ops on the scores for one score.
+/// Repeats the ops on the scores for one score. Their other operands become the op's extras.
 void fillBody(ttir::Builder &b, ttir::AttendOp attend, Pattern &pattern) {
-  OpBuilder::InsertionGuard guard(b.builder);
-  Block *body = b.builder.createBlock(&attend.getBody());
-  auto addArgument = [&](Type element) {
+  Block *body = &attend.getBody().emplaceBlock();
+  OpBuilder bodyBuilder = OpBuilder::atBlockEnd(body);
+  auto addArgument = [&](Type element) -> Value {
     return body->addArgument(tensorType({}, element), b.location);
   };
-  Value score = b.cast(addArgument(b.builder.getF32Type()), elementOf(pattern.keys));
+  auto addExtra = [&](Value tensor, const Shape &shape) {
+    attend.getExtrasMutable().append(b.broadcast(tensor, shape).reshape(shapeOf(pattern.keys)));
+    return addArgument(elementOf(tensor));
+  };
+  auto repeat = [&](Operation *op, function_ref<Value(Value)> scalarOf) -> Value {
+    SmallVector<Value> operands = llvm::map_to_vector(op->getOperands(), scalarOf);
+    Operation *copy = bodyBuilder.clone(*op);
+    copy->setOperands(operands);
+    copy->getResult(0).setType(tensorType({}, elementOf(op->getResult(0))));
+    return copy->getResult(0);
+  };
+
+  Value score = addArgument(b.builder.getF32Type());
+  score = ttir::Builder(bodyBuilder, b.location).cast(score, elementOf(pattern.keys));
   for (OpOperand *scores : llvm::reverse(pattern.path)) {
     Operation *op = scores->getOwner();
     if (isa<ttir::ReshapeOp>(op))
       continue;
-    Operation *copy = b.builder.clone(*op);
-    for (OpOperand &operand : copy->getOpOperands())
-      operand.set(operand.get() == scores->get() ? score : addArgument(elementOf(operand.get())));
-    score = copy->getResult(0);
-    score.setType(tensorType({}, elementOf(score)));
+    auto asExtra = [&](Value tensor) { return addExtra(tensor, shapeOf(op->getResult(0))); };
+    score = repeat(op, [&](Value operand) {
+      if (operand == scores->get())
+        return score;
+      Operation *choice = choiceOfConstants(operand);
+      return choice ? repeat(choice, asExtra) : asExtra(operand);
+    });
   }
-  ttir::YieldOp::create(b.builder, b.location, score);
+  ttir::YieldOp::create(bodyBuilder, b.location, score);
 }
 
 /// Whether the kernel can compute it from its operands as they are, in f32. Weights are better
@@ -285,11 +305,12 @@ void fuse(ttir::DotGeneralOp op) {
   // A cache of 16 bits is widened as it is read, and not as a whole.
   Value key = b.permute(withoutWidening(b, pattern.keys.getRhs()), {0, 2, 1});
   Value value = withoutWidening(b, op.getRhs());
-  SmallVector<Value> extras = extrasOf(b, pattern);
   auto attend = ttir::AttendOp::create(builder, b.location, typeOf(op).clone(builder.getF32Type()),
-                                       pattern.keys.getLhs(), key, value, begin, end, extras,
-                                       pattern.maskedRowsAreZero);
+                                       pattern.keys.getLhs(), key, value, begin, end,
+                                       /*extras=*/ValueRange(), pattern.maskedRowsAreZero);
+  builder.setInsertionPoint(attend);
   fillBody(b, attend, pattern);
+  builder.setInsertionPointAfter(attend);
   Tensor result = b.reshape(attend, shapeOf(pattern.result)).to(elementOf(pattern.result));
   pattern.result.replaceAllUsesWith(result);
 }
