@@ -165,6 +165,9 @@ private:
   Exprs sumThroughBlock(const Index &row, int64_t height, Products products) {
     bool prefetches = op->hasAttr(packedAttr) &&
                       staticBytesOf(op.getRhs()) > loops.target.cacheBytes / smallWeightsPerCache;
+    // One row reads its weights in order, which Zen 3 follows 7% faster if it is left alone.
+    if (blocking.rowTiles == 1 && height == 1 && loops.target.name == "znver3")
+      prefetches = false;
     return forEachStep(initialSums(height), [&](const Index &step, const Exprs &sums) {
       if (prefetches)
         prefetchWeights(step);
