@@ -32,7 +32,7 @@ class _Layer(cache_utils.StaticLayer):  # type: ignore[misc]
         return self.keys.to(keys.dtype), self.values.to(values.dtype)
 
 
-class _Step(torch.nn.Module):
+class _Step(torch.nn.Module):  # type: ignore[misc]
     def __init__(self, model: Any, capacity: int, cache_type: torch.dtype | None) -> None:
         super().__init__()
         self.model, self.capacity = model, capacity
@@ -105,7 +105,6 @@ class _Step(torch.nn.Module):
         return logits
 
 
-@torch.no_grad()
 def generator_model(model: Any, capacity: int | None, cache_type: str | None) -> Model:
     config = getattr(model, "config", None)
     if not config or config.is_encoder_decoder or not model.can_generate():
@@ -128,9 +127,10 @@ def generator_model(model: Any, capacity: int | None, cache_type: str | None) ->
     token_ids = torch.zeros(1, 2, dtype=torch.int64)
     tokens = Dim("tokens", min=1, max=max(capacity, positions, 2) if positions else None)
     try:
-        step = _Step(model, capacity, CACHE_TYPES.get(cache_type or ""))
-        step.check()
-        exported = capture(step, (token_ids,), {}, [{1: tokens}])
+        with torch.no_grad():
+            step = _Step(model, capacity, CACHE_TYPES.get(cache_type or ""))
+            step.check()
+            exported = capture(step, (token_ids,), {}, [{1: tokens}])
     except Error:
         raise
     except Exception as error:  # The model's own code, or PyTorch's tracer, may raise anything.

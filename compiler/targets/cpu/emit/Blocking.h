@@ -45,7 +45,8 @@ struct Matmul {
   Axes kAxes;
   /// Of an accumulator.
   int64_t elementBytes;
-  /// Whether the right side lies in panels, and whether those also have the type that is multiplied.
+  /// Whether the right side lies in panels, and whether those also have the type that is
+  /// multiplied.
   bool isRhsPacked, isRhsReady;
 
   Size k() const { return kAxes.product(); }
