@@ -51,9 +51,9 @@ def peak_mb() -> float:
     return int(kibibytes) * 1024 / 1e6
 
 
-def first_use(path: Path) -> dict[str, float]:
+def first_use(path: Path, mmap: bool) -> dict[str, float]:
     start = time.perf_counter()
-    session = tenon.load(path).session()
+    session = tenon.load(path, mmap=mmap).session()
     session(TOKENS[:, :PROMPT])
     seconds = time.perf_counter() - start
     session(TOKENS[:, PROMPT:])
@@ -84,7 +84,8 @@ def apart(function: Callable[..., Any], *arguments: object) -> Any:
 def measure(kind: str, folder: Path, token_bytes: int) -> bool:
     small, large = (folder / f"{kind}-{capacity}.tenon" for capacity in (SMALL, LARGE))
     large.read_bytes()  # It is timed from the page cache.
-    row = apart(first_use, large)
+    row = apart(first_use, large, False)
+    row["first_token_mapped_s"] = apart(first_use, large, True)["first_token_s"]
     row["file_mb"] = large.stat().st_size / 1e6
     row["overhead_mb"] = row["peak_mb"] - row["file_mb"] - LONG_PROMPT * token_bytes / 1e6
     at_small, row["token_ms"] = apart(next_tokens, [small, large])

@@ -206,3 +206,27 @@ def test_compiling_twice_gives_the_same_bytes(function, target, cli, tmp_path):
     for _ in range(2):
         tenon.compile(tmp_path / "m.mlir", target=target).save(tmp_path / "later")
         assert (tmp_path / "later").read_bytes() == (tmp_path / "first").read_bytes()
+
+
+def test_a_forged_variable_is_refused_or_runs(tmp_path):
+    model = """func.func @main(%x: tensor<4xf32>,
+        %kept: tensor<4xf32> {tenon.variable = dense<0.0> : tensor<4xf32>},
+        %total: tensor<4xf32> {tenon.variable = dense<0.0> : tensor<4xf32>})
+        -> (tensor<4xf32>, tensor<4xf32>, tensor<4xf32>) {
+      %sum = stablehlo.add %total, %x : tensor<4xf32>
+      return %sum, %kept, %sum : tensor<4xf32>, tensor<4xf32>, tensor<4xf32>
+    }"""
+    program, x = tenon.compile(model, target="ttnn", donate=["arg1", "arg2"]), np.ones(4, "f4")
+    assert [program(x)[0] for _ in range(3)] == [1, 2, 3]
+    program.save(tmp_path / "m.tenon")
+    whole, refusals = (tmp_path / "m.tenon").read_bytes(), ""
+    for position in range(len(whole[:-8].rstrip(b"\0"))):
+        for flip in 1, 3, 0x80:
+            image = bytearray(whole)
+            image[position] ^= flip
+            seal(image)
+            try:
+                load(image, tmp_path, native=False, max_memory=1 << 20).session()(x)
+            except tenon.Error as error:
+                refusals += str(error)
+    assert "another's variable" in refusals and "a variable has several types" in refusals
