@@ -13,7 +13,7 @@ SANITIZER_PACKAGES := libclang-rt-22-dev
 ASAN := address,undefined,fuzzer-no-link
 
 # How long the searches for faults go on. `make test` runs each of them briefly.
-FUZZERS ?= tenon vhlo npy npz safetensors
+FUZZERS ?= tenon vhlo onnx npy npz safetensors
 FUZZ_LIMIT ?= -max_total_time=900
 GRAPHS ?= 20000
 DAMAGED ?= 10000
@@ -38,7 +38,7 @@ ROBUSTNESS := PATH="$(CURDIR)/build/bin:$$PATH" PYTHONPATH=tests/python TENON_CA
   JAX_PLATFORMS=cpu $(VENV)/python tests/robustness
 
 # Benchmarks time the compiler, not its cache.
-bench bench-sizes bench-finetuning: export TENON_CACHE_MB := 0
+bench bench-sizes bench-finetuning bench-onnx: export TENON_CACHE_MB := 0
 
 # ccache needs these to cache files that use a precompiled header.
 export CCACHE_SLOPPINESS := pch_defines,time_macros,include_file_mtime,include_file_ctime
@@ -55,10 +55,10 @@ if [ -n "$$missing" ]; then \
 fi
 endef
 
-.PHONY: all packages mpi demo example example-pretrained example-chat example-int8 \
-  example-distributed test test-casts test-large test-aarch64 test-device fuzz graphs damage load \
-  sanitizers conformance conformance-ttir conformance-torch wheel test-wheel lint docs bench \
-  bench-sizes bench-finetuning bench-generator bench-ops bench-distributed clean
+.PHONY: all packages mpi demo example example-pretrained example-chat example-onnx \
+  example-int8 example-distributed test test-casts test-large test-aarch64 test-device fuzz graphs damage load \
+  sanitizers conformance conformance-ttir conformance-torch conformance-onnx wheel test-wheel lint docs bench \
+  bench-sizes bench-finetuning bench-generator bench-onnx bench-ops bench-distributed clean
 .NOTPARALLEL:
 
 all: build/build.ninja
@@ -101,6 +101,9 @@ example-pretrained: all .venv/installed/examples/frameworks.txt
 example-chat: all .venv/installed/examples/frameworks.txt
 	$(VENV)/python examples/chat/export.py build/chat
 	$(VENV)/python examples/chat/chat.py build/chat $(if $(PROMPT),"$$PROMPT")
+
+example-onnx: all .venv/installed/examples/frameworks.txt
+	printf '%s\n' 'How is wood joined?' 'What is for dinner?' | $(VENV)/python examples/embeddings.py
 
 example-distributed: mpi .venv/installed/examples/frameworks.txt
 	$(MPIRUN) -n 2 $(VENV)/python examples/distributed/classifier.py
@@ -174,7 +177,7 @@ sanitizers: all build/served
 
 fuzz: all
 	$(call build_sanitized,build/asan,$(ASAN))
-	cmake --build build --parallel $$(nproc) --target fuzz-vhlo
+	cmake --build build --parallel $$(nproc) --target fuzz-vhlo fuzz-onnx
 	$(ROBUSTNESS)/seeds.py corpus build/corpus
 	mkdir -p build/findings
 	set -e; for name in $(FUZZERS); do \
@@ -187,6 +190,9 @@ conformance: mpi
 
 conformance-torch: all .venv/installed/examples/frameworks.txt
 	$(VENV)/python tests/torch_ops.py
+
+conformance-onnx: all .venv/installed/examples/frameworks.txt
+	$(VENV)/python tests/onnx_nodes.py
 
 conformance-ttir: mpi .venv/installed/examples/frameworks.txt
 	$(VENV)/python tests/ttir_models.py "$(CORPUS)"/ttir/*.mlir
@@ -233,6 +239,9 @@ bench-finetuning: all .venv/installed/examples/frameworks.txt
 
 bench-generator: all .venv/installed/examples/frameworks.txt
 	$(VENV)/python benchmarks/generator.py
+
+bench-onnx: all .venv/installed/examples/frameworks.txt .venv/installed/benchmarks/exporters.txt
+	$(VENV)/python benchmarks/onnx_models.py
 
 bench-ops: all
 	$(VENV)/python benchmarks/ops.py

@@ -104,7 +104,7 @@ constexpr Format formats[] = {
     {Foreign, isPickle, "a Python pickle", neverUnpickled},
     {Foreign, isZip, "a zip archive", "unpack it"},
     {Foreign, isCompressed, "a compressed file", "decompress it"},
-    {Foreign, isOnnx, "an ONNX model", "give it as StableHLO, TOSA or TTIR"},
+    {Onnx, isOnnx, "an ONNX model"},
     {Foreign, [](Bytes file) { return hasAt(file, 3, "\0TFL3"sv); }, "a TFLite model",
      "convert it to TOSA"},
     {Foreign, [](Bytes file) { return trimmed(file).starts_with("HloModule "); }, "XLA's HLO text",

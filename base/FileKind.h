@@ -15,9 +15,10 @@ enum class FileKind : uint8_t {
   ShardIndex,
   /// A .pt2 file, from `torch.export.save`.
   TorchArchive,
+  Onnx,
   /// A kind that Tenon can name, but has no reader for.
   Foreign,
-  /// Anything else, which includes every model that a front end reads.
+  /// Anything else, which includes MLIR.
   Unknown,
 };
 

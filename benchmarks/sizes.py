@@ -9,10 +9,8 @@ wrong or a measure is over its limit.
 
 import argparse
 import json
-import multiprocessing
 import os
 import re
-import signal
 import statistics
 import sys
 import tempfile
@@ -23,17 +21,17 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
 from compare import TOLERANCE, relative_error
 from engines import lower, name_arguments, torch_module
+from suspended import SPAWN, Server
 from workloads import WORKLOADS, normal
 
 Shape = tuple[int, ...]
 Serve = Callable[[np.ndarray], np.ndarray]
-SPAWN = multiprocessing.get_context("spawn")
 SHAPES = 12
 LATER_SECONDS = 0.5
 LIMITS = {
@@ -157,39 +155,18 @@ def serve(engine: Callable[[str, Path], Serve], name: str, folder: Path, pipe: C
         pipe.send((first, statistics.median(later), int(peak) * 1024 / 1e6, result))
 
 
-class Server:
-    """An engine's process, which runs only while it is asked."""
-
-    def __init__(self, engine: Callable[[str, Path], Serve], name: str, folder: Path) -> None:
-        self.pipe, child = SPAWN.Pipe()
-        self.process = SPAWN.Process(target=serve, args=(engine, name, folder, child))
-        self.process.start()
-        self.pid = cast(int, self.process.pid)
-        child.close()
-        self.pipe.recv()
-        os.kill(self.pid, signal.SIGSTOP)
-
-    def measure(self, shape: Shape) -> tuple[float, float, float, np.ndarray]:
-        """The seconds of the first call and of later ones, the peak megabytes, and the result."""
-        os.kill(self.pid, signal.SIGCONT)
-        self.pipe.send(shape)
-        measures: tuple[float, float, float, np.ndarray] = self.pipe.recv()
-        os.kill(self.pid, signal.SIGSTOP)
-        return measures
-
-
 def run_rounds(name: str, folder: Path, rounds: int) -> dict[tuple[Any, ...], list[float]]:
     """The samples of each measure, by its name and perhaps an engine and a shape."""
     samples: dict[tuple[Any, ...], list[float]] = defaultdict(list)
-    servers = {"static": Server(static, name, folder)}
+    servers = {"static": Server(serve, static, name, folder)}
     try:
         for _ in range(rounds):
             for engine in symbolic, onnxruntime:
-                servers[engine.__name__] = Server(engine, name, folder)
+                servers[engine.__name__] = Server(serve, engine, name, folder)
             for shape in MODELS[name].shapes():
                 results = {}
                 for key, server in servers.items():
-                    first, later, peak, results[key] = server.measure(shape)
+                    first, later, peak, results[key] = server.ask(shape)
                     samples["seconds", key, shape].append(later)
                     samples["first_call", key, shape].append((first - 1e-3) / later)
                     samples["peak_mb", key].append(peak)

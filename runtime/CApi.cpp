@@ -34,6 +34,10 @@ struct tenon_program {
   std::vector<size_t> alignments;
 };
 
+struct tenon_results {
+  std::vector<Tensor> tensors;
+};
+
 namespace {
 
 thread_local std::string lastError;
@@ -48,6 +52,17 @@ int status(Body body) {
     lastError = messageOf(error);
     return 1;
   }
+}
+
+/// The address of the buffer for the input or result with this number.
+void *checkedAddress(const tenon_program &loaded, size_t number, tenon_buffer buffer) {
+  const tenon_tensor &tensor = loaded.tensors[number];
+  auto [address, bytes] = buffer;
+  if (bytes != tensor.bytes)
+    fail(tensor.name, ": expected ", tensor.bytes, " bytes, given ", bytes);
+  if (bytes && (!address || reinterpret_cast<uintptr_t>(address) % loaded.alignments[number]))
+    fail(tensor.name, " is null, or not aligned for ", tensor.dtype);
+  return address;
 }
 
 void requireApart(const tenon_program &loaded, std::span<void *const> data) {
@@ -153,25 +168,52 @@ int tenon_run(const tenon_program *program, const tenon_buffer *inputs, size_t i
               const tenon_buffer *results, size_t result_count) {
   return status([&] {
     require(program && (inputs || !input_count) && (results || !result_count), "a pointer is null");
+    require(program->program.stages().empty(),
+            "the sizes of the program's results depend on values; run it with tenon_call");
     require(!program->program.isOpen(),
             "the program has open dimensions; run what tenon_specialize gives");
     if (input_count != tenon_input_count(program) || result_count != tenon_result_count(program))
       fail("expected ", tenon_input_count(program), " inputs and ", tenon_result_count(program),
            " results, given ", input_count, " and ", result_count);
     std::vector<void *> data;
-    for (size_t i = 0; i < program->tensors.size(); ++i) {
-      const tenon_tensor &tensor = program->tensors[i];
-      auto [address, bytes] = i < input_count ? inputs[i] : results[i - input_count];
-      if (bytes != tensor.bytes)
-        fail(tensor.name, ": expected ", tensor.bytes, " bytes, given ", bytes);
-      if (bytes && (!address || reinterpret_cast<uintptr_t>(address) % program->alignments[i]))
-        fail(tensor.name, " is null, or not aligned for ", tensor.dtype);
-      data.push_back(address);
-    }
+    for (size_t i = 0; i < program->tensors.size(); ++i)
+      data.push_back(
+          checkedAddress(*program, i, i < input_count ? inputs[i] : results[i - input_count]));
     requireApart(*program, data);
     program->program.runInto(data.data(), data.data() + input_count);
   });
 }
+
+tenon_results *tenon_call(const tenon_program *program, const tenon_buffer *inputs,
+                          size_t input_count) {
+  tenon_results *results = nullptr;
+  status([&] {
+    require(program && (inputs || !input_count), "a pointer is null");
+    if (input_count != tenon_input_count(program))
+      fail("expected ", tenon_input_count(program), " inputs, given ", input_count);
+    std::vector<Tensor> tensors;
+    for (const Input &input : program->program.inputs()) {
+      require(!input.isOpen(), "the program has open dimensions; run what tenon_specialize gives");
+      void *address = checkedAddress(*program, tensors.size(), inputs[tensors.size()]);
+      Buffer memory = Buffer::borrow(address, input.type.bytes());
+      // A result may be left in a donated input, and must outlive the caller's memory.
+      tensors.push_back({input.type, input.donated ? Buffer::copyOf(memory.span()) : memory});
+    }
+    results = new tenon_results{program->program(tensors)};
+  });
+  return results;
+}
+
+const int64_t *tenon_results_shape(const tenon_results *results, size_t index) {
+  bool exists = results && index < results->tensors.size();
+  return exists ? results->tensors[index].type.shape.data() : nullptr;
+}
+
+const void *tenon_results_data(const tenon_results *results, size_t index) {
+  return results && index < results->tensors.size() ? results->tensors[index].data() : nullptr;
+}
+
+void tenon_results_free(tenon_results *results) { delete results; }
 
 int tenon_set_thread_count(int count) {
   return status([&] { setThreadCount(count); });

@@ -8,6 +8,7 @@
 #include "format/Collectives.h"
 #include "runtime/Executor.h"
 #include "runtime/Image.h"
+#include "runtime/Stages.h"
 #include "runtime/Variables.h"
 #include "runtime/ranks/Ranks.h"
 
@@ -152,6 +153,10 @@ Program::Program(Buffer image, const LoadOptions &options) : loaded(std::make_sh
   if (options.maxMemory && plan)
     loaded->requireMemory(*plan);
   variables = std::make_shared<Variables>(loaded->declared);
+  if (program.stages()) {
+    ownStages = loadStages(*this, options);
+    plan = nullptr;
+  }
 }
 
 Buffer openFile(const std::filesystem::path &path, const LoadOptions &options) {
@@ -203,7 +208,9 @@ Program Program::forInputs(std::span<const TensorType> types) const {
   if (types.size() != inputs().size())
     fail("expected ", inputs().size(), " inputs, given ", types.size());
   Program closed = *this;
-  if (isOpen())
+  if (!ownStages.empty())
+    closed.ownStages.front() = ownStages.front().forInputs(types);
+  else if (isOpen())
     closed.plan = loaded->plans.get(flatbuffer(), *loaded->interface, types);
   for (size_t i = 0; i < types.size(); ++i)
     closed.inputs()[i].check(types[i]);
@@ -213,6 +220,8 @@ Program Program::forInputs(std::span<const TensorType> types) const {
 Plan &Program::closedPlan() const {
   if (plan)
     return *plan;
+  require(ownStages.empty(), "the sizes of the program's results depend on the values of its "
+                             "inputs, so it cannot write them to memory that the caller gives");
   const Input &input = *std::ranges::find_if(inputs(), &Input::isOpen);
   fail(input.title(), " is ", input.str(), " and needs a shape");
 }
@@ -225,9 +234,13 @@ Port Program::tensor(uint32_t number) const {
 int64_t Program::resolve(int64_t stored) const { return closedPlan().sizes(stored); }
 
 const std::vector<Input> &Program::inputs() const {
+  if (!ownStages.empty())
+    return ownStages.front().inputs();
   return (plan ? plan->interface : *loaded->interface).inputs;
 }
 const std::vector<Result> &Program::results() const {
+  if (!ownStages.empty())
+    return ownStages.back().results();
   return (plan ? plan->interface : *loaded->interface).results;
 }
 int Program::ranks() const { return loaded->ranks; }
@@ -240,15 +253,24 @@ const std::byte *Program::weightAt(uint64_t offset) const {
 Program Program::session() const {
   Program own = *this;
   own.variables = std::make_shared<Variables>(loaded->declared);
+  for (Program &stage : own.ownStages)
+    stage = stage.session();
   return own;
 }
 
 void Program::reset() const {
+  for (const Program &stage : ownStages)
+    stage.reset();
   std::lock_guard lock(variables->turn);
   variables->reset(loaded->declared);
 }
 
 void Program::shareVariables(const Program &other) {
+  // The compiler keeps all variables in the first stage.
+  if (!other.ownStages.empty())
+    return shareVariables(other.ownStages.front());
+  if (!ownStages.empty())
+    return ownStages.front().shareVariables(other);
   auto areAlike = [](const Variable &ours, const Variable &theirs) {
     return ours.type == theirs.type && ours.isInPlace == theirs.isInPlace;
   };
@@ -260,6 +282,8 @@ void Program::shareVariables(const Program &other) {
 void Program::use(std::unique_ptr<Device> device) const { loaded->device = std::move(device); }
 
 void Program::prepare() const {
+  for (const Program &stage : ownStages)
+    stage.prepare();
   if (loaded->ranks > 1)
     requireRanks(loaded->ranks);
   if (plan)
@@ -271,12 +295,12 @@ std::vector<Tensor> Program::operator()(std::span<const Tensor> given,
                                         const Observer &observer) const {
   if (given.size() != inputs().size())
     fail("expected ", inputs().size(), " inputs, given ", given.size());
-  if (isOpen()) {
-    std::vector<TensorType> types;
-    for (const Tensor &tensor : given)
-      types.push_back(tensor.type);
-    return forInputs(types)(given, observer);
-  }
+  if (!ownStages.empty())
+    return runStages(*this, given, [&](const Program &stage, std::span<const Tensor> tensors) {
+      return stage(tensors, observer);
+    });
+  if (isOpen())
+    return forInputs(typesOf(given))(given, observer);
 
   std::vector<void *> data;
   for (size_t i = 0; i < given.size(); ++i) {
@@ -287,7 +311,7 @@ std::vector<Tensor> Program::operator()(std::span<const Tensor> given,
   std::vector<Tensor> tensors;
   for (const Result &result : results()) {
     if (result.inInput < 0)
-      tensors.push_back(Tensor::allocate(result.type));
+      tensors.push_back({result.type, Buffer::recycle(result.type.bytes())});
     else
       tensors.push_back({result.type, given[result.inInput].buffer});
     data.push_back(tensors.back().data());

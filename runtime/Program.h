@@ -82,11 +82,14 @@ public:
 
   const std::vector<Input> &inputs() const;
   const std::vector<Result> &results() const;
-  /// Whether an input has an open dimension. Only `operator()` can then run the program itself.
+  /// Whether an input has an open dimension, or there are stages. Only `operator()` can then run
+  /// the program itself.
   bool isOpen() const { return !plan; }
   /// The program for inputs of these types, which has no open dimension. It compiles nothing, and
   /// shares all with this one. For recent types it allocates nothing. Throws if they do not suit.
   Program forInputs(std::span<const TensorType> types) const;
+  /// If its sizes depend on values, the programs that run one after another. See Stages.h.
+  const std::vector<Program> &stages() const { return ownStages; }
   /// What a size in the file stands for. Throws if the program is open.
   int64_t resolve(int64_t stored) const;
   /// The type of the file's tensor with this number, which a command must name.
@@ -132,6 +135,7 @@ private:
   std::shared_ptr<Variables> variables;
   /// Null while the program is open.
   std::shared_ptr<Plan> plan;
+  std::vector<Program> ownStages;
 };
 
 /// The threads that a kernel runs on, the caller among them, for all programs of the process.

@@ -1,4 +1,4 @@
-"""Prints docs/ops.md, from elementwise.toml, the TableGen files and ATen's rules. Needs a build."""
+"""Prints docs/ops.md, from elementwise.toml, the TableGen files and the rules. Needs a build."""
 
 import json
 import subprocess
@@ -105,6 +105,19 @@ def aten_section() -> Iterator[str]:
         yield textwrap.fill(f"{len(names)} ops {kind}: {code(sorted(names))}.", 100)
 
 
+def onnx_section() -> Iterator[str]:
+    from tenon._compiler import onnx_ops
+
+    yield "## ONNX"
+    yield "[The page on ONNX](onnx.md) gives the opsets and the limits."
+    domains: dict[str, list[str]] = {"ai.onnx": [], "com.microsoft": []}
+    for op in sorted(onnx_ops()):
+        domain, _, name = op.rpartition(".")
+        domains[domain or "ai.onnx"].append(name)
+    for domain, names in domains.items():
+        yield textwrap.fill(f"{len(names)} ops of the domain `{domain}`: {code(names)}.", 100)
+
+
 def sections() -> Iterator[str]:
     rows = tomllib.loads((ROOT / "format/elementwise.toml").read_text())
     yield "# Ops"
@@ -117,6 +130,7 @@ def sections() -> Iterator[str]:
         yield textwrap.fill(f"{len(names)} ops: {code(names)}.", 100)
 
     yield from aten_section()
+    yield from onnx_section()
 
     yield "## Elementwise ops"
     yield textwrap.fill(ELEMENTWISE, 100)

@@ -15,6 +15,11 @@ void importNumPy();
 /// NumPy's dtype, or ml_dtypes' where NumPy has none.
 nb::handle toDtype(ElementType type);
 
+/// Text from a file, which may hold any bytes.
+inline nb::object toText(std::string_view bytes) {
+  return nb::steal(PyUnicode_DecodeUTF8(bytes.data(), bytes.size(), "replace"));
+}
+
 /// A NumPy array that is row-major, aligned and in this machine's byte order.
 class DenseArray {
 public:

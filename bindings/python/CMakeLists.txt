@@ -5,7 +5,7 @@ find_package(nanobind REQUIRED CONFIG)
 
 # build/python/tenon is the package: the extension modules, and links to the Python sources.
 set(package ${PROJECT_BINARY_DIR}/python/tenon)
-file(MAKE_DIRECTORY ${package}/_torch/decompositions)
+file(MAKE_DIRECTORY ${package}/_torch/decompositions ${package}/onnx)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/tenon tenon/*.py tenon/*.pyi tenon/py.typed)
 foreach(source ${sources})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/tenon/${source} ${package}/${source} SYMBOLIC)

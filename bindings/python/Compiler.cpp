@@ -3,6 +3,8 @@
 #include "bindings/python/Arrays.h"
 #include "compiler/driver/Cache.h"
 #include "compiler/frontends/aten/Rules.h"
+#include "compiler/frontends/onnx/Rules.h"
+#include "compiler/frontends/onnx/read/Model.h"
 #include "io/TensorFiles.h"
 
 #include <nanobind/stl/filesystem.h>
@@ -37,12 +39,12 @@ Options toOptions(const std::map<std::string, nb::object> &given) {
   return options;
 }
 
-/// The image; or, if some shapes are open and cannot stay so, the reason and the names of the
-/// inputs.
+/// The image; or, if some shapes are open and cannot stay so, the reason, the names of the inputs,
+/// and the labels of those whose values are needed.
 nb::object compileModel(const nb::bytes &model, const std::string &fileName, const Options &chosen,
                         const nb::dict &weights, const StoredWeights &stored, std::string entry,
                         std::vector<std::string> donate, std::map<std::string, base::Dims> shapes,
-                        bool localShards, bool keepsShapesOpen) {
+                        const nb::dict &values, bool localShards, bool keepsShapesOpen) {
   CompileOptions options;
   static_cast<Options &>(options) = chosen;
   options.entry = std::move(entry);
@@ -53,12 +55,16 @@ nb::object compileModel(const nb::bytes &model, const std::string &fileName, con
 
   options.weights = stored.tensors;
   std::vector<DenseArray> arrays;
-  for (auto [key, value] : weights) {
-    std::string name = nb::str(key).c_str(), label = "weight " + name;
+  auto borrow = [&](nb::handle key, nb::handle value, const char *role) -> base::NamedTensor {
+    std::string name = nb::str(key).c_str(), label = role + name;
     const DenseArray &array = arrays.emplace_back(value, label);
     base::TensorType type = array.type(label);
-    options.weights.push_back({name, {type, base::Buffer::borrow(array.data(), type.bytes())}});
-  }
+    return {name, {type, base::Buffer::borrow(array.data(), type.bytes())}};
+  };
+  for (auto [key, value] : weights)
+    options.weights.push_back(borrow(key, value, "weight "));
+  for (auto [key, value] : values)
+    options.values.push_back(borrow(key, value, "argument "));
 
   std::vector<std::string> warnings;
   options.warn = [&](const std::string &message) { warnings.push_back(message); };
@@ -73,12 +79,53 @@ nb::object compileModel(const nb::bytes &model, const std::string &fileName, con
         throw nb::python_error();
     return nb::cast(std::move(image));
   } catch (const MissingShapes &open) {
-    return nb::make_tuple(nb::bytes(open.what()).attr("decode")("utf-8", "replace"), open.inputs());
+    return nb::make_tuple(toText(open.what()), open.inputs(), open.neededValues());
   }
+}
+
+/// The name, the type and the shape of each, as ONNX Runtime gives them.
+nb::list describe(std::span<const onnx::ValueInfo> values) {
+  nb::list all;
+  for (const onnx::ValueInfo &value : values) {
+    nb::list shape;
+    for (const auto &[size, name] : value.shape.value_or(std::vector<onnx::Dimension>()))
+      shape.append(size ? nb::int_(*size) : name.empty() ? nb::none() : toText(name));
+    all.append(nb::make_tuple(toText(value.name), onnx::describeType(value), shape));
+  }
+  return all;
+}
+
+nb::dict describeOnnx(const nb::bytes &contents, const std::string &fileName) {
+  onnx::Model model = base::naming(fileName, [&] {
+    std::string_view bytes(contents.c_str(), contents.size());
+    if (base::kindOf(bytes) != base::FileKind::Onnx) {
+      base::refuseKnownKind(bytes, "an ONNX model");
+      base::fail("this is not an ONNX model");
+    }
+    return onnx::parseModel(bytes);
+  });
+  nb::dict properties, facts;
+  for (auto [key, value] : model.properties)
+    properties[toText(key)] = toText(value);
+  facts["inputs"] = describe(onnx::requiredInputs(model.graph));
+  facts["outputs"] = describe(model.graph.outputs);
+  facts["producer_name"] = toText(model.producer);
+  facts["graph_name"] = toText(model.graph.name);
+  facts["domain"] = toText(model.domain);
+  facts["description"] = toText(model.description);
+  facts["graph_description"] = toText(model.graph.description);
+  facts["version"] = model.version;
+  facts["custom_metadata_map"] = properties;
+  return facts;
 }
 
 StoredWeights readWeights(const std::filesystem::path &path) {
   return {io::readNamedTensors(path, base::Buffer::read)};
+}
+
+template <base::FileKind kind>
+bool isOfKind(const nb::bytes &contents) {
+  return base::kindOf({contents.c_str(), contents.size()}) == kind;
 }
 
 } // namespace
@@ -88,11 +135,15 @@ NB_MODULE(_compiler, module) {
   nb::class_<StoredWeights>(module, "StoredWeights").def(nb::init<>());
   nb::class_<Options>(module, "Options").def(nb::new_(&toOptions));
   module.def("compile", compileModel, "model"_a, "file_name"_a, "options"_a, "weights"_a,
-             "stored"_a, "entry"_a, "donate"_a, "shapes"_a, "local_shards"_a,
+             "stored"_a, "entry"_a, "donate"_a, "shapes"_a, "values"_a, "local_shards"_a,
              "keeps_shapes_open"_a);
   module.def("aten_ops", aten::opsWithRules);
-  module.def("is_torch_archive", [](const nb::bytes &contents) {
-    return base::kindOf({contents.c_str(), contents.size()}) == base::FileKind::TorchArchive;
+  module.def("onnx_ops", onnx::opsWithRules);
+  module.def("is_torch_archive", isOfKind<base::FileKind::TorchArchive>);
+  module.def("is_onnx", isOfKind<base::FileKind::Onnx>);
+  module.def("describe_onnx", describeOnnx);
+  module.def("other_files", [](const nb::bytes &model, const std::string &fileName) {
+    return otherFilesOf({model.c_str(), model.size()}, fileName);
   });
   module.def("read_weights", readWeights, "path"_a, nb::call_guard<nb::gil_scoped_release>());
 }

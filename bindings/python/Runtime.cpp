@@ -26,11 +26,6 @@ namespace {
 using namespace runtime;
 using namespace nb::literals;
 
-/// A message may quote a file, which may hold any bytes.
-nb::object toText(std::string_view bytes) {
-  return nb::steal(PyUnicode_DecodeUTF8(bytes.data(), bytes.size(), "replace"));
-}
-
 /// For a call with too few values: the first input that has none.
 std::string firstMissing(const std::vector<Input> &inputs, const nb::args &positional,
                          const nb::kwargs &named) {
@@ -117,13 +112,31 @@ nb::list listOf(std::span<const DenseArray> arrays) {
   return list;
 }
 
+/// Adds the results of a program whose sizes only its run finds out.
+void runAllocating(const Program &program, std::vector<DenseArray> &arrays) {
+  std::vector<Tensor> tensors;
+  for (size_t i = 0; i < arrays.size(); ++i)
+    tensors.push_back(
+        {program.inputs()[i].type, Buffer::borrow(arrays[i].data(), arrays[i].bytes())});
+  {
+    nb::gil_scoped_release unlocked;
+    tensors = program(tensors);
+  }
+  for (const Tensor &result : tensors)
+    arrays.emplace_back(result.type, result.buffer);
+}
+
 nb::object call(const Program &called, const nb::args &positional, const nb::kwargs &named) {
   auto [program, arrays] = checkedCall(called, positional, named);
   const std::vector<Result> &results = program.results();
   program.prepare();
-  for (const Result &result : results)
-    arrays.push_back(arrayFor(result, arrays));
-  run(program, arrays);
+  if (program.stages().empty()) {
+    for (const Result &result : results)
+      arrays.push_back(arrayFor(result, arrays));
+    run(program, arrays);
+  } else {
+    runAllocating(program, arrays);
+  }
 
   if (results.size() == 1)
     return arrays.back().object;
@@ -132,6 +145,8 @@ nb::object call(const Program &called, const nb::args &positional, const nb::kwa
 
 nb::list callInto(const Program &called, const nb::sequence &out, const nb::args &positional,
                   const nb::kwargs &named) {
+  require(called.stages().empty(), "the sizes of the program's results depend on the values of its "
+                                   "inputs, so call it without arrays for them");
   if (nb::len(out) != called.results().size())
     fail("expected an array for each of ", called.results().size(), " results, given ",
          nb::len(out));
@@ -181,8 +196,13 @@ Program specialize(const Program &program, const nb::args &positional, const nb:
   return checkedCall(program, positional, named).program;
 }
 
+/// That of the stage which takes the caller's inputs alone.
+const fb::Program &firstStage(const Program &program) {
+  return (program.stages().empty() ? program : program.stages().front()).flatbuffer();
+}
+
 bool hasAssumptions(const Program &program) {
-  const auto *constraints = program.flatbuffer().constraints();
+  const auto *constraints = firstStage(program).constraints();
   return constraints && std::any_of(constraints->begin(), constraints->end(),
                                     std::mem_fn(&fb::Constraint::is_assumption));
 }
@@ -291,8 +311,7 @@ NB_MODULE(_runtime, module) {
           "image"_a)
       .def("_for_shapes", forShapes)
       .def("_run_at", runAt)
-      .def_prop_ro("_has_symbols",
-                   [](const Program &self) { return !!self.flatbuffer().symbols(); })
+      .def_prop_ro("_has_symbols", [](const Program &self) { return !!firstStage(self).symbols(); })
       .def_prop_ro("_has_assumptions", hasAssumptions)
       .def("_share_variables", &Program::shareVariables)
       .def("session", &Program::session,

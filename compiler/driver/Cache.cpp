@@ -67,21 +67,23 @@ std::string keyOf(std::string_view model, const std::string &fileName,
                   const CompileOptions &options) {
   Key key;
   key.add(model);
+  for (const fs::path &path : otherFilesOf(model, fileName))
+    key.add(Buffer::map(path).text());
   key.add(machineAndBuild);
   key.add(fileName);
   for (const Option &option : optionTable)
     key.add(std::visit([](const auto &value) { return join(value); }, option.in(options)));
   // Naming every member makes a new one an error here until it has a place in the key.
-  const auto &[entry, weights, donate, shapes, localShards, keepsShapesOpen] =
+  const auto &[entry, weights, donate, shapes, values, localShards, keepsShapesOpen] =
       static_cast<const EntryOptions &>(options);
   key.add(entry);
   key.add(join(localShards, keepsShapesOpen, options.hideConstants, int(options.observe), ' ',
-               donate.size(), ' ', shapes.size()));
+               donate.size(), ' ', shapes.size(), ' ', values.size()));
   for (const std::string &name : donate)
     key.add(name);
   for (const auto &[name, shape] : shapes)
     key.add(name + TensorType{.shape = shape}.str());
-  for (const auto &[name, tensor, tiedTo] : weights) {
+  for (const auto &[name, tensor, tiedTo] : llvm::concat<const NamedTensor>(values, weights)) {
     key.add(tiedTo);
     key.add(name + tensor.type.str());
     key.add(tensor.buffer.text());
@@ -158,7 +160,11 @@ Buffer compileCached(std::string_view model, const std::string &fileName,
   };
   Buffer image = compile(model, fileName, watched);
   countCompile();
-  if (isUsed && !hasWarned && image.size() <= limit)
+  // The model's other files were read twice, and may have changed in between.
+  auto keyStillHolds = [&] {
+    return otherFilesOf(model, fileName).empty() || keyOf(model, fileName, options) == key;
+  };
+  if (isUsed && !hasWarned && image.size() <= limit && keyStillHolds())
     warnOnFailure([&] {
       using namespace std::chrono_literals;
       writeCacheEntry(folder, key, image);

@@ -5,6 +5,7 @@
 #include "compiler/driver/Observe.h"
 #include "compiler/driver/OpenShapes.h"
 #include "compiler/driver/Phases.h"
+#include "compiler/driver/Stages.h"
 #include "compiler/driver/Watch.h"
 #include "compiler/frontends/registry/Registry.h"
 #include "compiler/program/FromTTIR.h"
@@ -48,6 +49,26 @@ public:
     require(succeeded(watch.dumpModel(model)));
     read(model);
     convert();
+    if (!computesSizes(entry()))
+      return generate();
+
+    if (options.target != "cpu" || options.observe != Observe::Nothing)
+      base::fail(fileName, ": the model has sizes that depend on values, which ",
+                 options.target == "cpu" ? "cannot be compared op by op" : "need the target cpu");
+    FailureOr<std::vector<Stage>> stages = splitIntoStages(entry());
+    require(succeeded(stages));
+    std::vector<StageImage> images;
+    for (Stage &stage : *stages) {
+      module = std::move(stage.module);
+      Symbols::of(&context).openDimensions = stage.dimensions;
+      images.push_back({generate(), stage.sizeCount});
+    }
+    return serializeStages(images);
+  }
+
+private:
+  /// Runs the back end on the module.
+  base::Buffer generate() {
     for (const Phase &phase : backEndPhases(compilation)) {
       watch.beginPhase(phase.name);
       runPasses(phase.addPasses);
@@ -61,7 +82,6 @@ public:
     return *image;
   }
 
-private:
   void read(std::string_view model) {
     watch.beginPhase("read");
     Symbols::of(&context).allowsText = false;
@@ -81,7 +101,7 @@ private:
       throw *missingShapes;
     warnOfIdleOptions(frontend);
     auto addPasses = [&](OpPassManager &passes) { frontend.addPasses(passes, compilation); };
-    if (missingShapes)
+    if (missingShapes || frontend.hasSizesFromValues())
       convertWithSymbols(addPasses);
     else
       runPasses(addPasses);
@@ -96,7 +116,7 @@ private:
   /// A conversion learns the model's constraints as it goes, such as that two dimensions are equal.
   /// It begins again until it learns nothing more, so that all types rest on the same facts.
   void convertWithSymbols(function_ref<void(OpPassManager &)> addPasses) {
-    if (options.target != "cpu")
+    if (missingShapes && options.target != "cpu")
       refuseSymbols("the target " + options.target + " has only fixed shapes");
     if (options.localShards)
       refuseSymbols("local shards have fixed shapes");
@@ -105,17 +125,22 @@ private:
     const Symbols &symbols = Symbols::of(&context);
     OwningOpRef<ModuleOp> source = std::move(module);
     // An attempt may stop at each equation, and a chain of strides has several for one symbol.
-    size_t maxAttempts = 8 * (symbols.openDimensions.size() + 1);
-    for (size_t attempt = 0; attempt < maxAttempts; ++attempt) {
+    for (size_t attempt = 0; attempt < 8 * (symbols.symbolCount() + 1); ++attempt) {
       int lessons = symbols.lessons();
       module = source->clone();
       applySymbols(entry());
       bool hasRun = tryPasses(addPasses);
-      if (symbols.lessons() == lessons)
-        return requireRun(hasRun);
-      firstError.clear();
+      if (symbols.lessons() != lessons) {
+        firstError.clear();
+        continue;
+      }
+      if (!hasRun && !firstError.ends_with(base::interruptedMessage))
+        if (std::optional<MissingShapes> request = askForValues(entry(), options, firstError))
+          throw *request;
+      return requireRun(hasRun);
     }
-    refuseSymbols("its constraints do not settle");
+    firstError = fileName + ": the constraints on its sizes do not settle";
+    require(false);
   }
 
   [[noreturn]] void refuseSymbols(const std::string &reason) const {
@@ -203,6 +228,14 @@ private:
 };
 
 } // namespace
+
+std::vector<std::filesystem::path> otherFilesOf(std::string_view model,
+                                                const std::string &fileName) {
+  for (const Frontend *frontend : frontends())
+    if (frontend->recognises(model))
+      return frontend->otherFiles(model, fileName);
+  return {};
+}
 
 base::Buffer compile(std::string_view model, const std::string &fileName,
                      const CompileOptions &options) {

@@ -40,6 +40,8 @@ struct EntryOptions {
   std::vector<std::string> donate;
   /// For arguments that have a `?` dimension and are not weights.
   std::map<std::string, base::Dims> shapes;
+  /// Inputs that have these values in every call, for a model whose shapes depend on them.
+  std::vector<base::NamedTensor> values;
   /// The inputs and results of a `shard_map` are this rank's shards, not the whole tensors.
   bool localShards = false;
   /// A `?` that `shapes` leaves open becomes a symbol, so that the program takes every size.
@@ -58,25 +60,34 @@ struct CompileOptions : Options, EntryOptions {
 };
 
 /// The model has `?` dimensions that `CompileOptions::shapes` leaves open, and that may not or
-/// cannot become symbols.
+/// cannot become symbols. Or its shapes depend on the values of inputs.
 class MissingShapes : public base::Error {
 public:
   /// `argN` and the model's own name (or nothing) of each argument that is not a weight, in order.
   using Inputs = std::vector<std::pair<std::string, std::string>>;
 
-  MissingShapes(const std::string &message, Inputs inputs)
-      : Error(message), shared(std::make_shared<const Inputs>(std::move(inputs))) {}
+  using Labels = std::vector<std::string>;
 
-  const Inputs &inputs() const { return *shared; }
+  MissingShapes(const std::string &message, Inputs inputs, Labels neededValues = {})
+      : Error(message), shared(std::make_shared<const std::pair<Inputs, Labels>>(
+                            std::move(inputs), std::move(neededValues))) {}
+
+  const Inputs &inputs() const { return shared->first; }
+  /// The `argN` of each input that has to be among `CompileOptions::values`.
+  const Labels &neededValues() const { return shared->second; }
 
 private:
   /// Copying an exception must not throw.
-  std::shared_ptr<const Inputs> shared;
+  std::shared_ptr<const std::pair<Inputs, Labels>> shared;
 };
 
 /// `model` holds any kind of file in docs/models.md, and `fileName` is for messages. The result is
 /// ready for `runtime::Program` or for writing. Bad input throws a `base::Error`.
 base::Buffer compile(std::string_view model, const std::string &fileName,
                      const CompileOptions &options);
+
+/// The further files that `compile` reads for this model.
+std::vector<std::filesystem::path> otherFilesOf(std::string_view model,
+                                                const std::string &fileName);
 
 } // namespace tenon

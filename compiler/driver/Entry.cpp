@@ -95,6 +95,23 @@ DictionaryAttr with(DictionaryAttr attributes, StringRef name, Attribute value) 
   return list.getDictionary(value.getContext());
 }
 
+/// Shows the front end the values that sizes may follow from.
+void recordValues(func::FuncOp entry, const Arguments &arguments, const EntryOptions &options) {
+  auto record = [&](const base::NamedTensor &given) {
+    unsigned index = arguments.find(given.name, "the value's name");
+    Type type = entry.getArgument(index).getType();
+    if (!ttir::isStorableTensor(type) || toRuntimeType(type) != given.tensor.type)
+      base::fail(arguments.label(index), ": expected ", debugString(type), ", given ",
+                 given.tensor.type.str());
+    entry.setArgAttr(index, knownValueAttr,
+                     toAttribute(cast<ShapedType>(type), "value", given.tensor.buffer));
+  };
+  llvm::for_each(options.values, record);
+  for (const base::NamedTensor &weight : weightsFor(arguments, options.weights))
+    if (weight.tensor.type.rank() <= 1)
+      record(weight);
+}
+
 } // namespace
 
 unsigned tensorCount(Type type) {
@@ -176,6 +193,8 @@ std::optional<MissingShapes> specialize(func::FuncOp entry, const EntryOptions &
   }
   entry.setType(FunctionType::get(entry.getContext(), entry.front().getArgumentTypes(),
                                   entry.getResultTypes()));
+  if (frontend.hasSizesFromValues())
+    recordValues(entry, arguments, options);
 
   MissingShapes::Inputs inputs;
   std::string missing;
@@ -193,6 +212,29 @@ std::optional<MissingShapes> specialize(func::FuncOp entry, const EntryOptions &
                   "local shards are asked for, but no input goes straight into a shard_map, and "
                   "no result comes straight from one");
   return std::nullopt;
+}
+
+std::optional<MissingShapes> askForValues(func::FuncOp entry, const EntryOptions &options,
+                                          const std::string &reason) {
+  Arguments arguments(entry);
+  BitVector isWeight(entry.getNumArguments());
+  for (const base::NamedTensor &weight : weightsFor(arguments, options.weights))
+    isWeight.set(arguments.find(weight.name, "the weight"));
+  MissingShapes::Inputs inputs;
+  MissingShapes::Labels labels, titles;
+  for (unsigned index : llvm::seq(entry.getNumArguments())) {
+    if (!isWeight[index])
+      inputs.push_back(arguments.names[index]);
+    if (entry.getArgAttr(index, needsValueAttr)) {
+      labels.push_back(arguments.names[index].first);
+      titles.push_back(arguments.label(index));
+    }
+  }
+  if (labels.empty())
+    return std::nullopt;
+  return MissingShapes(base::join(reason, "; so the model compiles only for known values of ",
+                                  someOf(titles), ", which may be given as weights"),
+                       inputs, labels);
 }
 
 void bindArguments(func::FuncOp entry, const EntryOptions &options) {

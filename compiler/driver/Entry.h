@@ -23,6 +23,11 @@ unsigned tensorCount(mlir::Type type);
 std::optional<MissingShapes> specialize(mlir::func::FuncOp entry, const EntryOptions &options,
                                         const Frontend &frontend);
 
+/// After a conversion has failed for this reason: the error that asks for the values of inputs, if
+/// the front end has marked any.
+std::optional<MissingShapes> askForValues(mlir::func::FuncOp entry, const EntryOptions &options,
+                                          const std::string &reason);
+
 /// For the back end: turns weights into constants and marks the donated arguments. Throws likewise.
 void bindArguments(mlir::func::FuncOp entry, const EntryOptions &options);
 

@@ -56,7 +56,8 @@ void applySymbols(func::FuncOp entry) {
   });
   entry.setType(FunctionType::get(entry.getContext(), entry.front().getArgumentTypes(),
                                   entry.getResultTypes()));
-  entry->getParentOp()->setAttr(SymbolsAttr::name, SymbolsAttr::get(entry.getContext()));
+  if (!symbols.openDimensions.empty())
+    entry->getParentOp()->setAttr(SymbolsAttr::name, SymbolsAttr::get(entry.getContext()));
 }
 
 } // namespace tenon

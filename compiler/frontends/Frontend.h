@@ -6,7 +6,19 @@
 
 #include "mlir/IR/BuiltinOps.h"
 
+#include <filesystem>
+
 namespace tenon {
+
+// A front end for which sizes may depend on values says so by these attributes of the entry.
+
+/// Of an argument: its value, which the driver knows.
+inline constexpr llvm::StringLiteral knownValueAttr = "tenon.known_value";
+/// Of an argument, after a conversion has failed: it may succeed once the value is known.
+inline constexpr llvm::StringLiteral needsValueAttr = "tenon.needs_value";
+/// Of a result, which is an i64: the computed symbol that stands for its value. These results
+/// follow the model's own.
+inline constexpr llvm::StringLiteral computedSizeAttr = "tenon.computed_size";
 
 class Frontend {
 public:
@@ -24,6 +36,11 @@ public:
                                                  mlir::Location file) const {
     return nullptr;
   }
+  /// The further files that `read` would open.
+  virtual std::vector<std::filesystem::path> otherFiles(llvm::StringRef contents,
+                                                        const std::string &fileName) const {
+    return {};
+  }
 
   //===--- MLIR text, which may mix dialects, so that every front end has its say ---===//
 
@@ -38,6 +55,7 @@ public:
 
   /// Whether it is the one to convert `module`.
   virtual bool converts(mlir::ModuleOp module) const = 0;
+  virtual bool hasSizesFromValues() const { return false; }
   /// Makes `entry` take and give this rank's shards where it can. False if it can nowhere.
   virtual bool useLocalShards(mlir::Operation *entry, const llvm::BitVector &staysWhole) const {
     return false;

@@ -155,8 +155,7 @@ public:
       return found->second;
     Sizes sizes = staticSizeOf(tensor) == 0 ? Shape() : fromConstant(tensor, /*mayRun=*/false);
     Operation *op = tensor.getDefiningOp();
-    bool hasSymbols = !Symbols::of(tensor.getContext()).openDimensions.empty();
-    if (!sizes && op && hasSymbols && depth < maxDepth) {
+    if (!sizes && op && depth < maxDepth) {
       llvm::SaveAndRestore deeper(depth, depth + 1);
       sizes = interpret(op);
     }
@@ -190,9 +189,9 @@ private:
         .Case([&](ttir::ReshapeOp reshape) { return get(reshape.getInput()); })
         .Case(
             [&](ttir::BroadcastOp broadcast) { return broadcastTo(broadcast.getInput(), result); })
-        .Case([&](ttir::SliceStaticOp slice) { return interpret(slice); })
-        .Case([&](ttir::ConcatOp concat) { return interpret(concat); })
-        .Case([&](ElementwiseOp elementwise) { return interpret(elementwise); })
+        .Case<ttir::ArangeOp, ttir::SliceStaticOp, ttir::PermuteOp, ttir::ReverseOp,
+              ttir::GatherSlicesOp, ttir::ConcatOp, ttir::ReductionOp, ElementwiseOp>(
+            [&](auto known) { return interpret(known); })
         .Default(Sizes());
   }
 
@@ -229,6 +228,54 @@ private:
         coordinate = begin.staticValue() + coordinate * step;
       return at;
     });
+  }
+
+  static Sizes interpret(ttir::ArangeOp op) {
+    if (rankOf(op) != 1)
+      return std::nullopt;
+    Shape sizes;
+    for (int64_t position : llvm::seq(staticSizeOf(op)))
+      sizes.push_back(Size(position) * op.getStep() + op.getStart());
+    return inRange(sizes, op);
+  }
+
+  Sizes interpret(ttir::PermuteOp op) {
+    Dims back = ttir::inverseOrder(op.getPermutation());
+    return rearrange(op.getInput(), op, [&](const Dims &at) { return ttir::pick(at, back); });
+  }
+
+  Sizes interpret(ttir::ReverseOp op) {
+    return rearrange(op.getInput(), op, [&](Dims at) {
+      for (int64_t dim : op.getDimensions())
+        at[dim] = staticShapeOf(op)[dim] - 1 - at[dim];
+      return at;
+    });
+  }
+
+  /// Only of single elements of a vector.
+  Sizes interpret(ttir::GatherSlicesOp op) {
+    if (op.getSizes() != Shape{1} || op.getStarts().size() != 1)
+      return std::nullopt;
+    Sizes elements = get(op.getInput());
+    Sizes starts = elements ? get(op.getStarts().front()) : std::nullopt;
+    if (!starts || !starts->isStatic())
+      return std::nullopt;
+    Shape sizes;
+    for (int64_t start : starts->staticValues())
+      sizes.push_back((*elements)[std::clamp<int64_t>(start, 0, elements->size() - 1)]);
+    return sizes;
+  }
+
+  /// Only of all elements.
+  Sizes interpret(ttir::ReductionOp op) {
+    Value result = op->getResult(0);
+    Sizes elements = staticSizeOf(result) == 1 ? get(op->getOperand(0)) : std::nullopt;
+    if (!elements || elements->empty())
+      return std::nullopt;
+    Size total = elements->front();
+    for (Size element : elements->drop_front())
+      total = apply(op.getCombiner(), {total, element}, elementOf(result).isInteger(1));
+    return inRange(total, result);
   }
 
   Sizes interpret(ttir::ConcatOp op) {

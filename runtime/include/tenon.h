@@ -68,6 +68,19 @@ int tenon_reset(const tenon_program *program);
 int tenon_run(const tenon_program *program, const tenon_buffer *inputs, size_t input_count,
               const tenon_buffer *results, size_t result_count);
 
+/// The results of one run, in memory of their own.
+typedef struct tenon_results tenon_results;
+
+/// Runs the program and allocates its results, as one needs whose results have sizes that depend on
+/// the values of its inputs. NULL on failure.
+tenon_results *tenon_call(const tenon_program *program, const tenon_buffer *inputs,
+                          size_t input_count);
+/// The shape of a result, with as many sizes as `tenon_result` has dimensions, and its elements.
+/// Both live as long as `results`, and are NULL if there is no such result.
+const int64_t *tenon_results_shape(const tenon_results *results, size_t index);
+const void *tenon_results_data(const tenon_results *results, size_t index);
+void tenon_results_free(tenon_results *results);
+
 /// Sets the threads that all programs share; 0 means as many as the process may use. 0 on success.
 int tenon_set_thread_count(int count);
 

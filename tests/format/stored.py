@@ -14,6 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from jax.sharding import AbstractMesh, PartitionSpec
+from onnx import parser
 from safetensors.numpy import save_file
 
 import tenon
@@ -139,6 +140,15 @@ func.func @main(%x: tensor<4x4xf32>) -> tensor<4x4xf32> {
 }"""
 
 
+STAGES = """<ir_version: 10, opset_import: ["": 21]> g (float[n, 4] x) => (float[?] y) {
+  zero = Constant<value_float = 0.0>()
+  keep = Greater(x, zero)
+  flat = Constant<value_ints = [-1]>()
+  mask = Reshape(keep, flat)
+  y = Compress(x, mask)
+}"""
+
+
 def programs():
     library = elementwise, contractions, movement, control_flow, linear_algebra
     return {function.__name__: from_jax(function, target="ttnn") for function in library} | {
@@ -148,6 +158,7 @@ def programs():
         "check": (CHECK, {"target": "ttnn"}, [X], [-X]),
         "symbols": for_every_size(symbols),
         "in_place": (IN_PLACE, {"donate": ["arg1"]}, [X], [np.pad(X, [(0, 5), (0, 0)])]),
+        "stages": (parser.parse_model(STAGES).SerializeToString(), {}, [X], [X[X > 0]]),
     }
 
 

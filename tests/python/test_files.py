@@ -140,7 +140,6 @@ FOREIGN = {
     "a zip archive": written(zipped, {"m.mlir": MODEL}),
     "a zip archive that is cut short": torch_file()[:-100],
     "a web page": b"\n<!DOCTYPE html>\n<html></html>",
-    "an ONNX model": b"\x08\x0a\x12\x07pytorch",
     "XLA's HLO text": b"HloModule jit_f\n",
 }
 

@@ -1,6 +1,5 @@
 """The `.tenon` format: stored files still run, the schema only grows, and damage is named."""
 
-import json
 import os
 import platform
 import re
@@ -28,10 +27,7 @@ STORED = [
 
 @pytest.mark.parametrize("path", STORED)
 def test_a_stored_file_runs(path, cli):
-    if (
-        "cpu" in json.loads(cli("inspect", "--json", path).stdout)
-        and platform.machine() != "x86_64"
-    ):
+    if '"cpu":' in cli("inspect", "--json", path).stdout and platform.machine() != "x86_64":
         pytest.skip("its kernels are for x86-64")
     program, values = tenon.load(path, verify=True), load_file(path.with_suffix(".safetensors"))
     inputs = [values.pop(x.label) for x in program.inputs]

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
+import onnx_damage
 import seeds
 import tenon
 from isolated import isolated
@@ -85,7 +86,7 @@ def damage_text(text, rng):
 
 def run(program, contents):
     # Damage may well give a valid loop that never ends.
-    if b"while" not in contents and program.ranks == 1:
+    if b"while" not in contents and b"Loop" not in contents and program.ranks == 1:
         shapes = [
             [3 if isinstance(size, str) else size for size in x.shape] for x in program.inputs
         ]
@@ -154,11 +155,24 @@ def damaged_models(numbers, path):
         yield number, data, (try_model, path, rng.choice(["cpu", "ttnn"]))
 
 
+def damaged_onnx(numbers, path):
+    for number in numbers:
+        rng = random.Random(number)
+        data = rng.choice(onnx_damage.models())
+        if rng.random() < 0.15:
+            data = damage_bytes(data, rng, len(data))
+        else:
+            for _ in range(rng.choice([1, 1, 2])):
+                data = onnx_damage.damage_field(data, rng, NUMBERS)
+        yield number, data, (try_model, path, "cpu")
+
+
 def main(count, first=0):
     findings = 0
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "damaged")
-        for kind, cases in ("programs", damaged_programs), ("models", damaged_models):
+        kinds = {"programs": damaged_programs, "models": damaged_models, "onnx": damaged_onnx}
+        for kind, cases in kinds.items():
             outcomes = Counter()
             for number, data, call in cases(range(first, first + count), path):
                 path.write_bytes(data)

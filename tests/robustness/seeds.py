@@ -12,6 +12,7 @@ import numpy as np
 from jax.sharding import AbstractMesh, PartitionSpec
 from safetensors.numpy import save
 
+import onnx_damage
 import tenon
 from elements import ROOT, TYPES, random_values
 from graph import reachable, to_mlir
@@ -167,6 +168,7 @@ def corpus():
         # The fuzz target adds the padding, the checksum and the weights.
         "tenon": [image.split(bytes(200))[0] + bytes(16) for image in library_programs(60)],
         "vhlo": bytecode(),
+        "onnx": onnx_damage.models(),
         "npy": npy_files(),
         "npz": npz_files(named),
         "safetensors": [save(named, {"a": "t0"}), *(save({key: x}) for key, x in named.items())],

@@ -129,6 +129,12 @@ Json describeSymbols(const Program &loaded) {
 
 Json describe(const Program &loaded, const device::Disabled &disabled) {
   const fb::Program &program = loaded.flatbuffer();
+  if (program.stages()) {
+    Json stages;
+    for (const Program &stage : loaded.stages())
+      stages.push_back(describe(stage, disabled));
+    return {{"version", program.version()}, {"stages", stages}};
+  }
   Json json{{"version", program.version()},
             {"target", flatbuffers::GetString(program.target())},
             {"ranks", program.ranks()},
@@ -175,27 +181,7 @@ void printEntry(const Json &entry, const std::string &indent) {
   }
 }
 
-} // namespace
-
-void workaroundsCommand() {
-  for (const device::Workaround &each : device::workarounds())
-    std::cout << each.name << "\n  " << each.reason << "\n  Seen in TT-NN " << each.versions
-              << (each.issue.empty() ? "" : "; ") << each.issue << '\n';
-}
-
-void inspectCommand(const Options &options) {
-  Program program = loadForDescribing(options);
-  if (!options.output.empty())
-    return writeGraph(program, options.output);
-  device::requireKnown(options.disabled);
-  require(options.disabled.empty() ||
-              flatbuffers::GetString(program.flatbuffer().target()) == "ttnn",
-          "workarounds are only for a program that was compiled with --target ttnn");
-  Json json = describe(program, options.disabled);
-  if (options.json) {
-    std::cout << json.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
-    return;
-  }
+void printProgram(const Json &json) {
   for (const auto &item : json.items()) {
     const Json &value = item.value();
     std::cout << item.key() << ':';
@@ -208,6 +194,37 @@ void inspectCommand(const Options &options) {
         std::cout << ' ' << text(part);
       std::cout << '\n';
     }
+  }
+}
+
+} // namespace
+
+void workaroundsCommand() {
+  for (const device::Workaround &each : device::workarounds())
+    std::cout << each.name << "\n  " << each.reason << "\n  Seen in TT-NN " << each.versions
+              << (each.issue.empty() ? "" : "; ") << each.issue << '\n';
+}
+
+void inspectCommand(const Options &options) {
+  Program program = loadForDescribing(options);
+  require(options.output.empty() || program.stages().empty(),
+          "the program has stages, since its sizes depend on values, and cannot be drawn");
+  if (!options.output.empty())
+    return writeGraph(program, options.output);
+  device::requireKnown(options.disabled);
+  require(options.disabled.empty() ||
+              flatbuffers::GetString(program.flatbuffer().target()) == "ttnn",
+          "workarounds are only for a program that was compiled with --target ttnn");
+  Json json = describe(program, options.disabled);
+  if (options.json) {
+    std::cout << json.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
+    return;
+  }
+  if (program.stages().empty())
+    return printProgram(json);
+  for (const auto &[number, stage] : json["stages"].items()) {
+    std::cout << "stage " << number << '\n';
+    printProgram(stage);
   }
 }
 

@@ -102,11 +102,15 @@ Program compileForEverySize(const Options &options, decltype(&compile) compiler)
   return compileModel(open, compiler);
 }
 
+bool hasOpenInput(const Program &program) {
+  return std::ranges::any_of(program.inputs(), &Input::isOpen);
+}
+
 Program loadFile(const Options &options) {
   Program program = naming(options.file, [&] { return Program(options.contents, options.load); });
   if (!options.compileFlag.empty())
     fail(options.file, " is already compiled, so ", options.compileFlag, " cannot apply");
-  if (!options.compile.shapes.empty() && !program.isOpen())
+  if (!options.compile.shapes.empty() && !hasOpenInput(program))
     fail(options.file, " is already compiled for fixed shapes, so --shape cannot apply");
   return program;
 }
@@ -131,23 +135,36 @@ Program close(const Program &program, const Options &options,
   return program.forInputs(types);
 }
 
+/// Takes what a compile has asked for from the command line's tensors. False if that is nothing
+/// new.
+bool fillIn(CompileOptions &options, const MissingShapes &missing, const Given &given) {
+  std::vector<Input> inputs;
+  for (const auto &[label, name] : missing.inputs())
+    inputs.push_back({{.type = {}, .name = name}, label});
+  std::vector<const Tensor *> tensors = given.match(inputs);
+  size_t known = options.shapes.size() + options.values.size();
+  for (auto [input, tensor] : llvm::zip_equal(inputs, tensors)) {
+    if (tensor)
+      options.shapes.emplace(input.label, tensor->type.shape);
+    if (tensor && llvm::is_contained(missing.neededValues(), input.label))
+      options.values.push_back({input.label, *tensor});
+  }
+  return options.shapes.size() + options.values.size() > known;
+}
+
 Program loadOrCompile(Options options, const Given &given) {
   if (isCompiled(options)) {
     Program program = loadFile(options);
-    return program.isOpen() ? close(program, options, given.match(program.inputs())) : program;
+    return hasOpenInput(program) ? close(program, options, given.match(program.inputs())) : program;
   }
   options = withWeights(std::move(options));
-  try {
-    return compileModel(options);
-  } catch (const MissingShapes &missing) {
-    std::vector<Input> inputs;
-    for (const auto &[label, name] : missing.inputs())
-      inputs.push_back({{.type = {}, .name = name}, label});
-    std::vector<const Tensor *> tensors = given.match(inputs);
-    for (size_t i = 0; i < inputs.size(); ++i)
-      if (tensors[i])
-        options.compile.shapes.emplace(inputs[i].label, tensors[i]->type.shape);
-    return compileModel(options);
+  while (true) {
+    try {
+      return compileModel(options);
+    } catch (const MissingShapes &missing) {
+      if (!fillIn(options.compile, missing, given))
+        throw;
+    }
   }
 }
 
@@ -210,6 +227,8 @@ Program recompile(Options options, const Program &like, Observe observe) {
 }
 
 void compileCommand(const Options &options) {
+  for (const std::filesystem::path &path : otherFilesOf(options.contents.text(), options.file))
+    requireDistinct(options.output, path);
   compileForEverySize(options, compile).save(options.output);
 }
 

@@ -98,7 +98,10 @@ void benchCommand(const Options &options) {
     // Each run does the same work, and none finds a cache full.
     program.reset();
     start = Clock::now();
-    program.run(from, to);
+    if (program.stages().empty())
+      program.run(from, to);
+    else
+      program(inputs);
     times.push_back(secondsSince(start) * 1e3);
   });
   if (ownRank() != 0)

@@ -1,5 +1,6 @@
-"""Compiles machine-learning models from MLIR, and runs them on NumPy arrays."""
+"""Compiles machine-learning models from MLIR or ONNX, and runs them on NumPy arrays."""
 
+from tenon import onnx
 from tenon._compile import compile
 from tenon._dynamic import DynamicProgram
 from tenon._export import export, export_generator
@@ -27,6 +28,7 @@ __all__ = [
     "export_generator",
     "jit",
     "load",
+    "onnx",
     "rank",
     "rank_count",
     "set_thread_count",

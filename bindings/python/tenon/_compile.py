@@ -1,20 +1,36 @@
 """`tenon.compile`."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from os import PathLike, fspath
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tenon._dynamic import DynamicProgram, Shapes
+from tenon._dynamic import DynamicProgram, ProgramForValues, Shapes, Values
+from tenon._kept import KeptModel
 from tenon._options import OptionValue, parse_options
 from tenon._runtime import Error, Image, Program
 from tenon._torch import read_archive
 
 # One line that ends in an extension, without the braces that the text of every function has.
 _FILE_NAME = re.compile(r"[^\n{}]+\.\w+")
+
+
+class Request(NamedTuple):
+    """Why a compile has given no program, and what it needs to know of the inputs."""
+
+    reason: str
+    # The label and the name of each.
+    inputs: list[tuple[str, str]]
+    # The labels of those whose values it needs. If there are none, it needs all shapes.
+    needed_values: list[str]
+
+
+# Compiles for some shapes and values, and may keep the other shapes open.
+Run = Callable[[Shapes, Values, bool], Image | Request]
 
 
 def compile(
@@ -45,7 +61,7 @@ def compile(
     chosen = parse_options({"target": target, "exact": exact, **options})  # Loads LLVM.
     from tenon import _compiler
 
-    model, file_name = _read(source)
+    model, file_name = read_model(source)
     if _compiler.is_torch_archive(model):
         if weights:
             raise Error(f"{file_name} holds its own weights")
@@ -58,32 +74,20 @@ def compile(
         constants, stored = dict(weights or {}), _compiler.StoredWeights()
     donated = [donate] if isinstance(donate, str) else list(donate)
     fixed = dict(shapes or {})
+    is_onnx_file = isinstance(source, PathLike) and _compiler.is_onnx(model)
+    kept = KeptModel(model, file_name, is_onnx_file)
 
-    def run(shapes: Shapes, keeps_open: bool) -> Image | tuple[str, list[tuple[str, str]]]:
-        arguments = entry, donated, shapes, local_shards, keeps_open
-        return _compiler.compile(model, file_name, chosen, constants, stored, *arguments)
+    def run(shapes: Shapes, values: Values, keeps_open: bool) -> Image | Request:
+        arguments = entry, donated, shapes, values, local_shards, keeps_open
+        result = _compiler.compile(kept.read(), file_name, chosen, constants, stored, *arguments)
+        return result if isinstance(result, Image) else Request(*result)
 
-    result = run(fixed, keeps_open=True)
-    general = None
-    if isinstance(result, Image):
-        general = Program(result)
-        if not general._has_symbols:
-            return general
-        reason, inputs = "", [(each.label, each.name) for each in general.inputs]
-        if not general._has_assumptions:
-            return DynamicProgram(inputs, general)
-    else:
-        reason, inputs = result
-
-    def build(seen: Shapes) -> Program:
-        taken = {label for label, name in inputs if label in fixed or name in fixed}
-        image = run({label: seen[label] for label in seen.keys() - taken} | fixed, keeps_open=False)
-        assert isinstance(image, Image)
-        return Program(image)
-
-    # Later compiles must see the weights as they are now.
-    constants = {name: np.array(value) for name, value in constants.items()}
-    return DynamicProgram(inputs, general, build, reason)
+    program = _as_program(run(fixed, {}, keeps_open=True), run, fixed, {})
+    if isinstance(program, DynamicProgram) and program._may_compile:
+        # Later compiles must see the weights as they are now.
+        constants = {name: np.array(value) for name, value in constants.items()}
+        kept.set_aside()
+    return program
 
 
 def compile_open(
@@ -97,11 +101,40 @@ def compile_open(
     from tenon import _compiler
 
     stored = _compiler.StoredWeights()
-    result = _compiler.compile(*_read(text), chosen, weights, stored, "", donate, {}, False, True)
+    result = _compiler.compile(
+        *read_model(text), chosen, weights, stored, "", donate, {}, {}, False, True
+    )
     return Program(result) if isinstance(result, Image) else result[0]
 
 
-def _read(source: object) -> tuple[bytes, str]:
+def _as_program(
+    result: Image | Request, run: Run, shapes: Shapes, values: Values
+) -> Program | DynamicProgram:
+    """What a compile for `shapes` and `values` has given, with `run` for those still to come."""
+    general = None
+    if isinstance(result, Image):
+        general = Program(result)
+        if not general._has_symbols:
+            return general
+        result = Request("", [(each.label, each.name) for each in general.inputs], [])
+        if not general._has_assumptions:
+            return DynamicProgram(result.inputs, general)
+    reason, inputs, needed = result
+
+    def for_values(seen: Values) -> Program | DynamicProgram:
+        return _as_program(run(shapes, values | seen, True), run, shapes, values | seen)
+
+    def for_shapes(seen: Shapes) -> Program | DynamicProgram:
+        taken = {label for label, name in inputs if label in shapes or name in shapes}
+        closed = {label: seen[label] for label in seen.keys() - taken} | shapes
+        return _as_program(run(closed, values, False), run, closed, values)
+
+    if needed:
+        return ProgramForValues(inputs, needed, for_values, reason)
+    return DynamicProgram(inputs, general, for_shapes, reason)
+
+
+def read_model(source: object) -> tuple[bytes, str]:
     """The model, and what errors call it."""
     if isinstance(source, str):
         if _FILE_NAME.fullmatch(source):

@@ -1,5 +1,6 @@
 // Ops that make a tensor from numbers alone.
 #include "compiler/frontends/aten/Rule.h"
+#include "compiler/ttir/build/Functions.h"
 
 using namespace mlir;
 using namespace tenon::ttir;
@@ -69,19 +70,9 @@ Results logspace(const Call &op) {
   return pow(op.as("base", wide), evenlySpaced(op, bound("start"), bound("end")));
 }
 
-/// 64 random bits for each element: the output of SplitMix64 (Steele, Lea and Flood, 2014) at that
-/// position. Each `stream` of one seed begins at a random place in the generator's period.
-Results randomBits(const Call &op) {
+Results draw(const Call &op) {
   Type u64 = op.b.unsignedType(64);
-  auto constant = [&](uint64_t bits) { return op.b.scalar(u64, APInt(64, bits)); };
-  auto output = [&](Tensor seed, Tensor position) {
-    Tensor bits = seed + position * constant(0x9e3779b97f4a7c15);
-    bits = (bits ^ (bits >> 30)) * constant(0xbf58476d1ce4e5b9);
-    bits = (bits ^ (bits >> 27)) * constant(0x94d049bb133111eb);
-    return bits ^ (bits >> 31);
-  };
-  Tensor ownSeed = output(op.as("seed", u64).expectRank(0), op.as("stream", u64));
-  return output(ownSeed, op.b.iota(op.shape().product(), 0, u64).reshape(op.shape()));
+  return randomBits(op.as("seed", u64).expectRank(0), op.as("stream", u64), op.shape());
 }
 
 } // namespace
@@ -97,7 +88,7 @@ Rules creationRules() {
       {"arange arange.start arange.start_step prims.iota", arange},
       {"linspace linspace.Tensor_Tensor linspace.Tensor_Scalar linspace.Scalar_Tensor", linspace},
       {"logspace logspace.Tensor_Tensor logspace.Tensor_Scalar logspace.Scalar_Tensor", logspace},
-      {"tenon.random_bits", randomBits},
+      {"tenon.random_bits", draw},
   };
 }
 

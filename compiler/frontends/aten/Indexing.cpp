@@ -1,4 +1,5 @@
 // Gathers, scatters and searches. Their indices are checked by ops of their own.
+#include "compiler/ttir/build/Indexing.h"
 #include "compiler/frontends/aten/Rule.h"
 #include "compiler/ttir/build/Order.h"
 
@@ -84,21 +85,6 @@ Results indexPut(const Call &op) {
   return at.x.scatter(at.starts, at.dims, updates);
 }
 
-/// For each element of `index`, a place in every dimension: its value along `dim`, and its own
-/// place along the others.
-Tensors placesOf(Tensor index, int64_t dim) {
-  Tensors places;
-  for (int64_t axis : llvm::seq(index.rank()))
-    places.push_back(index.builder().iota(index.shape(), axis, index.toIndex().element()));
-  places[index.axis(dim)] = index.toIndex();
-  return places;
-}
-
-Tensor takeAlong(Tensor x, int64_t dim, Tensor index) {
-  Tensors places = placesOf(index.expectRank(x.rank()), dim);
-  return x.gather(places, otherDims(x.rank(), {}), Shape(x.rank(), 1)).reshape(index.shape());
-}
-
 Results gather(const Call &op) {
   return takeAlong(atLeast1d(op.tensor("self")), op.integer("dim"), atLeast1d(op.tensor("index")));
 }
@@ -113,9 +99,7 @@ Tensor scatterAlong(const Call &op, Tensor x, Tensor source, std::optional<Kind>
     need(index.size(dim) <= source.size(dim), "a source as large as its index");
     source = op.b.sliceDim(source, dim, 0, index.size(dim));
   }
-  Tensor updates = source.broadcastTo(index.shape());
-  return x.scatter(placesOf(index, op.integer("dim")), otherDims(x.rank(), {}),
-                   updates.reshape(join({index.shape(), Shape(x.rank(), 1)})), combiner);
+  return putAlong(x, op.integer("dim"), index, source, combiner);
 }
 
 Kind combinerOf(StringRef reduction) {

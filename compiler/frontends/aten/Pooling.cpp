@@ -2,7 +2,7 @@
 #include "compiler/ttir/build/Pooling.h"
 
 #include "compiler/frontends/aten/Rule.h"
-#include "compiler/frontends/aten/Taps.h"
+#include "compiler/ttir/build/Taps.h"
 
 using namespace mlir;
 using namespace tenon::ttir;

@@ -2,9 +2,7 @@
 #include "compiler/frontends/aten/Rule.h"
 #include "compiler/ttir/build/Attention.h"
 #include "compiler/ttir/build/Convolution.h"
-#include "compiler/ttir/build/Order.h"
-
-#include <bit>
+#include "compiler/ttir/build/Experts.h"
 
 using namespace mlir;
 using namespace tenon::ttir;
@@ -40,39 +38,6 @@ Results addProduct(const Call &op) {
   return sums + (op.constant("beta") ? addend : where(op.as("beta", wide), addend, 0));
 }
 
-/// Multiplies the rows before `ends[0]` by `matrices[0]`, the next ones by `matrices[1]`, and so
-/// on.
-///
-/// Only the call knows the groups' sizes, so each is cut into tiles of one height. A group wastes
-/// less than one tile, and a batched product takes each tile with the matrix of its group.
-Tensor productOfRowGroups(Tensor rows, Tensor matrices, Tensor ends, Type element) {
-  ttir::Builder &b = rows.builder();
-  Size rowCount = rows.size(0), groups = matrices.size(0);
-  need(groups > 0, "groups");
-  constexpr int64_t tallest = 64;
-  int64_t typicalRows = rowCount.typical() / std::max<int64_t>(groups.typical(), 1);
-  int64_t height = std::bit_floor<uint64_t>(std::clamp<int64_t>(typicalRows / 2, 1, tallest));
-  Size tileCount = (rowCount + groups * (height - 1)) / height;
-
-  Tensor begins = b.pad(ends, 1, -1);
-  Tensor tilesOfGroup = (ends - begins + double(height - 1)) / double(height);
-  Tensor tileEnds = runningTotal(Kind::Add, tilesOfGroup, 0);
-  // Adding this to a row's number gives its place among the rows of all tiles.
-  Tensor shift = (tileEnds - tilesOfGroup) * double(height) - begins;
-  auto groupOf = [](Tensor places, Tensor groupEnds) {
-    return (places.unsqueeze(1) >= groupEnds).toIndex().sum(1).squeeze(1);
-  };
-
-  Tensor groupOfTile = groupOf(positions(b, tileCount), tileEnds);
-  Tensor slots = positions(b, tileCount * height).reshape({tileCount, height});
-  Tensor tiles = rows.take(0, slots - shift.take(0, groupOfTile).unsqueeze(1));
-  Tensor products = matmul(tiles, matrices.take(0, groupOfTile), element).flatten(0, 1);
-
-  Tensor numbers = positions(b, rowCount), groupOfRow = groupOf(numbers, ends);
-  Tensor results = products.take(0, numbers + shift.take(0, groupOfRow));
-  return where((groupOfRow < sizeLike(groupOfRow, groups)).unsqueeze(1), results, 0);
-}
-
 /// The groups divide the dimension that is summed over, as in the gradient of the matrices above.
 Tensor productOfTermGroups(Tensor lhs, Tensor rhs, Tensor ends, Type element) {
   Tensor terms = positions(lhs.builder(), lhs.size(1)), begins = lhs.builder().pad(ends, 1, -1);
@@ -97,22 +62,6 @@ Results groupedProduct(const Call &op) {
   return productOfTermGroups(lhs.expectRank(2), rhs.expectRank(2), ends, op.element());
 }
 
-/// A transposed convolution is one of the input, spread out by the stride, with the kernel turned
-/// round.
-void transpose(ConvolutionArguments &convolution, Ints outputPadding) {
-  auto &[input, kernel, strides, dilations, low, high, gaps, groups] = convolution;
-  for (int64_t axis : llvm::seq(std::ssize(strides))) {
-    Size reach = (kernel.size(2 + axis) - 1) * dilations[axis];
-    low[axis] = reach - low[axis];
-    high[axis] = reach - high[axis] + outputPadding[axis];
-    gaps[axis] = std::exchange(strides[axis], 1) - 1;
-  }
-  // The weight has its input channels first. Within each group they change places with the outputs.
-  Tensor swapped =
-      kernel.unflatten(0, {groups, kernel.size(0) / groups}).transpose(1, 2).flatten(0, 1);
-  kernel = input.builder().reverse(swapped, otherDims(swapped.rank(), {0, 1}));
-}
-
 Results convolution(const Call &op) {
   Tensor input = op.tensor("input"), weight = op.tensor("weight"), bias = op.optionalTensor("bias");
   int64_t rank = input.expectRank(weight.rank()).rank() - 2;
@@ -129,9 +78,9 @@ Results convolution(const Call &op) {
                                  .high = padding,
                                  .gaps = Dims(rank, 0),
                                  .groups = op.integer("groups")};
-  if (op.flag("transposed"))
-    transpose(arguments, op.ints("output_padding", rank, 0));
-  Tensor sums = convolve(arguments);
+  Tensor sums = op.flag("transposed")
+                    ? convolveTransposed(arguments, op.ints("output_padding", rank, 0))
+                    : convolve(arguments);
   return channelsFirst(bias ? sums + widen(bias) : sums);
 }
 

@@ -1,6 +1,7 @@
 // Interpolation, adaptive averages and padding with the input's own elements, and their gradients.
 // Each works on its last `rank` dimensions, one after another.
-#include "compiler/frontends/aten/Taps.h"
+#include "compiler/frontends/aten/Rule.h"
+#include "compiler/ttir/build/Taps.h"
 
 using namespace mlir;
 using namespace tenon::ttir;
@@ -63,14 +64,6 @@ Taps linear(const Axis &axis) {
   Tensor tap = positions(axis.op.b, 2);
   return {.places = axis.clampToInput(below.toIndex() + tap),
           .weights = where(tap, fraction, 1 - fraction)};
-}
-
-/// The kernel of Keys (1981), whose slope at a distance of 1 is `slope`.
-Tensor cubicKernel(Tensor offset, double slope) {
-  Tensor x = abs(offset);
-  Tensor near = ((slope + 2) * x - (slope + 3)) * x * x + 1;
-  Tensor far = ((slope * x - 5 * slope) * x + 8 * slope) * x - 4 * slope;
-  return where(x <= 1, near, where(x < 2, far, 0));
 }
 
 Taps cubic(const Axis &axis) {

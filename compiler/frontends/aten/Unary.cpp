@@ -91,10 +91,9 @@ Results polygamma(const Call &op) {
 Results gelu(const Call &op) {
   Tensor x = operand(op, "self");
   if (op.text("approximate") == "none")
-    return x * 0.5 * (1 + erf(x * (std::numbers::sqrt2 / 2)));
+    return ttir::gelu(x);
   need(op.text("approximate") == "tanh", "the approximation `none` or `tanh`");
-  Tensor cubic = x + 0.044715 * (x * x * x);
-  return x * 0.5 * (1 + tanh(cubic * (std::numbers::sqrt2 * std::numbers::inv_sqrtpi)));
+  return geluByTanh(x);
 }
 
 Results elu(const Call &op) {

@@ -1,1 +1,1 @@
-tenon_compiler_layer(tenon_frontend_registry tenon_aten tenon_stablehlo tenon_tosa tenon_ttmlir)
+tenon_compiler_layer(tenon_frontend_registry tenon_aten tenon_onnx tenon_stablehlo tenon_tosa tenon_ttmlir)

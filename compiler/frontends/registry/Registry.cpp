@@ -3,6 +3,7 @@
 #include "base/FileKind.h"
 #include "compiler/frontends/MlirFile.h"
 #include "compiler/frontends/aten/Frontend.h"
+#include "compiler/frontends/onnx/Frontend.h"
 #include "compiler/frontends/stablehlo/Frontend.h"
 #include "compiler/frontends/tosa/Frontend.h"
 #include "compiler/frontends/ttmlir/Frontend.h"
@@ -12,8 +13,8 @@ using namespace mlir;
 namespace tenon {
 
 ArrayRef<const Frontend *> frontends() {
-  static const std::array all = {&aten::frontend(), &tosa::frontend(), &stablehlo::frontend(),
-                                 &ttmlir::frontend()};
+  static const std::array all = {&onnx::frontend(), &aten::frontend(), &tosa::frontend(),
+                                 &stablehlo::frontend(), &ttmlir::frontend()};
   return all;
 }
 

@@ -94,6 +94,10 @@ Formulas::List<Offset<fb::Constraint>>
 Formulas::writeConstraints(flatbuffers::FlatBufferBuilder &out) {
   std::vector<Offset<fb::Constraint>> written;
   for (const Constraint &constraint : constraints) {
+    // A later stage checks what depends on a size that is yet to be computed.
+    auto isKnown = [&](Atom *symbol) { return atoms.contains(symbol); };
+    if (!llvm::all_of(computedSymbolsOf(constraint.margin), isKnown))
+      continue;
     std::vector<uint32_t> shown;
     for (Size size : constraint.shown)
       shown.push_back(valueOf(size).position);

@@ -20,6 +20,15 @@ using flatbuffers::Offset;
 namespace tenon {
 namespace {
 
+constexpr size_t roomForRoot = 256, page = 4096;
+
+/// Puts a finished FlatBuffer into the part of an image that precedes the weights.
+void writeHead(const flatbuffers::FlatBufferBuilder &out, std::span<std::byte> head) {
+  std::ranges::fill(head, std::byte{0});
+  std::memcpy(head.data(), out.GetBufferPointer(), out.GetSize());
+  seal(head);
+}
+
 /// The initial value of a variable, unless the file needs none, as for zeros.
 ElementsAttr storedValueOf(func::FuncOp entry, unsigned argument) {
   auto value = entry.getArgAttrOfType<ElementsAttr>(argument, variableAttr);
@@ -87,7 +96,6 @@ public:
     auto constraints = formulas.writeConstraints(out);
     auto formulaList = formulas.writeFormulas(out);
 
-    constexpr size_t roomForRoot = 256, page = 4096;
     size_t weightsOffset = llvm::alignTo(out.GetSize() + roomForRoot, page);
     base::Buffer image = base::Buffer::allocate(weightsOffset + weights.size());
     weights.moveTo(image.data() + weightsOffset);
@@ -97,9 +105,7 @@ public:
                                target, variables, checksumOf(image.span().subspan(weightsOffset)),
                                ranks ? ranks.getValue().getLimitedValue(UINT32_MAX) : 1, symbols,
                                formulaList, constraints));
-    std::memset(image.data(), 0, weightsOffset);
-    std::memcpy(image.data(), out.GetBufferPointer(), out.GetSize());
-    seal({image.data(), weightsOffset});
+    writeHead(out, {image.data(), weightsOffset});
     return image;
   }
 
@@ -277,6 +283,43 @@ FailureOr<base::Buffer> serialize(func::FuncOp entry) {
     return failure();
   entry.getContext()->loadDialect<program::ProgramDialect>();
   return Writer(entry).write();
+}
+
+base::Buffer serializeStages(std::span<StageImage> stages) {
+  flatbuffers::FlatBufferBuilder out;
+  std::vector<Offset<fb::Stage>> list;
+  size_t weightsBytes = 0;
+  for (const auto &[image, sizeCount] : stages) {
+    list.push_back(fb::CreateStage(out, weightsBytes, image.size(), sizeCount));
+    weightsBytes += llvm::alignTo(image.size(), page);
+  }
+  auto stageList = out.CreateVector(list);
+  auto inputs = out.CreateVector(std::vector<Offset<fb::Input>>());
+  auto results = out.CreateVector(std::vector<Offset<fb::Result>>());
+  auto tensors = out.CreateVector(std::vector<Offset<fb::Tensor>>());
+  auto body = fb::CreateBlock(out, out.CreateVector(std::vector<Offset<fb::Command>>()));
+
+  size_t weightsOffset = llvm::alignTo(out.GetSize() + roomForRoot, page);
+  base::Buffer whole = base::Buffer::allocate(weightsOffset + weightsBytes);
+  std::byte *next = whole.data() + weightsOffset;
+  for (StageImage &stage : stages) {
+    base::Buffer image = std::exchange(stage.image, {});
+    next = std::ranges::copy(image.span(), next).out;
+    next = std::fill_n(next, llvm::alignTo(image.size(), page) - image.size(), std::byte{0});
+  }
+  fb::ProgramBuilder root(out);
+  root.add_version(static_cast<uint32_t>(fb::Version::MAX));
+  root.add_inputs(inputs);
+  root.add_results(results);
+  root.add_tensors(tensors);
+  root.add_body(body);
+  root.add_weights_offset(weightsOffset);
+  root.add_weights_bytes(weightsBytes);
+  root.add_weights_checksum(checksumOf(whole.span().subspan(weightsOffset)));
+  root.add_stages(stageList);
+  fb::FinishProgramBuffer(out, root.Finish());
+  writeHead(out, {whole.data(), weightsOffset});
+  return whole;
 }
 
 } // namespace tenon

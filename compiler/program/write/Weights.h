@@ -1,7 +1,8 @@
-// Constant tensors as the runtime's bytes, and the section of a file that holds them.
+// The section of a file that holds the constant tensors.
 #pragma once
 
 #include "base/Tensor.h"
+#include "compiler/support/Buffers.h"
 
 #include "mlir/IR/BuiltinAttributes.h"
 #include "llvm/ADT/MapVector.h"
@@ -9,14 +10,6 @@
 namespace tenon {
 
 base::TensorType toRuntimeType(mlir::Type tensor);
-
-/// The elements of a dense attribute or a dense resource, borrowed if they are stored that way.
-base::Buffer toBuffer(mlir::ElementsAttr tensor);
-
-/// A dense attribute for a few bytes, which shows a splat and lets equal values merge. Otherwise a
-/// dense resource that shares `bytes`.
-mlir::ElementsAttr toAttribute(mlir::ShapedType type, llvm::StringRef name,
-                               const base::Buffer &bytes);
 
 /// Frees the memory of a dense resource that will not be read again.
 void release(mlir::ElementsAttr tensor);

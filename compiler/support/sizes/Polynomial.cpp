@@ -1,6 +1,8 @@
 // Sums, products and factors of polynomials.
 #include "compiler/support/sizes/Polynomial.h"
 
+#include "llvm/ADT/SetVector.h"
+
 #include "compiler/support/sizes/Symbols.h"
 
 #include "llvm/Support/MathExtras.h"
@@ -205,6 +207,23 @@ Size commonFactor(Size lhs, Size rhs) {
     if (divides(candidate, lhsSum) && divides(candidate, rhsSum) && surely(candidate >= 0))
       return ofTerms * candidate;
   return ofTerms;
+}
+
+llvm::SmallVector<Atom *> computedSymbolsOf(Size size) {
+  // Formulas share operands, so each atom is visited once.
+  llvm::SetVector<Atom *> atoms;
+  auto addFactors = [&](Size formula) {
+    if (!formula.isStatic() && !formula.isUnknown())
+      for (const Term &term : formula.terms())
+        atoms.insert_range(term.factors);
+  };
+  addFactors(size);
+  for (size_t next = 0; next < atoms.size(); ++next) {
+    addFactors(atoms[next]->lhs);
+    addFactors(atoms[next]->rhs);
+  }
+  atoms.remove_if([](Atom *atom) { return !atom->isComputed; });
+  return atoms.takeVector();
 }
 
 } // namespace tenon

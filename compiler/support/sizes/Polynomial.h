@@ -23,6 +23,8 @@ struct Atom {
   // Of a symbol.
   std::string name = {};
   int64_t typical = 0;
+  /// Whether the program computes it from values. Otherwise it is a dimension of an input.
+  bool isComputed = false;
 
   /// Sizes that are known not to be negative, and whose newest atom is this one.
   std::vector<Size> facts = {};
@@ -52,6 +54,9 @@ struct Line {
 
   Size slope, rest;
 };
+
+/// The computed symbols that `size` depends on.
+llvm::SmallVector<Atom *> computedSymbolsOf(Size size);
 
 /// The greatest common divisor of all coefficients but the constant term's.
 int64_t contentOf(Size size);

@@ -119,11 +119,25 @@ void Symbols::constrain(Constraint constraint) {
     cancelCommonFactors(constraint);
   allConstraints.push_back(constraint);
   if (!constraint.isEquation) {
+    size_t known = learners.size();
     assume({constraint.margin});
+    llvm::ArrayRef latest = llvm::ArrayRef(learners).drop_front(known);
+    for (Atom *learner : latest)
+      for (Size fact : llvm::ArrayRef(learner->facts).take_back(llvm::count(latest, learner)))
+        derivedFacts.emplace_back(fact, allConstraints.size() - 1);
     ++lessonCount;
   } else if (learnEquation(constraint.margin)) {
     ++lessonCount;
   }
+}
+
+void Symbols::checkDerivedFacts() {
+  for (auto [fact, source] : derivedFacts) {
+    Constraint whole = allConstraints[source];
+    if (computedSymbolsOf(fact).size() < computedSymbolsOf(whole.margin).size())
+      allConstraints.push_back({.margin = fact, .subject = whole.subject, .isAssumption = true});
+  }
+  derivedFacts.clear();
 }
 
 void Symbols::checkOnly(Claim claim) {

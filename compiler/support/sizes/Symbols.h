@@ -63,6 +63,8 @@ public:
   /// Does nothing unless `size` is a symbol and `name` is an identifier that is still free.
   void rename(Size size, llvm::StringRef name);
 
+  size_t symbolCount() const { return symbolsByName.size(); }
+
   std::vector<OpenDimension> openDimensions;
 
   //===--- Constraints ---===//
@@ -72,6 +74,9 @@ public:
   /// Adds one that later sizes have no use for, and that would only slow proofs down.
   void checkOnly(Claim claim);
   const std::vector<Constraint> &constraints() const { return allConstraints; }
+  /// Makes a constraint of each fact that follows from constraints on computed symbols but is about
+  /// fewer of them. Code that runs before the rest are known may rely on it.
+  void checkDerivedFacts();
   /// Counts what has been learnt. Sizes from before the last lesson may not be canonical any more.
   int lessons() const { return lessonCount; }
   /// `size`, with the atoms replaced that equations have made redundant.
@@ -133,6 +138,8 @@ private:
   std::unordered_map<std::tuple<Atom::Kind, Size, Size>, Atom *, Hash> functions;
   std::map<std::string, Atom *, std::less<>> symbolsByName;
   std::vector<Constraint> allConstraints;
+  /// Each with the number of the constraint that it follows from.
+  std::vector<std::pair<Size, size_t>> derivedFacts;
   int lessonCount = 0;
 
   /// The atom of each fact, in the order in which they were assumed.

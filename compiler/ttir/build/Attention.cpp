@@ -14,10 +14,14 @@ Tensor groupedMatmul(Tensor lhs, Tensor rhs) {
   return product.reshape(join({lhs.shape().drop_back(), rhs.size(3)}));
 }
 
+} // namespace
+
 Tensor maskedScores(const AttentionArguments &arguments) {
-  const auto &[query, key, value, mask, hidden, sink, scale, roundsWeights] = arguments;
+  const auto &[query, key, value, mask, hidden, sink, scale, softCap, roundsWeights] = arguments;
   Tensor scores = groupedMatmul(query, key.transpose(2, 3));
   scores = scores * (scale ? *scale : 1 / std::sqrt(query.staticSize(3)));
+  if (softCap)
+    scores = tanh(scores / *softCap) * *softCap;
   if (mask && info(mask.element()).isBool())
     scores = where(mask, scores, -INFINITY);
   else if (mask)
@@ -26,8 +30,6 @@ Tensor maskedScores(const AttentionArguments &arguments) {
     scores = where(hidden, -INFINITY, scores);
   return scores;
 }
-
-} // namespace
 
 Tensor attention(const AttentionArguments &arguments) {
   return attentionAndLogSumExp(arguments).values;

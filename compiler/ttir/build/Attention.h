@@ -26,6 +26,8 @@ struct AttentionArguments {
 
   /// By default `1 / sqrt(size)`.
   std::optional<double> scale = {};
+  /// If present, a scaled score `s` becomes `softCap * tanh(s / softCap)` before it is masked.
+  std::optional<double> softCap = {};
   /// Whether the weights are rounded to the values' type before they multiply them.
   bool roundsWeights = false;
 };
@@ -42,6 +44,9 @@ struct AttentionResults {
 
 /// Also gives what the gradient needs.
 AttentionResults attentionAndLogSumExp(const AttentionArguments &arguments);
+
+/// What the softmax takes, as [batch, heads, queries, keys].
+Tensor maskedScores(const AttentionArguments &arguments);
 
 /// 0, 1, 2... as i32, along the dimension where the scores have their keys.
 Tensor keyPositions(Tensor key);

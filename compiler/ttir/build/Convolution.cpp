@@ -61,4 +61,21 @@ Tensor convolve(const ConvolutionArguments &arguments) {
   return isPlanar ? convolvePlanes(padded) : convolveWindows(padded);
 }
 
+/// A transposed convolution is one of the input, spread out by the stride, with the kernel turned
+/// round.
+Tensor convolveTransposed(ConvolutionArguments convolution, Ints outputPadding) {
+  auto &[input, kernel, strides, dilations, low, high, gaps, groups] = convolution;
+  for (int64_t axis : llvm::seq(std::ssize(strides))) {
+    Size reach = (kernel.size(2 + axis) - 1) * dilations[axis];
+    low[axis] = reach - low[axis];
+    high[axis] = reach - high[axis] + outputPadding[axis];
+    gaps[axis] = std::exchange(strides[axis], 1) - 1;
+  }
+  // The weight has its input channels first. Within each group they change places with the outputs.
+  Tensor swapped =
+      kernel.unflatten(0, {groups, kernel.size(0) / groups}).transpose(1, 2).flatten(0, 1);
+  kernel = input.builder().reverse(swapped, otherDims(swapped.rank(), {0, 1}));
+  return convolve(convolution);
+}
+
 } // namespace tenon::ttir

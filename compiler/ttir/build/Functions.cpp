@@ -76,4 +76,23 @@ Tensor erfInverse(Tensor input) {
   return (y * sign(x)).to(element);
 }
 
+Tensor gelu(Tensor x) { return x * 0.5 * (1 + erf(x * (std::numbers::sqrt2 / 2))); }
+
+Tensor geluByTanh(Tensor x) {
+  Tensor cubic = x + 0.044715 * (x * x * x);
+  return x * 0.5 * (1 + tanh(cubic * (std::numbers::sqrt2 * std::numbers::inv_sqrtpi)));
+}
+
+Tensor randomBits(Tensor seed, Tensor stream, const Shape &shape) {
+  auto constant = [&](uint64_t bits) { return scalarLike(seed, llvm::APInt(64, bits)); };
+  auto output = [&](Tensor start, Tensor position) {
+    Tensor bits = start + position * constant(0x9e3779b97f4a7c15);
+    bits = (bits ^ (bits >> 30)) * constant(0xbf58476d1ce4e5b9);
+    bits = (bits ^ (bits >> 27)) * constant(0x94d049bb133111eb);
+    return bits ^ (bits >> 31);
+  };
+  Tensor ownSeed = output(seed, stream);
+  return output(ownSeed, seed.builder().iota(shape.product(), 0, seed.element()).reshape(shape));
+}
+
 } // namespace tenon::ttir

@@ -16,4 +16,13 @@ Tensor nextAfter(Tensor from, Tensor to);
 
 Tensor erfInverse(Tensor input);
 
+/// `x` times the normal distribution's function, and Hendrycks and Gimpel's approximation of that.
+Tensor gelu(Tensor x);
+Tensor geluByTanh(Tensor x);
+
+/// 64 random bits for each element: the output of SplitMix64 (Steele, Lea and Flood, 2014) at that
+/// position. Each `stream` of one seed begins at a random place in the generator's period. Both are
+/// ui64.
+Tensor randomBits(Tensor seed, Tensor stream, const Shape &shape);
+
 } // namespace tenon::ttir

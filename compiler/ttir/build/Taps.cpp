@@ -1,9 +1,8 @@
-#include "compiler/frontends/aten/Taps.h"
+#include "compiler/ttir/build/Taps.h"
 
 using namespace mlir;
-using namespace tenon::ttir;
 
-namespace tenon::aten {
+namespace tenon::ttir {
 namespace {
 
 /// `terms` have the result's elements along `dim`, and their taps along the next dimension.
@@ -39,16 +38,23 @@ Tensor spread(Tensor gradient, int64_t dim, const Taps &taps, Size size) {
   return zeros.scatter(taps.places, 0, shares.unsqueeze(2), Kind::Add).moveDim(0, dim);
 }
 
-Taps adaptiveTaps(ttir::Builder &b, Size input, Size output) {
+Taps adaptiveTaps(Builder &b, Size input, Size output) {
   need(demand(input > 0) && demand(output > 0), "elements to pool");
-  Tensor index = positions(b, output).unsqueeze(1);
+  Tensor index = b.iota(output, 0, b.builder.getI64Type()).unsqueeze(1);
   Tensor from = sizeLike(index, input), to = sizeLike(index, output);
   Tensor begin = index * from / to, end = ((index + 1) * from + to - 1) / to;
   Size longest = exactQuotient(input, output).value_or(ceilDiv(input, output) + 1);
-  Tensor places = begin + positions(b, longest);
+  Tensor places = begin + b.iota(longest, 0, index.element());
   return {.places = minimum(places, end - 1),
           .weights = 1 / (end - begin).to(b.builder.getF64Type()),
           .isUsed = places < end};
 }
 
-} // namespace tenon::aten
+Tensor cubicKernel(Tensor offset, double slope) {
+  Tensor x = abs(offset);
+  Tensor near = ((slope + 2) * x - (slope + 3)) * x * x + 1;
+  Tensor far = ((slope * x - 5 * slope) * x + 8 * slope) * x - 4 * slope;
+  return where(x <= 1, near, where(x < 2, far, 0));
+}
+
+} // namespace tenon::ttir

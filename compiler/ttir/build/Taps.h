@@ -2,9 +2,9 @@
 // few are its taps. The same taps give the op and its gradient.
 #pragma once
 
-#include "compiler/frontends/aten/Rule.h"
+#include "compiler/ttir/build/Builder.h"
 
-namespace tenon::aten {
+namespace tenon::ttir {
 
 /// Each is [elements of the result, taps of each].
 struct Taps {
@@ -21,6 +21,9 @@ Tensor spread(Tensor gradient, int64_t dim, const Taps &taps, Size size);
 
 /// Element `i` averages from `floor(i * input / output)` to `ceil((i + 1) * input / output)`. The
 /// taps that it does not use repeat its last.
-Taps adaptiveTaps(ttir::Builder &b, Size input, Size output);
+Taps adaptiveTaps(Builder &b, Size input, Size output);
 
-} // namespace tenon::aten
+/// The kernel of Keys (1981), whose slope at a distance of 1 is `slope`.
+Tensor cubicKernel(Tensor offset, double slope);
+
+} // namespace tenon::ttir

@@ -16,6 +16,9 @@ class Builder;
 /// Of an op that the constant folder is to leave as it is, with all that follows from it.
 inline constexpr llvm::StringLiteral keepAttr = "ttir.keep";
 
+/// Of the op that scales quantized weights: a product with them may round its rows to bytes.
+inline constexpr llvm::StringLiteral roundsRowsAttr = "ttir.rounds_rows";
+
 bool isStorableTensor(mlir::Type type);
 bool isInts(mlir::Attribute attribute);
 Dims toInts(mlir::Attribute attribute);

@@ -21,7 +21,7 @@ constexpr int64_t smallWeightsPerCache = 32;
 
 /// How many elements of K a step takes. A dot-product instruction takes 32 bits of them.
 int64_t groupSizeOf(ttir::DotGeneralOp op) {
-  return op->hasAttr(groupedAttr) ? 4 / info(elementOf(op.getRhs())).bytes() : 1;
+  return op->hasAttr(groupedAttr) ? 4 / info(elementOf(op.getLhs())).bytes() : 1;
 }
 
 /// The loops over the steps along K that need the fewest divisions.
@@ -284,7 +284,9 @@ private:
     Index panelStart = (batch * roundUp(n, width) + panelColumn) * k;
     Index firstGroup = panelStart + step * width + columnInPanel;
     VectorSpan factors = VectorSpan::from(firstGroup * group, span.lanes.most * group);
-    return elements.get(skipViews(op.getRhs()), factors.at, factors.lanes);
+    Expr stored = elements.get(skipViews(op.getRhs()), factors.at, factors.lanes);
+    bool areWidened = elementOf(op.getLhs()).isInteger(16);
+    return areWidened ? convert(stored, elementOf(op.getRhs()), elementOf(op.getLhs())) : stored;
   }
 
   /// Whether the right side's elements adjoin along K rather than N, in whole vectors.

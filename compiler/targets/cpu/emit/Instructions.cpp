@@ -232,6 +232,8 @@ Expr multiplyAdd(Type element, Expr lhs, Expr rhs, Expr sum, Size terms) {
 
 Expr addNarrowProducts(const Target &target, Expr sum, Expr lhs, Expr rhs) {
   Code &code = *sum.code;
+  if (!sum.isFloat() && !target.hasNarrowProducts())
+    return sum + multiplyPairs(lhs.regroup(code.getI32Type()), rhs.regroup(code.getI32Type()));
   Type factor = sum.isFloat() ? Type(code.getBF16Type()) : lhs.element();
   int lanes = std::clamp<int>(sum.lanes(), sseLanes, target.lanes(32));
   std::string name = (narrowProductIntrinsic(sum, lhs) + Twine(32 * lanes)).str();

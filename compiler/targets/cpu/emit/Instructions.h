@@ -13,7 +13,7 @@ TargetOps targetOpsOf(const Target &target);
 Expr multiplyAdd(mlir::Type element, Expr lhs, Expr rhs, Expr sum, Size terms);
 
 /// Adds to each 32-bit lane of `sum` the products of four unsigned and four signed bytes, or of two
-/// pairs of i16 or bf16. The target must have the instruction. That for bf16 flushes subnormals.
+/// pairs of i16 or bf16. AVX2 has only the instruction for i16. That for bf16 flushes subnormals.
 Expr addNarrowProducts(const Target &target, Expr sum, Expr lhs, Expr rhs);
 
 /// The same for pairs of bf16, by instructions that keep subnormals.

@@ -56,6 +56,9 @@ int64_t chooseGroupSize(ttir::DotGeneralOp op, const Target &target) {
   bool hasBytes = result.isInteger(32) && lhs.isInteger(8) && rhs.isSignlessInteger(8);
   if (hasBytes && target.hasNarrowProducts())
     return 4;
+  // Its instruction for bytes saturates, so they are multiplied as i16.
+  if (hasBytes && target.has("avx2"))
+    return 2;
   // The factors are cast to the result's type first, which must not round them.
   bool hasBf16 = lhs.isBF16() && rhs.isBF16() && (result.isBF16() || result.isF32());
   if (hasBf16 && target.has("avx512bf16") && !target.isExact && suitsFlushingProducts(op.getRhs()))
@@ -74,7 +77,9 @@ void arrangeGroups(ttir::Builder &b, ttir::DotGeneralOp op, int64_t group) {
   int64_t extra = llvm::alignTo(run, group) - run;
   int64_t paddedK = runs * (run + extra);
 
-  if (info(elementOf(lhs)).isSigned())
+  if (elementOf(lhs).isInteger(8) && group == 2)
+    lhs = underViews(b, lhs, [&](Tensor x) { return x.to(b.builder.getI16Type()); });
+  else if (info(elementOf(lhs)).isSigned())
     lhs = makeLhsUnsigned(b, op);
   lhs = b.pad(b.reshape(lhs, {batches, m, runs, run}), {0, 0, 0, 0}, {0, 0, 0, extra});
   rhs = b.pad(b.reshape(rhs, {batches, runs, run, n}), {0, 0, 0, 0}, {0, 0, extra, 0});

@@ -92,8 +92,13 @@ Value NarrowWeights::asIntegers(ttir::Builder &b, Value weights, bool isTable) {
   Value codes = b.constant(grouped->words);
   Value scales = b.constant(grouped->scales);
   Value zeros = grouped->zeros ? b.constant(grouped->zeros) : Value();
-  return kept(ttir::UnpackWeightsOp::create(b.builder, b.location, typeOf(weights).clone(element),
-                                            codes, scales, grouped->bits, zeros));
+  auto unpack = ttir::UnpackWeightsOp::create(b.builder, b.location, typeOf(weights).clone(element),
+                                              codes, scales, grouped->bits, zeros);
+  std::optional<Dequantization> own = Dequantization::of(matrices.source);
+  if (own &&
+      llvm::any_of(own->ops, [](Operation *op) { return op->hasAttr(ttir::roundsRowsAttr); }))
+    unpack->setAttr(ttir::roundsRowsAttr, b.builder.getUnitAttr());
+  return kept(unpack);
 }
 
 Value NarrowWeights::asBf16(ttir::Builder &b, Value weights) {
@@ -109,8 +114,10 @@ Value NarrowWeights::asBf16(ttir::Builder &b, Value weights) {
 bool NarrowWeights::multiplyAsIntegers(ttir::Builder &b, ttir::DotGeneralOp op) const {
   auto weights = op.getRhs().getDefiningOp<ttir::UnpackWeightsOp>();
   int factorBits = target.factorBits(weights.getBits());
-  if (!StringRef(target.weightType).starts_with("int") || target.isExact || factorBits == 0 ||
-      weights.getZeros() || !isCommonFloat(elementOf(op)) || repeatsElements(op.getLhs()))
+  bool isAsked =
+      StringRef(target.weightType).starts_with("int") || weights->hasAttr(ttir::roundsRowsAttr);
+  if (!isAsked || target.isExact || factorBits == 0 || weights.getZeros() ||
+      !isCommonFloat(elementOf(op)) || repeatsElements(op.getLhs()))
     return false;
 
   Type f32 = b.builder.getF32Type();

@@ -261,7 +261,8 @@ std::optional<GroupedWeights> repack(const Matrices &weights, const Dequantizati
                                      int64_t panelWidth) {
   SharedValues ownScales(dequantization.scales, 1), ownZeros(dequantization.zeros, 0);
   int64_t span = dequantization.spanIn(weights);
-  if (!ownScales.isKnown || !ownZeros.isKnown || span == 0)
+  if (!ownScales.isKnown || !ownZeros.isKnown || span == 0 ||
+      !dequantization.codes.getDefiningOp<ttir::ConstantOp>())
     return std::nullopt;
 
   // Codes take the fewest bits that their range fits, and unsigned ones are moved to lie around 0.

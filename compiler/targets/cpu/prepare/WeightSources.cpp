@@ -57,14 +57,24 @@ bool isBroadcast(Value tensor) {
   });
 }
 
+/// Whether the folder will make a constant of `tensor`, within a few steps.
+bool isFromConstants(Value tensor, int steps) {
+  Operation *op = tensor.getDefiningOp();
+  return op && steps > 0 && op->getNumRegions() == 0 && !ttir::dependsOnSymbols(op) &&
+         llvm::all_of(op->getOperands(),
+                      [&](Value each) { return isFromConstants(each, steps - 1); });
+}
+
 /// Follows `tensor` up to constant codes. It may pass reshapes, exact casts and one subtraction.
 bool findCodes(Value tensor, Dequantization &found) {
   Operation *op = tensor.getDefiningOp();
-  if (isa_and_present<ttir::ConstantOp>(op)) {
-    const ElementInfo &element = info(elementOf(tensor));
+  const ElementInfo &element = info(elementOf(tensor));
+  if (elementOf(tensor).isInteger() && !element.isBool() && element.bits <= 8) {
+    // Codes may arrive packed or transposed.
+    constexpr int mostSteps = 8;
     found.codes = tensor;
-    return elementOf(tensor).isInteger() && !element.isBool() && element.bits <= 8 &&
-           isWeight(tensor);
+    return isa_and_present<ttir::ConstantOp>(op) ? isWeight(tensor)
+                                                 : isFromConstants(tensor, mostSteps);
   }
   bool subtracts = isOfKind(op, Kind::Subtract) && !found.zeros;
   bool isExact = (subtracts || isOfKind(op, Kind::Typecast)) && holdsDifferences(tensor);

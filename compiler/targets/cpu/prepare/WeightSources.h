@@ -31,7 +31,7 @@ struct Dequantization {
   /// are whole groups.
   int64_t spanIn(const Matrices &weights) const;
 
-  /// A constant of integers of at most 8 bits, in the order of the weights.
+  /// Integers of at most 8 bits, in the order of the weights. They are a constant once folded.
   mlir::Value codes;
   /// The operands that broadcast them to the weights' shape. Each is null if the formula lacks it.
   mlir::OpOperand *zeros = nullptr, *scales = nullptr;

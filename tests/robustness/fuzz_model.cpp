@@ -1,4 +1,5 @@
-// Reads and verifies StableHLO's portable bytecode, alone or inside a `jax.export` file.
+// Reads and verifies a binary model. The seeds, and the readers that are instrumented, choose the
+// kind.
 #include "compiler/driver/Phases.h"
 #include "compiler/frontends/registry/Registry.h"
 #include "tests/robustness/Fuzz.h"
@@ -26,6 +27,6 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   }
   return base::attempt(data, size, [](const base::Buffer &file) {
     llvm::StringRef bytes(reinterpret_cast<const char *>(file.data()), file.size());
-    readModel(bytes, "fuzz", *context);
+    readModel(bytes, "<fuzz>", *context);
   });
 }

@@ -1,0 +1,1 @@
+tenon_compiler_layer(tenon_onnx tenon_frontends)
