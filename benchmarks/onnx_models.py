@@ -104,7 +104,7 @@ def main() -> None:
     mean = statistics.geometric_mean(ratio for each in ratios.values() for ratio in each)
     worst = max(map(max, ratios.values()))
     print(json.dumps({"geometric_mean": round(mean, 3), "worst": worst, "wrong": wrong}))
-    sys.exit(bool(wrong) or mean > MEAN_LIMIT or worst > WORST_LIMIT)
+    sys.exit(bool(wrong or mean > MEAN_LIMIT or worst > WORST_LIMIT))
 
 
 if __name__ == "__main__":

@@ -134,8 +134,9 @@ private:
         firstError.clear();
         continue;
       }
-      if (!hasRun && !firstError.ends_with(base::interruptedMessage))
-        if (std::optional<MissingShapes> request = askForValues(entry(), options, firstError))
+      func::FuncOp function = findEntry(*module, options.entry);
+      if (!hasRun && function && !firstError.ends_with(base::interruptedMessage))
+        if (std::optional<MissingShapes> request = askForValues(function, options, firstError))
           throw *request;
       return requireRun(hasRun);
     }

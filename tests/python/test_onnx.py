@@ -113,13 +113,14 @@ def test_a_chain_of_shapes_is_arithmetic_on_sizes():
           shape = Shape(x)
           batch = Gather(shape, first)
           length = Gather(shape, second)
-          rows = Mul(batch, length)
+          pairs = Mul(batch, length)
+          rows = Mul(pairs, two)
           front = Unsqueeze(rows, axes)
           target = Concat<axis = 0>(front, rest)
           y = Reshape(x, target)
           places = Range(first, length, second)
         }""",
-        first=0, second=1, axes=[0], rest=[-1],
+        first=0, second=1, two=2, axes=[0], rest=[-1],
     )  # fmt: skip
     before = tenon.compile_count()
     assert_agrees(model, [{"x": normal(b, n, 6)} for b, n in [(1, 1), (3, 5), (2, 64)]])

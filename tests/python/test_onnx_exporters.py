@@ -14,7 +14,7 @@ ON_ROWS = "(float[b, n, 72] x) => (float[?, ?, ?] y)"
 ON_IMAGES = "(float[b, 8, h, w] x) => (float[?, ?, ?, ?] y)"
 # Powers of two, so that no engine rounds.
 CONSTANTS = {
-    "step": STEP, "zero": np.uint8(117), "wide": np.float32(4), "matrix": MATRIX,
+    "step": STEP, "zero": np.uint8(118), "wide": np.float32(4), "matrix": MATRIX,
     "steps": STEP * 2 ** codes("i1", 40, most=2).astype("f4"), "zeros": codes("i1", 40, most=3),
     "filters": FILTERS, "depthwise": FILTERS[:8, :1], "none": np.int8(0),
     "offsets": codes("i4", 24, most=999),
@@ -67,13 +67,12 @@ def test_the_other_quantized_ops():
       s = com.microsoft.QLinearAdd(q, step, zero, d, wide, zero, wide, zero)
       p = com.microsoft.QLinearConcat<axis = 1>(wide, zero, s, wide, zero, q, step, zero)
       {DEQUANTIZE}"""
-    # A tie may go either way: ONNX Runtime adds the zero point before it rounds.
-    assert_agrees(quantized(IMAGES, body), IMAGES, tolerance=0.1)
+    assert_agrees(quantized(IMAGES, body), IMAGES, tolerance=0)
 
 
 @pytest.mark.parametrize(("level", "tolerance"), [(0, 1e-5), (4, 2e-2)])
 @pytest.mark.parametrize(
-    ("bits", "block", "has_zeros"), [(4, 32, 0), (4, 16, 1), (4, 128, 1), (8, 32, 0)]
+    ("bits", "block", "has_zeros"), [(4, 32, 0), (4, 64, 1), (4, 128, 1), (8, 32, 0)]
 )
 def test_packed_weights(bits, block, has_zeros, level, tolerance, describe):
     k, n = 328, 512

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from tenon._kept import ChangedModelError
 from tenon._memo import Memo
 from tenon._runtime import Error, Input, Program, Result
 
@@ -71,6 +72,8 @@ class DynamicProgram:
             # The general program assumes that no `?` broadcasts, but the model may allow that.
             try:
                 return self._compile(shapes)
+            except ChangedModelError:
+                raise
             except Error:
                 raise refusal from None
 

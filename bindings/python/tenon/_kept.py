@@ -9,6 +9,10 @@ import numpy as np
 from tenon._runtime import Error, checksum
 
 
+class ChangedModelError(Error):
+    """A later compile has found other files than the first one did."""
+
+
 class KeptModel:
     """An ONNX file holds its weights, so it is kept open and not in memory."""
 
@@ -45,7 +49,7 @@ class KeptModel:
             or self._stamp_others() != self._stamps
             or _compiler.other_files(contents, self._file_name) != self._others
         ):
-            raise Error(
+            raise ChangedModelError(
                 f"{self._file_name} has changed since it was loaded, and these inputs need it "
                 "to be compiled again; load it anew"
             )

@@ -3,6 +3,7 @@
 #include "compiler/frontends/Frontend.h"
 #include "compiler/frontends/onnx/Node.h"
 #include "compiler/frontends/onnx/read/Import.h"
+#include "compiler/frontends/onnx/rules/Common.h"
 #include "compiler/support/Constants.h"
 #include "compiler/support/Limits.h"
 #include "compiler/ttir/ir/CheckOp.h"
@@ -69,6 +70,16 @@ Tensor Converter::runNumber() {
   return thisRun = Tensor(*this, target.getArgument(index)) + 1;
 }
 
+void Converter::noteRounding(Tensor result, ArrayRef<Tensor> inputs) {
+  auto rounding = result.getDefiningOp<ElementwiseOp>();
+  if (!rounding || rounding.getKind() != Kind::Typecast || !result.element().isF16() || !elementOf(rounding->getOperand(0)).isF32())
+    return;
+  // A cast, or an op that passes one on, rounds what it was given.
+  auto isGiven = [&](Value value) { return llvm::is_contained(asValues(inputs), value); };
+  if (!isGiven(result) && !isGiven(rounding->getOperand(0)))
+    unrounded[result] = Tensor(*this, rounding->getOperand(0));
+}
+
 void Converter::convertNode(Operation *op) {
   llvm::SaveAndRestore atNode(current, op);
   llvm::SaveAndRestore atPlace(location, op->getLoc());
@@ -90,6 +101,8 @@ void Converter::convertNode(Operation *op) {
       need(!results[number] || ttir::isStorableTensor(results[number].getType()),
            "a smaller output");
       converted[output] = results[number];
+      if (results[number])
+        noteRounding(results[number], inputs);
     }
   } catch (const NodeError &) {
     throw;

@@ -76,11 +76,14 @@ public:
   Symbols &symbols;
   /// What each result of a `DequantizeLinear` was made of, so that a product can use the integers.
   llvm::DenseMap<mlir::Value, Quantized> quantized;
+  /// The f32 that each result in f16 was rounded from, unless the model asked for that rounding.
+  llvm::DenseMap<mlir::Value, Tensor> unrounded;
   /// In a branch that is computed whether or not it is taken: whether it is. Otherwise null.
   Tensor isTaken;
 
 private:
   void convertNode(mlir::Operation *op);
+  void noteRounding(Tensor result, llvm::ArrayRef<Tensor> inputs);
   std::string title() const;
   Tensor convertInput(mlir::BlockArgument declared);
   void nameDimensions();

@@ -10,7 +10,12 @@ using namespace mlir;
 namespace tenon::onnx {
 
 int64_t Node::opset() const { return op->getAttrOfType<IntegerAttr>(opsetAttr).getInt(); }
-int64_t Node::number() const { return cast<FileLineColLoc>(op->getLoc()).getLine(); }
+
+uint64_t Node::seed() const {
+  if (!has("seed"))
+    return cast<FileLineColLoc>(op->getLoc()).getLine();
+  return op->hasAttrOfType<IntegerAttr>("seed") ? integer("seed") : std::bit_cast<uint64_t>(real("seed"));
+}
 
 Tensor Node::optionalInput(size_t index) const {
   if (index >= tensors.size())

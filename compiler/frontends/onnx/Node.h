@@ -19,8 +19,8 @@ public:
       : b(b), op(op), tensors(std::move(inputs)), isInputRead(tensors.size()) {}
 
   int64_t opset() const;
-  /// A number that no other node of the model has.
-  int64_t number() const;
+  /// The bits of the attribute, or else a number that no other node of the model has.
+  uint64_t seed() const;
 
   Tensor input(size_t index) const;
   /// Null if it is left out.

@@ -209,7 +209,7 @@ Size commonFactor(Size lhs, Size rhs) {
   return ofTerms;
 }
 
-llvm::SmallVector<Atom *> computedSymbolsOf(Size size) {
+llvm::SmallVector<Atom *> symbolsIn(Size size) {
   // Formulas share operands, so each atom is visited once.
   llvm::SetVector<Atom *> atoms;
   auto addFactors = [&](Size formula) {
@@ -222,8 +222,12 @@ llvm::SmallVector<Atom *> computedSymbolsOf(Size size) {
     addFactors(atoms[next]->lhs);
     addFactors(atoms[next]->rhs);
   }
-  atoms.remove_if([](Atom *atom) { return !atom->isComputed; });
+  atoms.remove_if([](Atom *atom) { return atom->kind != Atom::Kind::Symbol; });
   return atoms.takeVector();
+}
+
+llvm::SmallVector<Atom *> computedSymbolsOf(Size size) {
+  return llvm::filter_to_vector(symbolsIn(size), [](Atom *symbol) { return symbol->isComputed; });
 }
 
 } // namespace tenon

@@ -55,7 +55,8 @@ struct Line {
   Size slope, rest;
 };
 
-/// The computed symbols that `size` depends on.
+/// The symbols that `size` depends on, and only the computed ones of those.
+llvm::SmallVector<Atom *> symbolsIn(Size size);
 llvm::SmallVector<Atom *> computedSymbolsOf(Size size);
 
 /// The greatest common divisor of all coefficients but the constant term's.

@@ -20,7 +20,11 @@ namespace {
 Interval exactly(int64_t value) { return {1.0L * value, 1.0L * value}; }
 
 /// `2 * x - 1` is not negative exactly when `x - 1` is not.
-Size tighten(Size margin) { return margin / contentOf(margin); }
+Size tighten(Size margin) {
+  Size tight = margin / contentOf(margin);
+  // The division overflows for the least constant.
+  return tight.isUnknown() ? margin : tight;
+}
 
 /// If `coarse` is `(fine + k) / n`, as `(h + 3) / 4` is `((h + 1) / 2 + 1) / 2`: the remainder of
 /// that division, and `n`. The canonical form has lost this, and a bound in terms of `h` is weaker.
@@ -120,6 +124,16 @@ int64_t Symbols::typicalValueOf(Size size) {
   // Thousands of these can still be added up.
   long double limit = std::ldexp(1.0L, 48);
   return static_cast<int64_t>(std::clamp(value, -limit, limit));
+}
+
+void Symbols::expectAtLeast(Size size, int64_t least) {
+  // A size may not grow with its symbols at all.
+  constexpr int64_t largestGuess = 1 << 17;
+  for (Atom *symbol : symbolsIn(size))
+    while (size.typical() < least && 0 < symbol->typical && symbol->typical < largestGuess) {
+      symbol->typical *= 2;
+      typicalValues.clear();
+    }
 }
 
 void Symbols::forgetProofs() {

@@ -95,6 +95,8 @@ public:
   bool prove(Size margin);
   Interval rangeOf(Size size);
   int64_t typicalValueOf(Size size);
+  /// Corrects the guesses at the symbols of `size`, so that it is typically at least `least`.
+  void expectAtLeast(Size size, int64_t least);
   /// Relies on `claim` from now on, and checks nothing.
   void assume(Claim claim);
 

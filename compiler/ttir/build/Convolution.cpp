@@ -1,5 +1,7 @@
 #include "compiler/ttir/build/Convolution.h"
 
+#include "compiler/ttir/ir/Shapes.h"
+
 namespace tenon::ttir {
 namespace {
 
@@ -34,6 +36,57 @@ Tensor convolveWindows(const ConvolutionArguments &arguments) {
       b.dot(patches.reshape({positions.product(), groups, depth}),
             kernel.reshape({groups, outputs / groups, depth}), {1}, {2}, {0}, {2}, input.element());
   return product.permute({1, 0, 2}).reshape(join({positions, outputs}));
+}
+
+/// Whether `convolveByPhases` applies: every phase must have as many taps, since a weight of 0 that
+/// stood in for a missing one would turn an infinite pixel into NaN.
+bool hasEqualPhases(const ConvolutionArguments &arguments) {
+  const auto &[input, kernel, strides, dilations, low, high, gaps, groups] = arguments;
+  auto suits = [&](int64_t axis) {
+    return strides[axis] == 1 && dilations[axis] == 1 && kernel.size(2 + axis) != 0 &&
+           divides(gaps[axis] + 1, kernel.size(2 + axis)) && input.size(1 + axis) != 0;
+  };
+  return llvm::count(gaps, 0) != std::ssize(gaps) && kernel.shape().isStatic() &&
+         llvm::all_of(llvm::seq(std::ssize(gaps)), suits);
+}
+
+/// Multiplies none of the zeros in the gaps. With `s - 1` of them, the results of one *phase*, which
+/// lie `s` apart, meet the input at the same taps. So each phase is a convolution of the input itself
+/// with every `s`th tap, and all phases are the output channels of one.
+Tensor convolveByPhases(const ConvolutionArguments &arguments) {
+  const auto &[input, kernel, strides, dilations, low, high, gaps, groups] = arguments;
+  int64_t rank = std::ssize(gaps);
+  ConvolutionArguments dense = arguments;
+  dense.gaps.assign(rank, 0);
+  // This becomes [groups, phases..., outputs of a group, inputs of a group, taps...].
+  Tensor taps = kernel.unflatten(0, {groups, kernel.size(0) / groups});
+  Shape phases;
+  for (int64_t axis : llvm::seq(rank)) {
+    phases.push_back(gaps[axis] + 1);
+    Size count = kernel.size(2 + axis) / phases.back();
+    int64_t dim = taps.rank() - rank + axis;
+    taps = input.builder().reverse(taps.unflatten(dim, {count, phases.back()}), dim + 1);
+    taps = taps.moveDim(dim + 1, 1 + axis);
+    dense.low[axis] = dense.high[axis] = count - 1;
+  }
+  dense.kernel = taps.flatten(0, rank + 1);
+
+  // From [N, positions..., groups, phases..., outputs], each phase moves behind its position.
+  Tensor sums = convolve(dense).unflatten(-1, join({groups, phases, kernel.size(0) / groups}));
+  Dims order{0};
+  Shape shape{input.size(0)}, before{0}, after{0};
+  for (int64_t axis : llvm::seq(rank)) {
+    order.append({1 + axis, rank + 2 + axis});
+    shape.push_back(sums.size(1 + axis) * phases[axis]);
+    // The sums are those of the widest padding that leaves every window a pixel.
+    Size spread = input.size(1 + axis) + max(input.size(1 + axis) - 1, 0) * gaps[axis];
+    Size count = windowCount(low[axis] + spread + high[axis], kernel.size(2 + axis), 1, 1);
+    before.push_back(low[axis] - (kernel.size(2 + axis) - 1));
+    after.push_back(count - before.back() - shape.back());
+  }
+  order.append({rank + 1, 2 * rank + 2});
+  Tensor whole = sums.permute(order).reshape(join({shape, kernel.size(0)}));
+  return input.builder().pad(whole, join({before, 0}), join({after, 0}));
 }
 
 } // namespace
@@ -75,7 +128,7 @@ Tensor convolveTransposed(ConvolutionArguments convolution, Ints outputPadding) 
   Tensor swapped =
       kernel.unflatten(0, {groups, kernel.size(0) / groups}).transpose(1, 2).flatten(0, 1);
   kernel = input.builder().reverse(swapped, otherDims(swapped.rank(), {0, 1}));
-  return convolve(convolution);
+  return hasEqualPhases(convolution) ? convolveByPhases(convolution) : convolve(convolution);
 }
 
 } // namespace tenon::ttir

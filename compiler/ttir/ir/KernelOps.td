@@ -34,10 +34,11 @@ def TTIR_AttendOp : TTIR_Op<"attend"> {
     `query` is [B, M, D], `key` [B, T, D] and `value` [B, T, E]. The body takes a product and the
     element of each of `extras`, which are [B, M, T], and yields a score. It must mask the keys
     outside `[begin, end)`, which are i32 [B, M], and may mask any others. A row whose scores are all
-    minus infinity gives NaN, unless `masked_rows_are_zero`.
+    minus infinity gives NaN, unless `masked_rows_are_zero`. With `nan_rows_are_zero`, any row whose
+    weights are NaN gives zeros.
   }];
   let arguments = (ins TTIR_Tensor:$query, TTIR_Tensor:$key, TTIR_Tensor:$value, TTIR_Tensor:$begin,
                        TTIR_Tensor:$end, Variadic<TTIR_Tensor>:$extras,
-                       BoolAttr:$masked_rows_are_zero);
+                       BoolAttr:$masked_rows_are_zero, BoolAttr:$nan_rows_are_zero);
   let regions = (region SizedRegion<1>:$body);
 }

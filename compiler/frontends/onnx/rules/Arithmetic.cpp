@@ -11,9 +11,36 @@ namespace {
 
 using enum Kind;
 
+/// The value of a tensor that is one constant throughout.
+std::optional<double> constantIn(Tensor x) {
+  ElementsAttr splat = splatValue(x);
+  if (!splat || info(x.element()).isComplex())
+    return std::nullopt;
+  APFloat value = exactValue(scalarOf(x.element(), elementBits(splat, 0)));
+  bool isInexact = false;
+  value.convert(APFloat::IEEEdouble(), APFloat::rmNearestTiesToEven, &isInexact);
+  return value.convertToDouble();
+}
+
+Tensor divisorOf(const Node &node) {
+  Tensor divisor = node.input(1);
+  if (divisor.element().isInteger() && constantIn(divisor).value_or(0) == 0)
+    node.b.check(notEqual(divisor, 0), "divides an integer by zero");
+  return divisor;
+}
+
 template <Kind kind>
 Results unary(const Node &node) {
-  return elementwise(kind, node.input(0));
+  Tensor x = node.input(0);
+  return elementwise(kind, widen(x)).to(x.element());
+}
+
+/// Unlike a comparison, which is of the values that the model has.
+template <Kind kind>
+Results arithmetic(const Node &node) {
+  Tensor lhs = node.input(0), rhs = kind == Div ? divisorOf(node) : node.input(1);
+  need(lhs.element() == rhs.element(), "inputs of one type, not ", lhs.element(), " and ", rhs.element());
+  return elementwise(kind, widen(lhs), widen(rhs)).to(lhs.element());
 }
 
 template <Kind kind>
@@ -36,26 +63,6 @@ Results variadic(const Node &node) {
 Results mean(const Node &node) {
   return (combineAll(Add, node) / double(node.inputs().size())).to(node.input(0).element());
 }
-
-/// The value of a tensor that is one constant throughout.
-std::optional<double> constantIn(Tensor x) {
-  ElementsAttr splat = splatValue(x);
-  if (!splat || info(x.element()).isComplex())
-    return std::nullopt;
-  APFloat value = exactValue(scalarOf(x.element(), elementBits(splat, 0)));
-  bool isInexact = false;
-  value.convert(APFloat::IEEEdouble(), APFloat::rmNearestTiesToEven, &isInexact);
-  return value.convertToDouble();
-}
-
-Tensor divisorOf(const Node &node) {
-  Tensor divisor = node.input(1);
-  if (divisor.element().isInteger() && constantIn(divisor).value_or(0) == 0)
-    node.b.check(notEqual(divisor, 0), "divides an integer by zero");
-  return divisor;
-}
-
-Results divide(const Node &node) { return node.input(0) / divisorOf(node); }
 
 Results modulo(const Node &node) {
   Tensor x = node.input(0), divisor = divisorOf(node);
@@ -146,10 +153,10 @@ Rules arithmeticRules() {
       {"IsNaN", [](const Node &node) -> Results { return isNaN(node.input(0)); }},
       {"IsInf", isInfinite},
 
-      {"Add", binary<Add>},
-      {"Sub", binary<Subtract>},
-      {"Mul", binary<Multiply>},
-      {"Div", divide},
+      {"Add", arithmetic<Add>},
+      {"Sub", arithmetic<Subtract>},
+      {"Mul", arithmetic<Multiply>},
+      {"Div", arithmetic<Div>},
       {"Mod", modulo},
       {"Pow", power},
       {"And BitwiseAnd", binary<BitwiseAnd>},

@@ -5,9 +5,14 @@ using namespace tenon::ttir;
 
 namespace tenon::onnx {
 
+Tensor widen(Tensor x) {
+  Tensor unrounded = static_cast<Converter &>(x.builder()).unrounded.lookup(x);
+  return unrounded ? unrounded : isFloat(x) ? x.atLeastF32() : x;
+}
+
 Tensor floatsOf(Tensor x) {
   need(isFloat(x), "floats, not ", x.element());
-  return x.atLeastF32();
+  return widen(x);
 }
 
 Tensor splitHeads(Tensor x, int64_t heads) {

@@ -25,6 +25,7 @@ std::string tryOut(Converter &b, TypeRange types, function_ref<void(const Tensor
   OpBuilder::InsertionGuard guard(b.builder);
   b.builder.setInsertionPointToEnd(&scratch);
   llvm::SaveAndRestore quantized(b.quantized, b.quantized);
+  llvm::SaveAndRestore unrounded(b.unrounded, b.unrounded);
   // What may never run cannot demand anything of the sizes.
   llvm::SaveAndRestore assuming(b.symbols.isAssuming, true);
   int lessons = b.symbols.lessons();

@@ -103,7 +103,7 @@ Tensor uniform(const Node &node, const Shape &shape, int64_t stream = 0) {
   need(isa_and_present<func::FuncOp>(b.builder.getInsertionBlock()->getParentOp()),
        "random numbers, which are not supported inside a loop");
   Tensor run = b.runNumber();
-  uint64_t seed = node.has("seed") ? std::bit_cast<uint64_t>(node.real("seed")) : node.number();
+  uint64_t seed = node.seed();
   Tensor streams = (run * 2 + double(stream)).broadcastTo(shape);
   Tensor bits = randomBits(scalarLike(run, APInt(64, seed)), streams, shape);
   constexpr double keptBits = 52;

@@ -79,9 +79,12 @@ Tensor integerConvolution(const Node &node, const Quantized &input, const Quanti
                               join({0, convolution.high, 0}), zero);
     convolution.low = convolution.high = Shape(convolution.strides.size(), 0);
   }
-  Tensor windows = patches(convolution.input, windowOf(convolution), zero);
-  Tensor rows = windows.flatten(pixels.rank() - 1);
-  Tensor columns = channelsLast(kernel.codes).flatten(1).transpose(0, 1);
+  // A dot product takes four adjacent bytes, and a photograph has three channels. A further channel
+  // that stands for 0 adds nothing, whatever its weights are.
+  Size missing = roundUp(pixels.size(1), 4) - pixels.size(1);
+  Tensor image = padDim(convolution.input, -1, 0, missing, zero);
+  Tensor rows = patches(image, windowOf(convolution), zero).flatten(pixels.rank() - 1);
+  Tensor columns = padDim(channelsLast(kernel.codes), -1, 0, missing).flatten(1).transpose(0, 1);
   return integerMatmul(b, {rows, scale, zero}, {columns, kernel.scale, kernelZero});
 }
 

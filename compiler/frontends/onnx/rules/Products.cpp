@@ -22,8 +22,12 @@ Tensor product(Converter &b, Tensor lhs, Tensor rhs, bool transposesRhs, Type el
        rhs.element());
   std::optional<Quantized> rows = bytesBehind(b, lhs);
   std::optional<Quantized> columns = bytesBehind(b, rhs, transposesRhs ? -2 : -1);
-  if (!rows || !columns || !cannotOverflow(lhs.size(-1)))
+  if (!rows || !columns || !cannotOverflow(lhs.size(-1))) {
+    // Only bf16 has products of its own.
+    if (lhs.element().isF16())
+      return matmul(widen(lhs), transposedIf(transposesRhs, widen(rhs)), b.builder.getF32Type()).to(element);
     return matmul(lhs, transposedIf(transposesRhs, rhs), element);
+  }
   for (Tensor *part : {&columns->codes, &columns->scale, &columns->zero})
     *part = transposedIf(transposesRhs, *part);
   Tensor scale = rows->scale.atLeastF32() * columns->scale.atLeastF32();

@@ -79,6 +79,13 @@ Results runningLogSumExp(const Node &node) {
   return scan({floatsOf(x)}, node.integer("axis", 0), logAddExp).front().to(x.element());
 }
 
+/// The largest element's own term, 1, is kept out of the sum, or it would swallow tiny ones.
+Tensor logProbabilities(Tensor x, int64_t dim) {
+  Tensor shifted = x - x.max(dim), isLargest = equal(shifted, 0);
+  Tensor ties = isLargest.to(x.element()).sum(dim) - 1;
+  return shifted - log1p(where(isLargest, 0, exp(shifted)).sum(dim) + ties);
+}
+
 Tensor hardmax(Tensor x, int64_t dim) {
   return equal(x.indicesAlong(dim), firstExtreme(Kind::Maximum, x, x.axis(dim)));
 }
@@ -120,7 +127,7 @@ Results negativeLogLikelihood(const Node &node) {
 
 Results crossEntropy(const Node &node) {
   Type element = node.input(0).element();
-  Tensor logs = logSoftmax(floatsOf(node.input(0)), 1);
+  Tensor logs = logProbabilities(floatsOf(node.input(0)), 1);
   return {likelihoodLoss(node, logs).to(element), logs.to(element)};
 }
 
@@ -144,7 +151,7 @@ Rules reductionRules() {
       {"CumProd", accumulate<Kind::Multiply>},
       {"LogCumSumExp", runningLogSumExp},
       {"Softmax", alongAxis<softmax>},
-      {"LogSoftmax", alongAxis<logSoftmax>},
+      {"LogSoftmax", alongAxis<logProbabilities>},
       {"Hardmax", alongAxis<hardmax>},
       {"NegativeLogLikelihoodLoss", negativeLogLikelihood},
       {"SoftmaxCrossEntropyLoss", crossEntropy},

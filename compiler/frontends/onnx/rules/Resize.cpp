@@ -49,8 +49,16 @@ public:
     Type element = x.element();
     x = mode == "nearest" ? x : x.atLeastF32();
     SmallVector<Axis> axes = axesToResize();
-    for (const Axis &axis : llvm::reverse(axes))
+    // The convolutions around it have their channels last.
+    int64_t last = x.rank() - 1;
+    bool isImage = last >= 2;
+    x = isImage ? channelsLast(x) : x;
+    for (Axis axis : llvm::reverse(axes)) {
+      if (isImage && axis.dim > 0)
+        axis.dim = axis.dim == 1 ? last : axis.dim - 1;
       x = resize(x, axis);
+    }
+    x = isImage ? channelsFirst(x) : x;
     if (x.element() == element || !element.isInteger())
       return x.to(element);
     return roundEven(x).to(b.i64()).saturateTo(element);

@@ -34,6 +34,39 @@ Shape paddingOf(const Node &node, const Shape &image, const Shape &kernel, Ints 
   return padding;
 }
 
+/// Inputs are seldom smaller than a window, and knowing that keeps the formulas of sizes short.
+void assumeRoomForWindows(Converter &b, const Shape &image, const Shape &kernel, Ints dilations,
+                          const Shape &padding) {
+  // Each stride shrinks the guess at an input, which must leave the last layers something to do.
+  constexpr int64_t usualLength = 128, usualSide = 7;
+  for (auto [axis, size] : llvm::enumerate(image)) {
+    b.symbols.expectAtLeast(size, image.size() == 1 ? usualLength : usualSide);
+    if (size.isStatic() || isComputed(size))
+      continue;
+    b.assume(size >= 1);
+    b.assume(padding[axis] + size + padding[image.size() + axis] > (kernel[axis] - 1) * dilations[axis]);
+  }
+}
+
+ConvolutionArguments readConvolution(const Node &node, Tensor input, Tensor kernel) {
+  int64_t rank = input.expectRank(kernel.rank()).rank() - 2;
+  need(rank > 0, "spatial dimensions");
+  Shape taps = kernel.shape().drop_front(2);
+  Dims declared = node.ints("kernel_shape");
+  need(declared.empty() || demandEqual(Shape(declared), taps), "a kernel of the shape ", declared,
+       ", not ", taps);
+  Dims strides = node.ints("strides", rank, 1), dilations = node.ints("dilations", rank, 1);
+  Shape padding = paddingOf(node, input.shape().drop_front(2), taps, strides, dilations);
+  return {.input = channelsLast(input),
+          .kernel = kernel,
+          .strides = strides,
+          .dilations = dilations,
+          .low = padding.take_front(rank),
+          .high = padding.take_back(rank),
+          .gaps = Dims(rank, 0),
+          .groups = node.positive("group", 1)};
+}
+
 Tensor withBias(const Node &node, Tensor sums, size_t input) {
   Tensor bias = node.optionalInput(input);
   if (bias)
@@ -55,7 +88,7 @@ Results convolution(const Node &node) {
 Results transposedConvolution(const Node &node) {
   Tensor x = node.input(0), kernel = node.input(1);
   need(x.element() == kernel.element(), "an input and a kernel of one type");
-  ConvolutionArguments arguments = convolutionOf(node, widen(x), widen(kernel));
+  ConvolutionArguments arguments = readConvolution(node, widen(x), widen(kernel));
   int64_t rank = x.rank() - 2;
   Dims extra = node.ints("output_padding", rank, 0);
   Shape wanted = node.ints("output_shape");
@@ -63,6 +96,9 @@ Results transposedConvolution(const Node &node) {
   if (wanted.empty() && mode.starts_with("SAME"))
     for (int64_t axis : llvm::seq(rank))
       wanted.push_back(x.size(2 + axis) * arguments.strides[axis]);
+  for (Size size : x.shape().drop_front(2))
+    if (!isComputed(size))
+      node.b.assume(size >= 1);
   need(wanted.empty() || std::ssize(wanted) >= rank, "a size for each spatial dimension");
   for (auto [axis, size] : llvm::enumerate(wanted.take_back(wanted.empty() ? 0 : rank))) {
     Size whole = (x.size(2 + axis) - 1) * arguments.strides[axis] + extra[axis] +
@@ -205,22 +241,10 @@ Results columnsToImage(const Node &node) {
 } // namespace
 
 ConvolutionArguments convolutionOf(const Node &node, Tensor input, Tensor kernel) {
-  int64_t rank = input.expectRank(kernel.rank()).rank() - 2;
-  need(rank > 0, "spatial dimensions");
-  Shape taps = kernel.shape().drop_front(2);
-  Dims declared = node.ints("kernel_shape");
-  need(declared.empty() || demandEqual(Shape(declared), taps), "a kernel of the shape ", declared,
-       ", not ", taps);
-  Dims strides = node.ints("strides", rank, 1), dilations = node.ints("dilations", rank, 1);
-  Shape padding = paddingOf(node, input.shape().drop_front(2), taps, strides, dilations);
-  return {.input = channelsLast(input),
-          .kernel = kernel,
-          .strides = strides,
-          .dilations = dilations,
-          .low = padding.take_front(rank),
-          .high = padding.take_back(rank),
-          .gaps = Dims(rank, 0),
-          .groups = node.positive("group", 1)};
+  ConvolutionArguments arguments = readConvolution(node, input, kernel);
+  assumeRoomForWindows(node.b, input.shape().drop_front(2), kernel.shape().drop_front(2),
+                       arguments.dilations, join({arguments.low, arguments.high}));
+  return arguments;
 }
 
 SlidingWindow windowOf(const ConvolutionArguments &convolution) {

@@ -219,6 +219,8 @@ private:
     Expr share = total.like(1) / total.atLeast(leastTotal);
     for (const VectorSpan &span : loops.spansOf(0, width)) {
       Expr result = load(sums, row * paddedWidth + span.start()) * share;
+      if (op.getNanRowsAreZero())
+        result = total.gt(0).select(result, 0.0);
       result = code.sliceLanes(result, 0, llvm::PowerOf2Ceil(span.lanes.most));
       loops.results.front().store(indexer, queryOf(row) * width + span.at, span.lanes, result);
     }

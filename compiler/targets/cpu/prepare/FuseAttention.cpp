@@ -4,6 +4,8 @@
 //   weights = exp(scores - max(scores))
 //   result  = (weights / sum(weights)) value,  or  (weights value) / maximum(sum(weights), 1)
 //
+// PyTorch's ONNX exporters also replace weights that are NaN by 0.
+//
 // If the last of those elementwise ops mask keys, the range that each query sees is computed from
 // the masks, once for all layers that share them. The kernel then reads no key outside it.
 #include "compiler/codegen/Scalar.h"
@@ -88,13 +90,26 @@ Value underGuard(Value tensor) {
   return isGuard ? choice->getOperand(2) : Value();
 }
 
+/// `x`, if `tensor` is `where(x != x, 0, x)` and nothing else uses either; else null.
+Value underNanGuard(Value tensor) {
+  Operation *choice = producer(tensor, Kind::Where);
+  Operation *test = choice ? producer(choice->getOperand(0), Kind::Ne) : nullptr;
+  if (!test || !tensor.hasOneUse() || !test->hasOneUse() || !isSplatOf(choice->getOperand(1), 0))
+    return {};
+  Value x = choice->getOperand(2);
+  return x.hasNUses(3) && llvm::count(test->getOperands(), x) == 2 ? x : Value();
+}
+
 /// The ops of one attention, from the last back.
 struct Pattern {
   /// Whether `values` is the product of a softmax's weights and the values.
   bool match(ttir::DotGeneralOp op) {
     values = op;
     Value weights = skipPrivateSteps(op.getLhs());
-    Operation *division = producer(weights, Kind::Div);
+    // One NaN among a softmax's terms makes their sum NaN, and so all weights of the row.
+    Value unguarded = underNanGuard(weights);
+    nanRowsAreZero = bool(unguarded);
+    Operation *division = producer(unguarded ? unguarded : weights, Kind::Div);
     if (division && weights.hasOneUse()) {
       result = op;
       weights = division->getOperand(0);
@@ -155,7 +170,7 @@ struct Pattern {
   }
 
   Value result;
-  bool maskedRowsAreZero = false;
+  bool maskedRowsAreZero = false, nanRowsAreZero = false;
   /// The products with each.
   ttir::DotGeneralOp values, keys;
   /// The operands by which the scores come from `keys`.
@@ -307,7 +322,7 @@ void fuse(ttir::DotGeneralOp op) {
   Value value = withoutWidening(b, op.getRhs());
   auto attend = ttir::AttendOp::create(builder, b.location, typeOf(op).clone(builder.getF32Type()),
                                        pattern.keys.getLhs(), key, value, begin, end,
-                                       /*extras=*/ValueRange(), pattern.maskedRowsAreZero);
+                                       /*extras=*/ValueRange(), pattern.maskedRowsAreZero, pattern.nanRowsAreZero);
   builder.setInsertionPoint(attend);
   fillBody(b, attend, pattern);
   builder.setInsertionPointAfter(attend);

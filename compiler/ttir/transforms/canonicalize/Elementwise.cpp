@@ -157,6 +157,15 @@ Value absorbBroadcasts(Builder &b, Operation *op) {
   return llvm::equal(operands, op->getOperands()) ? nullptr : withOperands(b, op, operands);
 }
 
+/// Whether `operand` is much smaller than the images that it is broadcast to, as a mask is, or the
+/// mean of each channel of each image.
+bool isPerChannelOrPixel(Value operand, Value images) {
+  Shape shape = shapeOf(operand);
+  if (shape.size() < 3 || rankOf(operand) != rankOf(images) || shape == shapeOf(images))
+    return false;
+  return shape[1] == 1 || shape.drop_front(2).product() == 1;
+}
+
 /// Computes `op` before the permute that its operands share. Between two convolutions of an NCHW
 /// model the permutes then cancel, and the model runs with channels last.
 Value sinkPermutes(Builder &b, Operation *op) {
@@ -165,23 +174,24 @@ Value sinkPermutes(Builder &b, Operation *op) {
   auto isVector = [](Value tensor) {
     return llvm::count_if(shapeOf(tensor), [](Size size) { return possibly(size > 1); }) <= 1;
   };
+  auto isVectorOrPermuted = [&](Value x) { return isVector(x) || x.getDefiningOp<PermuteOp>(); };
   std::optional<Dims> shared;
   for (Value operand : op->getOperands()) {
-    if (isVector(operand))
-      continue;
     auto permute = operand.getDefiningOp<PermuteOp>();
+    if (isVector(operand) || (!permute && isPerChannelOrPixel(operand, op->getResult(0))))
+      continue;
     if (!permute || rankOf(operand) != rank || (shared && *shared != permute.getPermutation()))
       return {};
     shared = permute.getPermutation();
   }
-  if (!shared)
+  if (!shared || !(movesChannelsFirst(*shared) || llvm::all_of(op->getOperands(), isVectorOrPermuted)))
     return {};
-  Dims inverse(rank);
-  for (auto [to, from] : llvm::enumerate(*shared))
-    inverse[from] = to;
+  Dims inverse = inverseOrder(*shared);
   Builder::Values operands = op->getOperands();
   for (Value &operand : operands)
-    if (!isVector(operand))
+    if (!isVectorOrPermuted(operand))
+      operand = b.permute(operand, inverse);
+    else if (!isVector(operand))
       operand = operand.getDefiningOp<PermuteOp>().getInput();
     else if (rankOf(operand) > 0)
       operand = b.reshape(operand, pick(withRank(shapeOf(operand), rank), inverse));

@@ -8,6 +8,9 @@
 
 namespace tenon::ttir {
 
+/// Whether it is the permute from [N, spatial..., C] to [N, C, spatial...], as after a convolution.
+bool movesChannelsFirst(Ints permutation);
+
 mlir::Value simplifyView(Builder &b, mlir::Operation *op);
 mlir::Value simplifyElementwise(Builder &b, ElementwiseOp op);
 /// For an op with an empty operand or result; the values replace all of its results.

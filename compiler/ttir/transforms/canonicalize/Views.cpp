@@ -40,6 +40,36 @@ std::optional<Shape> shapeBeforeBroadcast(BroadcastOp op, const Shape &shape) {
   return before;
 }
 
+/// The permute that gives `tensor`, if that moves channels first. Slices, pads and concats of images
+/// are done before it, so that a network with branches keeps its channels last.
+PermuteOp channelsFirstPermute(Value tensor) {
+  auto permute = tensor.getDefiningOp<PermuteOp>();
+  return permute && movesChannelsFirst(permute.getPermutation()) ? permute : nullptr;
+}
+
+Value simplify(Builder &b, PadOp op) {
+  PermuteOp permute = channelsFirstPermute(op.getInput());
+  if (!permute)
+    return {};
+  Shape padding = op.getPadding(), low, high;
+  for (int64_t dim : inverseOrder(permute.getPermutation())) {
+    low.push_back(padding[2 * dim]);
+    high.push_back(padding[2 * dim + 1]);
+  }
+  Value filler = b.scalar(elementOf(op), op.getValueBits());
+  return b.permute(b.pad(permute.getInput(), low, high, filler), permute.getPermutation());
+}
+
+Value simplify(Builder &b, ConcatOp op) {
+  if (!llvm::all_of(op.getInputs(), channelsFirstPermute))
+    return {};
+  Dims permutation = channelsFirstPermute(op.getInputs().front()).getPermutation();
+  Builder::Values parts;
+  for (Value part : op.getInputs())
+    parts.push_back(channelsFirstPermute(part).getInput());
+  return b.permute(b.concat(parts, permutation[op.getAxis()]), permutation);
+}
+
 Value simplify(Builder &b, ReshapeOp op) {
   if (auto inner = op.getInput().getDefiningOp<ReshapeOp>())
     return b.reshape(inner.getInput(), shapeOf(op));
@@ -99,6 +129,11 @@ Value simplify(Builder &b, SliceStaticOp op) {
       }
     return b.broadcast(b.slice(inner.getInput(), begins, ends, steps), shape);
   }
+  if (PermuteOp inner = channelsFirstPermute(op.getInput())) {
+    Dims back = inverseOrder(inner.getPermutation());
+    Value part = b.slice(inner.getInput(), pick(op.getBegins(), back), pick(op.getEnds(), back), pick(op.getStep(), back));
+    return b.permute(part, inner.getPermutation());
+  }
   if (auto inner = op.getInput().getDefiningOp<ConcatOp>()) {
     int64_t axis = inner.getAxis();
     for (Value part : inner.getInputs()) {
@@ -126,12 +161,17 @@ Value simplify(Builder &b, ReverseOp op) {
 
 } // namespace
 
+bool movesChannelsFirst(Ints permutation) {
+  int64_t last = std::ssize(permutation) - 1;
+  return last >= 2 && permutation[1] == last && llvm::is_sorted(permutation.drop_front(2)) && permutation[0] == 0;
+}
+
 Value simplifyView(Builder &b, Operation *op) {
   if (isa<ReshapeOp, BroadcastOp, SliceStaticOp, PadOp, ConcatOp>(op) &&
       op->getOperand(0).getType() == op->getResult(0).getType())
     return op->getOperand(0);
   return TypeSwitch<Operation *, Value>(op)
-      .Case<ReshapeOp, PermuteOp, BroadcastOp, SliceStaticOp, ReverseOp>(
+      .Case<ReshapeOp, PermuteOp, BroadcastOp, SliceStaticOp, ReverseOp, PadOp, ConcatOp>(
           [&](auto view) { return simplify(b, view); })
       .Default(Value());
 }
