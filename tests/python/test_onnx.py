@@ -16,7 +16,8 @@ from tenon.onnx import backend
 
 W = normal(8, 6)
 DENSE = model_of(
-    """(float[batch, length, 8] x, float[6] bias) => (float[batch, length, 6] y, int64[batch, ?] best) {
+    """(float[batch, length, 8] x, float[6] bias)
+       => (float[batch, length, 6] y, int64[batch, ?] best) {
       product = MatMul(x, w)
       y = Add(product, bias)
       best = ArgMax<axis = 2, keepdims = 0>(y)
@@ -177,7 +178,8 @@ def test_a_branch_on_values(kind):
 def test_a_loop_that_ends_on_a_value_stacks_its_rows():
     model = model_of(
         """(float[n] x) => (float[n] last, float[?, n] rows) {
-          last, rows = Loop<body = b (int64 i, bool c, float[n] v) => (bool on, float[n] next, float[n] row) {
+          last, rows = Loop<body = b (int64 i, bool c, float[n] v)
+              => (bool on, float[n] next, float[n] row) {
             next = Add(v, v)
             row = Neg(v)
             most = ReduceMax<keepdims = 0>(next)
@@ -192,7 +194,8 @@ def test_a_loop_that_ends_on_a_value_stacks_its_rows():
 @pytest.mark.parametrize(("op", "gates"), [("RNN", 1), ("GRU", 3), ("LSTM", 4)])
 def test_a_recurrent_op_at_any_length(op, gates):
     model = model_of(
-        f"""(float[length, batch, 5] x, int32[batch] lengths) => (float[?, ?, ?, ?] y, float[?, ?, ?] h) {{
+        f"""(float[length, batch, 5] x, int32[batch] lengths)
+            => (float[?, ?, ?, ?] y, float[?, ?, ?] h) {{
           y, h = {op}<hidden_size = 7, direction = "bidirectional">(x, w, r, b, lengths)
         }}""",
         w=normal(2, 7 * gates, 5), r=normal(2, 7 * gates, 7) / 4, b=normal(2, 14 * gates),
@@ -234,3 +237,37 @@ def test_exported_attention_reaches_the_fused_kernel(opset, tmp_path):
     # In the last, a row sees no key.
     assert_agrees(onnx.load(path), [feed(1, 1), feed(3, 70), feed(3, 2)])
     assert "ttir.attend" in ir_after("prepare", onnx.load(path), tmp_path / "ir")
+
+
+def test_f16_is_rounded_only_where_the_model_asks():
+    model = model_of("""(float16[n] x, float[n] wide) => (float16[n] kept, float16[n] lost) {
+      one = Constant<value = float16 {15360}>()
+      more = Add(x, one)
+      kept = Sub(more, one)
+      narrow = Cast<to = 10>(wide)
+      lost = Sub(narrow, one)
+    }""")
+    tiny = np.float32([2**-14])
+    kept, lost = session_of(model).run(None, {"x": tiny.astype("f2"), "wide": tiny + 1})
+    assert (kept[0], lost[0]) == (2**-14, 0)
+
+
+def test_weights_that_are_nan_become_zeros_in_fused_attention(tmp_path):
+    model = model_of(
+        """(float[2, n, 8] q, float[2, 8, n] k, float[2, n, n] bias) => (float[2, n, 8] y) {
+          products = MatMul(q, k)
+          scores = Add(products, bias)
+          weights = Softmax(scores)
+          is_nan = IsNaN(weights)
+          safe = Where(is_nan, zero, weights)
+          y = MatMul(safe, q)
+        }""",
+        zero=np.float32(0),
+    )
+    feeds = [
+        {"q": normal(2, n, 8), "k": normal(2, 8, n), "bias": normal(2, n, n)} for n in (4, 300)
+    ]
+    for feed in feeds:
+        feed["bias"][0, 0], feed["bias"][0, 1, 2], feed["bias"][0, 2, -1] = -np.inf, np.nan, np.inf
+    assert not assert_agrees(model, feeds).run(None, feeds[1])[0][0, :3].any()
+    assert "ttir.attend" in ir_after("prepare", model, tmp_path)

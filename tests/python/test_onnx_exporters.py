@@ -63,7 +63,8 @@ def test_products_of_bytes_do_not_saturate():
 
 def test_the_other_quantized_ops():
     body = f"""{QUANTIZE}
-      d = QLinearConv<group = 8, pads = [1, 1, 1, 1]>(q, step, zero, depthwise, step, none, wide, zero)
+      d = QLinearConv<group = 8, pads = [1, 1, 1, 1]>(
+          q, step, zero, depthwise, step, none, wide, zero)
       s = com.microsoft.QLinearAdd(q, step, zero, d, wide, zero, wide, zero)
       p = com.microsoft.QLinearConcat<axis = 1>(wide, zero, s, wide, zero, q, step, zero)
       {DEQUANTIZE}"""
@@ -110,10 +111,13 @@ def test_fused_norms_and_activations(node):
 
 def test_an_optimised_bert():
     model = model_of(
-        """(int32[b, n] ids, int32[b, n] kinds, int32[b, n] mask) => (float[b, n, 32] y, float[b, n, 32] z) {
-          x, ends = com.microsoft.EmbedLayerNormalization(ids, kinds, words, places, parts, u, u, mask)
+        """(int32[b, n] ids, int32[b, n] kinds, int32[b, n] mask)
+           => (float[b, n, 32] y, float[b, n, 32] z) {
+          x, ends = com.microsoft.EmbedLayerNormalization(
+              ids, kinds, words, places, parts, u, u, mask)
           y = com.microsoft.Attention<num_heads = 4>(x, w, bias, ends)
-          z = com.microsoft.MultiHeadAttention<num_heads = 2, unidirectional = 1>(x, y, x, bias, mask)
+          z = com.microsoft.MultiHeadAttention<num_heads = 2, unidirectional = 1>(
+              x, y, x, bias, mask)
         }""",
         words=normal(50, 32), places=normal(40, 32), parts=normal(2, 32), u=normal(32),
         w=normal(32, 96) / 6, bias=normal(96),
@@ -134,7 +138,8 @@ ANGLES = np.arange(64, dtype="f4")[:, None] * abs(normal(8))
 def test_rotary_embeddings(interleaved):
     model = model_of(
         f"""(float[b, n, 32] x, int64[b, n] at) => (float[b, n, 32] y) {{
-          y = com.microsoft.RotaryEmbedding<interleaved = {interleaved}>(x, at, cosines, sines) }}""",
+          y = com.microsoft.RotaryEmbedding<interleaved = {interleaved}>(x, at, cosines, sines)
+        }}""",
         cosines=np.cos(ANGLES), sines=np.sin(ANGLES),
     )  # fmt: skip
     assert_agrees(model, [x | {"at": abs(codes("i8", *x["x"].shape[:2], most=63))} for x in HIDDEN])
@@ -145,7 +150,8 @@ def test_rotary_embeddings(interleaved):
 )
 def test_grouped_queries_over_a_cache(extra):
     model = model_of(
-        f"""(float[b, n, 128] x, float[b, 2, p, 16] keys, float[b, 2, p, 16] values, int32[b] last, int32 total)
+        f"""(float[b, n, 128] x, float[b, 2, p, 16] keys, float[b, 2, p, 16] values,
+             int32[b] last, int32 total)
             => (float[b, n, 64] y, float[b, 2, ?, 16] all_keys, float[b, 2, ?, 16] all_values) {{
           y, all_keys, all_values = com.microsoft.GroupQueryAttention<
               num_heads = 4, kv_num_heads = 2, do_rotary = 1 {extra}>(

@@ -51,7 +51,7 @@ def test_a_bad_graph_is_refused_with_its_cause(cause):
 
 
 def test_a_later_opset_and_a_recursive_function_are_refused():
-    with pytest.raises(tenon.Error, match="version 99.*up to"):
+    with pytest.raises(tenon.Error, match=r"version 99.*up to"):
         session_of(model_of(GRAPH, opset=99, w=W))
     endless = '<domain: "local", opset_import: ["local": 1]> F(x) => (y) { y = local.F(x) }'
     with pytest.raises(tenon.Error, match="calls itself"):

@@ -69,8 +69,9 @@ def test_another_target_is_refused():
 
 
 SELECTIONS = model_of(
-    """(int64[m, n] x, int64[1] k) => (int64[2, ?] places, int64[m, ?] top, int64[m, ?] where,
-                                       int64[?] values, int64[?] firsts, int64[?] back, int64[?] counts) {
+    """(int64[m, n] x, int64[1] k)
+       => (int64[2, ?] places, int64[m, ?] top, int64[m, ?] where,
+           int64[?] values, int64[?] firsts, int64[?] back, int64[?] counts) {
       places = NonZero(x)
       top, where = TopK(x, k)
       values, firsts, back, counts = Unique<sorted = 0>(x)
@@ -104,7 +105,8 @@ def test_a_k_that_is_too_large_is_refused(selections):
 def test_a_detector_s_last_steps(centered):
     model = model_of(
         f"""(float[b, n, 4] boxes, float[b, c, n] scores) => (int64[?, 3] chosen, float[?] best) {{
-          chosen = NonMaxSuppression<center_point_box = {centered}>(boxes, scores, most, overlap, least)
+          chosen = NonMaxSuppression<center_point_box = {centered}>(
+              boxes, scores, most, overlap, least)
           best = GatherND(scores, chosen)
         }}""",
         most=[20], overlap=np.float32([0.3]), least=np.float32([0.5]),

@@ -72,7 +72,8 @@ Tensor Converter::runNumber() {
 
 void Converter::noteRounding(Tensor result, ArrayRef<Tensor> inputs) {
   auto rounding = result.getDefiningOp<ElementwiseOp>();
-  if (!rounding || rounding.getKind() != Kind::Typecast || !result.element().isF16() || !elementOf(rounding->getOperand(0)).isF32())
+  if (!rounding || rounding.getKind() != Kind::Typecast || !result.element().isF16() ||
+      !elementOf(rounding->getOperand(0)).isF32())
     return;
   // A cast, or an op that passes one on, rounds what it was given.
   auto isGiven = [&](Value value) { return llvm::is_contained(asValues(inputs), value); };

@@ -14,7 +14,8 @@ int64_t Node::opset() const { return op->getAttrOfType<IntegerAttr>(opsetAttr).g
 uint64_t Node::seed() const {
   if (!has("seed"))
     return cast<FileLineColLoc>(op->getLoc()).getLine();
-  return op->hasAttrOfType<IntegerAttr>("seed") ? integer("seed") : std::bit_cast<uint64_t>(real("seed"));
+  return op->hasAttrOfType<IntegerAttr>("seed") ? integer("seed")
+                                                : std::bit_cast<uint64_t>(real("seed"));
 }
 
 Tensor Node::optionalInput(size_t index) const {

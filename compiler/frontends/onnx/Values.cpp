@@ -107,7 +107,9 @@ Shape Converter::sizesIn(Tensor tensor) {
       sizes.append(sizesIn({*this, part}));
     return sizes;
   }
-  if (!Origin(tensor, &target.front(), source.getNumArguments()).hasData)
+  // What follows from shapes alone, but by way of floats, is computed as the program runs.
+  Origin origin(tensor, &target.front(), source.getNumArguments());
+  if (!origin.hasData && !origin.smallInputs.empty())
     refuseUnknown(tensor);
   int64_t count = staticSizeOf(tensor);
   need(count <= 8 * fewNumbers, "fewer sizes than ", count);

@@ -27,13 +27,6 @@ std::unique_ptr<llvm::MCSubtargetInfo> describe(const llvm::Target &backend,
   return std::unique_ptr<llvm::MCSubtargetInfo>(backend.createMCSubtargetInfo(triple, cpu, ""));
 }
 
-/// For what LLVM has only a global switch. It must become the default, since each link resets all
-/// options.
-void setDefault(StringRef name, bool value) {
-  llvm::cl::Option *option = llvm::cl::getRegisteredOptions()[name];
-  static_cast<llvm::cl::opt<bool> *>(option)->setInitialValue(value);
-}
-
 void initializeBackends() {
   for (auto initialize :
        {LLVMInitializeX86TargetInfo, LLVMInitializeX86Target, LLVMInitializeX86TargetMC,
@@ -41,11 +34,10 @@ void initializeBackends() {
         LLVMInitializeAArch64TargetMC, LLVMInitializeAArch64AsmPrinter})
     initialize();
   // The emitters share address registers themselves. Strength reduction gives each access of an
-  // unrolled loop its own, and spills them.
-  setDefault("disable-lsr", true);
-  // They also order a tile's instructions so that it fits the registers. The scheduler moves the
-  // loads of later steps up, and spills the sums.
-  setDefault("enable-misched", false);
+  // unrolled loop its own, and spills them. LLVM has no switch for it but this global one.
+  // It must become the default, since each link resets all options.
+  llvm::cl::Option *option = llvm::cl::getRegisteredOptions()["disable-lsr"];
+  static_cast<llvm::cl::opt<bool> *>(option)->setInitialValue(true);
 }
 
 bool has64BitCpu(const llvm::Target &backend, const llvm::Triple &triple, StringRef cpu) {

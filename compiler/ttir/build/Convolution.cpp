@@ -50,9 +50,9 @@ bool hasEqualPhases(const ConvolutionArguments &arguments) {
          llvm::all_of(llvm::seq(std::ssize(gaps)), suits);
 }
 
-/// Multiplies none of the zeros in the gaps. With `s - 1` of them, the results of one *phase*, which
-/// lie `s` apart, meet the input at the same taps. So each phase is a convolution of the input itself
-/// with every `s`th tap, and all phases are the output channels of one.
+/// Multiplies none of the zeros in the gaps. With `s - 1` of them, the results of one *phase*,
+/// which lie `s` apart, meet the input at the same taps. So each phase is a convolution of the
+/// input itself with every `s`th tap, and all phases are the output channels of one.
 Tensor convolveByPhases(const ConvolutionArguments &arguments) {
   const auto &[input, kernel, strides, dilations, low, high, gaps, groups] = arguments;
   int64_t rank = std::ssize(gaps);

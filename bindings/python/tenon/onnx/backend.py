@@ -14,7 +14,7 @@ from tenon.onnx._session import InferenceSession
 Inputs = Sequence[ArrayLike] | Mapping[str, ArrayLike] | np.ndarray
 
 
-class PreparedModel(BackendRep):
+class PreparedModel(BackendRep):  # type: ignore[misc]
     def __init__(self, session: InferenceSession) -> None:
         self._session = session
 
@@ -30,7 +30,7 @@ class PreparedModel(BackendRep):
         return tuple(self._session.run(None, inputs))
 
 
-class TenonBackend(Backend):
+class TenonBackend(Backend):  # type: ignore[misc]
     @classmethod
     def supports_device(cls, device: str) -> bool:
         return device == "CPU"

@@ -39,7 +39,8 @@ Results unary(const Node &node) {
 template <Kind kind>
 Results arithmetic(const Node &node) {
   Tensor lhs = node.input(0), rhs = kind == Div ? divisorOf(node) : node.input(1);
-  need(lhs.element() == rhs.element(), "inputs of one type, not ", lhs.element(), " and ", rhs.element());
+  need(lhs.element() == rhs.element(), "inputs of one type, not ", lhs.element(), " and ",
+       rhs.element());
   return elementwise(kind, widen(lhs), widen(rhs)).to(lhs.element());
 }
 
@@ -119,7 +120,12 @@ Results errorFunction(const Node &node) {
   return erf(x.atLeastF32()).to(x.element());
 }
 
-Results choose(const Node &node) { return where(node.input(0), node.input(1), node.input(2)); }
+Results choose(const Node &node) {
+  Tensor ifTrue = node.input(1), ifFalse = node.input(2);
+  if (ifTrue.element().isF16() && ifFalse.element().isF16())
+    return where(node.input(0), widen(ifTrue), widen(ifFalse)).to(ifTrue.element());
+  return where(node.input(0), ifTrue, ifFalse);
+}
 
 } // namespace
 

@@ -25,9 +25,6 @@ Tensor castAsAsked(const Node &node, Type element) {
   bool saturates = node.flag("saturate", true);
   StringRef rounding = node.choice("round_mode", {"up", "down", "nearest"});
   Tensor x = node.input(0);
-  // A cast to the type that it has asks for its rounding.
-  if (x.element() == element)
-    node.b.unrounded.erase(x);
   if (isa<Float8E8M0FNUType>(element) && x.element() != element)
     return toPowerOfTwo(x, element, rounding, saturates);
   return convert(x, element, saturates);

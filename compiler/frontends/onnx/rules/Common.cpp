@@ -64,7 +64,7 @@ Tensor nonEmpty(Converter &b, Tensor x, int64_t dim) {
   // Padding costs time, and inputs are seldom empty.
   if (!isComputed(size) && b.assume(size >= 1))
     return x;
-  return padDim(x, dim, 0, surely(size >= 1) ? 0 : 1);
+  return padDim(x, dim, 0, max(size, 1) - size);
 }
 
 Tensor checkedIndices(Converter &b, Tensor indices, Size size) {

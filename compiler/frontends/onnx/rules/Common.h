@@ -6,8 +6,9 @@
 namespace tenon::onnx {
 
 inline bool isFloat(Tensor x) { return info(x.element()).isFloat(); }
-/// A float of less than 32 bits as f32, so that a formula of several steps rounds to it once. An f16
-/// that an earlier node has computed is taken as it was before it was rounded, as ONNX Runtime does.
+/// A float of less than 32 bits as f32, so that a formula of several steps rounds to it once. An
+/// f16 that an earlier node has computed is taken as it was before it was rounded, as ONNX Runtime
+/// does.
 Tensor widen(Tensor x);
 /// Throws unless `x` has floats, which it widens.
 Tensor floatsOf(Tensor x);

@@ -94,7 +94,8 @@ Tensor scatterAsAsked(const Node &node, Ints dims, Scatter scatter) {
   Tensor result = scatter(room, updates, combiners.lookup(reduction));
   if (reduction == "mean") {
     Tensor one = scalarLike(room, 1);
-    Tensor counts = scatter(one.broadcastTo(room.shape()), one.broadcastTo(updates.shape()), Kind::Add);
+    Tensor counts =
+        scatter(one.broadcastTo(room.shape()), one.broadcastTo(updates.shape()), Kind::Add);
     // The mean of integers is rounded down.
     result = (isFloat(x) ? result : result - floorRemainder(result, counts)) / counts;
   }

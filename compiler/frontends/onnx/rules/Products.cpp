@@ -25,7 +25,8 @@ Tensor product(Converter &b, Tensor lhs, Tensor rhs, bool transposesRhs, Type el
   if (!rows || !columns || !cannotOverflow(lhs.size(-1))) {
     // Only bf16 has products of its own.
     if (lhs.element().isF16())
-      return matmul(widen(lhs), transposedIf(transposesRhs, widen(rhs)), b.builder.getF32Type()).to(element);
+      return matmul(widen(lhs), transposedIf(transposesRhs, widen(rhs)), b.builder.getF32Type())
+          .to(element);
     return matmul(lhs, transposedIf(transposesRhs, rhs), element);
   }
   for (Tensor *part : {&columns->codes, &columns->scale, &columns->zero})

@@ -96,7 +96,7 @@ Results alongAxis(const Node &node) {
   Tensor x = node.input(0);
   bool isOld = node.opset() < 13;
   int64_t dim = x.axis(node.integer("axis", isOld ? 1 : -1));
-  return formula(floatsOf(isOld ? x.flatten(dim) : x), dim).to(x.element()).reshape(x.shape());
+  return formula(floatsOf(isOld ? x.flatten(dim) : x), dim).reshape(x.shape()).to(x.element());
 }
 
 /// `logs` are [N, classes, ...], and the node's second input has a class for each of the others.

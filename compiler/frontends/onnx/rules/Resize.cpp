@@ -19,11 +19,13 @@ struct Axis {
 };
 
 /// `floor(size * scale)`, with the product in f32 as the specification has it.
-Size scaledSize(Size size, double scale) {
+Size scaledSize(Converter &b, Size size, double scale) {
   constexpr double fewBits = 1 << 10, mostScale = 1 << 30;
   need(scale > 0 && scale < mostScale, "positive scales, not ", scale);
   if (double numerator = scale * fewBits; numerator == std::floor(numerator))
     return size * static_cast<int64_t>(numerator) / static_cast<int64_t>(fewBits);
+  if (!size.isStatic())
+    return b.countIn(b.size(size, b.builder.getF32Type()) * scale);
   float product = static_cast<float>(size.staticValue()) * static_cast<float>(scale);
   need(product < 0x1p56F, "a smaller result");
   return static_cast<int64_t>(product);
@@ -49,9 +51,10 @@ public:
     Type element = x.element();
     x = mode == "nearest" ? x : x.atLeastF32();
     SmallVector<Axis> axes = axesToResize();
-    // The convolutions around it have their channels last.
+    // Between convolutions the channels are last, and fill vectors. Colours and classes do neither.
+    constexpr int64_t usualChannels = 8;
     int64_t last = x.rank() - 1;
-    bool isImage = last >= 2;
+    bool isImage = last >= 2 && divides(usualChannels, x.size(1));
     x = isImage ? channelsLast(x) : x;
     for (Axis axis : llvm::reverse(axes)) {
       if (isImage && axis.dim > 0)
@@ -91,7 +94,7 @@ private:
       need(factors.size() == axes.size() && !given(3), "a scale for each axis, and no sizes");
       for (auto [axis, factor] : llvm::zip(axes, factors)) {
         axis.scale = factor;
-        axis.output = scaledSize(axis.input, factor);
+        axis.output = scaledSize(b, axis.input, factor);
       }
       return axes;
     }

@@ -95,17 +95,25 @@ Results unique(const Node &node) {
   return {take(b, x, dim, firsts), firsts, numbers, counts};
 }
 
-/// Each has the two coordinates along its last dimension.
-struct Boxes {
-  Tensor area() const { return (high - low).reduce(Kind::Multiply, -1); }
+/// Where boxes begin and end along one side of the image.
+struct Extent {
   Tensor low, high;
 };
+/// Each coordinate is a tensor of its own, so that a kernel's lanes are different boxes.
+using Boxes = std::array<Extent, 2>;
+
+Tensor areaOf(const Boxes &boxes) {
+  return (boxes[0].high - boxes[0].low) * (boxes[1].high - boxes[1].low);
+}
 
 /// The area that two share, over that of their union. It is 0 if either is empty.
 Tensor overlap(const Boxes &first, const Boxes &second) {
-  Boxes shared{maximum(first.low, second.low), minimum(first.high, second.high)};
-  Tensor area = shared.area(), meets = (shared.low < shared.high).min(-1);
-  return where(meets, area / (first.area() + second.area() - area), 0).squeeze(-1);
+  Boxes shared;
+  for (auto [both, one, other] : llvm::zip(shared, first, second))
+    both = {maximum(one.low, other.low), minimum(one.high, other.high)};
+  Tensor meets = (shared[0].low < shared[0].high) & (shared[1].low < shared[1].high);
+  Tensor area = areaOf(shared);
+  return where(meets, area / (areaOf(first) + areaOf(second) - area), 0);
 }
 
 /// All classes of all images choose their boxes at once, each from its candidates, which are first
@@ -128,10 +136,13 @@ Results suppress(const Node &node) {
   scores = takeAlong(nonEmpty(b, scores, 2), 2, candidates);
   Tensor images = b.iota(candidates.shape(), 0, b.i64());
   numbers = nonEmpty(b, numbers, 1).gather({images, candidates}, {0, 1}, {1, 1, 4}).flatten(3);
-  Tensor first = numbers.slice(3, 0, 2), second = numbers.slice(3, 2, 4);
-  Boxes boxes = node.flag("center_point_box")
-                    ? Boxes{first - second / 2, first + second / 2}
-                    : Boxes{minimum(first, second), maximum(first, second)};
+  Boxes boxes;
+  for (auto [side, extent] : llvm::enumerate(boxes)) {
+    Tensor first = numbers.slice(3, side, side + 1).squeeze(3);
+    Tensor second = numbers.slice(3, side + 2, side + 3).squeeze(3);
+    extent = node.flag("center_point_box") ? Extent{first - second / 2, first + second / 2}
+                                           : Extent{minimum(first, second), maximum(first, second)};
+  }
 
   enum : uint8_t { Step, IsLeft, Chosen };
   auto goesOn = [&](ValueRange state) {
@@ -142,8 +153,11 @@ Results suppress(const Node &node) {
     Tensor step(b, state[Step]), isLeft(b, state[IsLeft]), slots = isLeft.indicesAlong(2);
     Tensor isBest = isLeft & equal(scores, where(isLeft, scores, -INFINITY).max(2));
     Tensor best = where(isBest, slots, sizeLike(slots, width - 1)).min(2);
-    Tensor corners = best.unsqueeze(3).broadcastTo(join({best.shape(), 2}));
-    Boxes winner{takeAlong(boxes.low, 2, corners), takeAlong(boxes.high, 2, corners)};
+    Boxes winner = boxes;
+    for (auto &[low, high] : winner) {
+      low = takeAlong(low, 2, best);
+      high = takeAlong(high, 2, best);
+    }
     Tensor stays = isLeft & notEqual(slots, best) & ~(overlap(boxes, winner) > threshold);
     Tensor box = where(isLeft.max(2), takeAlong(candidates, 2, best), -1);
     return asValues({step + 1, stays, Tensor(b, state[Chosen]).scatter(step, 2, box)});

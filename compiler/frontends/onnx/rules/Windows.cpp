@@ -44,7 +44,8 @@ void assumeRoomForWindows(Converter &b, const Shape &image, const Shape &kernel,
     if (size.isStatic() || isComputed(size))
       continue;
     b.assume(size >= 1);
-    b.assume(padding[axis] + size + padding[image.size() + axis] > (kernel[axis] - 1) * dilations[axis]);
+    b.assume(padding[axis] + size + padding[image.size() + axis] >
+             (kernel[axis] - 1) * dilations[axis]);
   }
 }
 

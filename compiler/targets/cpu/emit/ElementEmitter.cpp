@@ -216,15 +216,22 @@ Expr ElementEmitter::concatenate(ValueRange inputs, int64_t axis, const ConcatIn
     return fromFirst();
   if (surely(at.along.min() >= size))
     return fromOthers();
+  Type type = code.vectorOf(registerType(elementOf(first)), lanes);
   if (at.along.isUniform()) {
     Expr isInFirst = indexer.scalar(at.along).lt(size);
-    Type type = code.vectorOf(registerType(elementOf(first)), lanes);
     return code.choose(
         isInFirst, type, [&] { return Exprs{fromFirst()}; },
         [&] { return Exprs{fromOthers()}; })[0];
   }
-  Expr ifFirst = fromFirst();
-  Expr ifOthers = fromOthers();
+  // Adjacent lanes meet few of many inputs, so a branch passes over the rest.
+  bool skipsInputs = inputs.size() > 2 && at.along.laneStep() == 1;
+  auto readIf = [&](Expr isMet, function_ref<Expr()> read) {
+    return code.choose(
+        isMet, type, [&] { return Exprs{read()}; }, [&] { return Exprs{code.zero(type)}; })[0];
+  };
+  Expr ifFirst = skipsInputs ? readIf(indexer.scalar(at.along).lt(size), fromFirst) : fromFirst();
+  Expr ifOthers = skipsInputs ? readIf(indexer.scalar(at.along + lanes.most).gt(size), fromOthers)
+                              : fromOthers();
   Expr isInFirst = indexer.vector(at.along, lanes, size).lt(size);
   return isInFirst.select(ifFirst, ifOthers);
 }

@@ -10,6 +10,7 @@
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
 #include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h"
 #include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/CodeGen/Passes.h"
 #include "llvm/IR/IRPrintingPasses.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
@@ -62,11 +63,29 @@ void addOptimisations(llvm::legacy::PassManager &passes) {
   passes.add(llvm::createEarlyCSEPass());
 }
 
+/// With AVX-512, LLVM's scheduler spills the sums of a tile whose rows each have an address of
+/// their own, which halves the speed of a convolution with open sides. With AVX2 it gains a tenth.
+class Passes : public llvm::legacy::PassManager {
+public:
+  explicit Passes(const llvm::TargetMachine &machine)
+      : schedules(!machine.getTargetFeatureString().contains("+avx512vl")) {}
+
+  void add(llvm::Pass *pass) override {
+    if (schedules || pass->getPassID() != &llvm::MachineSchedulerID)
+      PassManager::add(pass);
+    else
+      delete pass;
+  }
+
+private:
+  bool schedules;
+};
+
 /// Optimises `module`, prints it to `optimised` unless that is null, and generates its code.
 LogicalResult generate(llvm::Module &module, llvm::TargetMachine &machine,
                        llvm::CodeGenFileType type, llvm::raw_pwrite_stream &out,
                        raw_ostream *optimised = nullptr) {
-  llvm::legacy::PassManager passes;
+  Passes passes(machine);
   addOptimisations(passes);
   if (optimised)
     passes.add(llvm::createPrintModulePass(*optimised));

@@ -322,7 +322,8 @@ void fuse(ttir::DotGeneralOp op) {
   Value value = withoutWidening(b, op.getRhs());
   auto attend = ttir::AttendOp::create(builder, b.location, typeOf(op).clone(builder.getF32Type()),
                                        pattern.keys.getLhs(), key, value, begin, end,
-                                       /*extras=*/ValueRange(), pattern.maskedRowsAreZero, pattern.nanRowsAreZero);
+                                       /*extras=*/ValueRange(), pattern.maskedRowsAreZero,
+                                       pattern.nanRowsAreZero);
   builder.setInsertionPoint(attend);
   fillBody(b, attend, pattern);
   builder.setInsertionPointAfter(attend);

@@ -184,7 +184,8 @@ Value sinkPermutes(Builder &b, Operation *op) {
       return {};
     shared = permute.getPermutation();
   }
-  if (!shared || !(movesChannelsFirst(*shared) || llvm::all_of(op->getOperands(), isVectorOrPermuted)))
+  if (!shared ||
+      !(movesChannelsFirst(*shared) || llvm::all_of(op->getOperands(), isVectorOrPermuted)))
     return {};
   Dims inverse = inverseOrder(*shared);
   Builder::Values operands = op->getOperands();

@@ -40,8 +40,8 @@ std::optional<Shape> shapeBeforeBroadcast(BroadcastOp op, const Shape &shape) {
   return before;
 }
 
-/// The permute that gives `tensor`, if that moves channels first. Slices, pads and concats of images
-/// are done before it, so that a network with branches keeps its channels last.
+/// The permute that gives `tensor`, if that moves channels first. Slices, pads and concats of
+/// images are done before it, so that a network with branches keeps its channels last.
 PermuteOp channelsFirstPermute(Value tensor) {
   auto permute = tensor.getDefiningOp<PermuteOp>();
   return permute && movesChannelsFirst(permute.getPermutation()) ? permute : nullptr;
@@ -131,7 +131,8 @@ Value simplify(Builder &b, SliceStaticOp op) {
   }
   if (PermuteOp inner = channelsFirstPermute(op.getInput())) {
     Dims back = inverseOrder(inner.getPermutation());
-    Value part = b.slice(inner.getInput(), pick(op.getBegins(), back), pick(op.getEnds(), back), pick(op.getStep(), back));
+    Value part = b.slice(inner.getInput(), pick(op.getBegins(), back), pick(op.getEnds(), back),
+                         pick(op.getStep(), back));
     return b.permute(part, inner.getPermutation());
   }
   if (auto inner = op.getInput().getDefiningOp<ConcatOp>()) {
@@ -163,7 +164,8 @@ Value simplify(Builder &b, ReverseOp op) {
 
 bool movesChannelsFirst(Ints permutation) {
   int64_t last = std::ssize(permutation) - 1;
-  return last >= 2 && permutation[1] == last && llvm::is_sorted(permutation.drop_front(2)) && permutation[0] == 0;
+  return last >= 2 && permutation[1] == last && llvm::is_sorted(permutation.drop_front(2)) &&
+         permutation[0] == 0;
 }
 
 Value simplifyView(Builder &b, Operation *op) {
