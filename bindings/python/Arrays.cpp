@@ -44,16 +44,18 @@ nb::object arrayOver(const base::TensorType &type, void *data, nb::object owner)
 void importNumPy() {
   if (PyArray_ImportNumPyAPI() < 0)
     nb::raise_python_error();
-  nb::module_::import_("ml_dtypes"); // Teaches NumPy the names of its types.
 }
 
 nb::handle toDtype(ElementType type) {
   static std::array<nb::handle, elementTypes.size()> dtypes;
   nb::handle &dtype = dtypes[static_cast<size_t>(type)];
   if (!dtype) {
-    std::string_view name = info(type).numpy;
-    dtype =
-        nb::module_::import_("numpy").attr("dtype")(nb::str(name.data(), name.size())).release();
+    nb::module_ numpy = nb::module_::import_("numpy");
+    nb::str name(info(type).numpy.data(), info(type).numpy.size());
+    // This teaches NumPy the names of its types, but takes longer to import than all else.
+    if (!nb::hasattr(numpy, name))
+      nb::module_::import_("ml_dtypes");
+    dtype = numpy.attr("dtype")(name).release();
   }
   return dtype;
 }

@@ -5,6 +5,7 @@
 #include "compiler/frontends/aten/Rules.h"
 #include "compiler/frontends/onnx/Rules.h"
 #include "compiler/frontends/onnx/read/Model.h"
+#include "format/Checksum.h"
 #include "io/TensorFiles.h"
 
 #include <nanobind/stl/filesystem.h>
@@ -18,6 +19,20 @@ namespace tenon::python {
 namespace {
 
 using namespace nb::literals;
+
+/// The bytes of a model's file, which serve one compile.
+struct Contents {
+  explicit Contents(const std::filesystem::path &path) : buffer(base::Buffer::read(path)) {}
+  base::Buffer buffer;
+};
+
+/// Of `Contents` or of `bytes`.
+std::string_view textOf(nb::handle model) {
+  if (nb::isinstance<Contents>(model))
+    return nb::cast<Contents &>(model).buffer.text();
+  auto bytes = nb::cast<nb::bytes>(model);
+  return {bytes.c_str(), bytes.size()};
+}
 
 /// The tensors of a file. Nothing can change them.
 struct StoredWeights {
@@ -41,7 +56,7 @@ Options toOptions(const std::map<std::string, nb::object> &given) {
 
 /// The image; or, if some shapes are open and cannot stay so, the reason, the names of the inputs,
 /// and the labels of those whose values are needed.
-nb::object compileModel(const nb::bytes &model, const std::string &fileName, const Options &chosen,
+nb::object compileModel(nb::handle model, const std::string &fileName, const Options &chosen,
                         const nb::dict &weights, const StoredWeights &stored, std::string entry,
                         std::vector<std::string> donate, std::map<std::string, base::Dims> shapes,
                         const nb::dict &values, bool localShards, bool keepsShapesOpen) {
@@ -68,7 +83,9 @@ nb::object compileModel(const nb::bytes &model, const std::string &fileName, con
 
   std::vector<std::string> warnings;
   options.warn = [&](const std::string &message) { warnings.push_back(message); };
-  std::string_view text(model.c_str(), model.size());
+  std::string_view text = textOf(model);
+  if (nb::isinstance<Contents>(model))
+    options.releaseModel = [&contents = nb::cast<Contents &>(model)] { contents.buffer = {}; };
   try {
     base::Buffer image = [&] {
       nb::gil_scoped_release unlocked;
@@ -95,9 +112,9 @@ nb::list describe(std::span<const onnx::ValueInfo> values) {
   return all;
 }
 
-nb::dict describeOnnx(const nb::bytes &contents, const std::string &fileName) {
+nb::dict describeOnnx(nb::handle contents, const std::string &fileName) {
   onnx::Model model = base::naming(fileName, [&] {
-    std::string_view bytes(contents.c_str(), contents.size());
+    std::string_view bytes = textOf(contents);
     if (base::kindOf(bytes) != base::FileKind::Onnx) {
       base::refuseKnownKind(bytes, "an ONNX model");
       base::fail("this is not an ONNX model");
@@ -133,6 +150,9 @@ bool isOfKind(const nb::bytes &contents) {
 NB_MODULE(_compiler, module) {
   importNumPy();
   nb::class_<StoredWeights>(module, "StoredWeights").def(nb::init<>());
+  nb::class_<Contents>(module, "Contents")
+      .def(nb::init<const std::filesystem::path &>(), nb::call_guard<nb::gil_scoped_release>())
+      .def("checksum", [](const Contents &self) { return checksumOf(self.buffer.span()); });
   nb::class_<Options>(module, "Options").def(nb::new_(&toOptions));
   module.def("compile", compileModel, "model"_a, "file_name"_a, "options"_a, "weights"_a,
              "stored"_a, "entry"_a, "donate"_a, "shapes"_a, "values"_a, "local_shards"_a,
@@ -142,8 +162,8 @@ NB_MODULE(_compiler, module) {
   module.def("is_torch_archive", isOfKind<base::FileKind::TorchArchive>);
   module.def("is_onnx", isOfKind<base::FileKind::Onnx>);
   module.def("describe_onnx", describeOnnx);
-  module.def("other_files", [](const nb::bytes &model, const std::string &fileName) {
-    return otherFilesOf({model.c_str(), model.size()}, fileName);
+  module.def("other_files", [](nb::handle model, const std::string &fileName) {
+    return otherFilesOf(textOf(model), fileName);
   });
   module.def("read_weights", readWeights, "path"_a, nb::call_guard<nb::gil_scoped_release>());
 }

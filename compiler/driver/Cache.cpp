@@ -63,12 +63,18 @@ const std::string machineAndBuild = [] {
   return key.text();
 }();
 
-std::string keyOf(std::string_view model, const std::string &fileName,
-                  const CompileOptions &options) {
+std::string digestOf(const std::vector<fs::path> &files) {
+  Key key;
+  for (const fs::path &path : files)
+    key.add(Buffer::map(path).text());
+  return key.text();
+}
+
+std::string keyOf(std::string_view model, const std::string &otherFilesDigest,
+                  const std::string &fileName, const CompileOptions &options) {
   Key key;
   key.add(model);
-  for (const fs::path &path : otherFilesOf(model, fileName))
-    key.add(Buffer::map(path).text());
+  key.add(otherFilesDigest);
   key.add(machineAndBuild);
   key.add(fileName);
   for (const Option &option : optionTable)
@@ -145,7 +151,10 @@ Buffer compileCached(std::string_view model, const std::string &fileName,
   if (limit > 0 && !options.prepare && !isWatched(options))
     warnOnFailure([&] { folder = privateFolder(); });
   bool isUsed = !folder.empty();
-  std::string key = isUsed ? keyOf(model, fileName, options) : "";
+  std::vector<fs::path> otherFiles =
+      isUsed ? otherFilesOf(model, fileName) : std::vector<fs::path>();
+  std::string otherFilesDigest = digestOf(otherFiles);
+  std::string key = isUsed ? keyOf(model, otherFilesDigest, fileName, options) : "";
   if (std::optional<Buffer> known = isUsed ? readCacheEntry(folder, key) : std::nullopt) {
     countCompile();
     return *known;
@@ -161,10 +170,7 @@ Buffer compileCached(std::string_view model, const std::string &fileName,
   Buffer image = compile(model, fileName, watched);
   countCompile();
   // The model's other files were read twice, and may have changed in between.
-  auto keyStillHolds = [&] {
-    return otherFilesOf(model, fileName).empty() || keyOf(model, fileName, options) == key;
-  };
-  if (isUsed && !hasWarned && image.size() <= limit && keyStillHolds())
+  if (isUsed && !hasWarned && image.size() <= limit && digestOf(otherFiles) == otherFilesDigest)
     warnOnFailure([&] {
       using namespace std::chrono_literals;
       writeCacheEntry(folder, key, image);

@@ -48,6 +48,7 @@ public:
   base::Buffer compile(std::string_view model) {
     require(succeeded(watch.dumpModel(model)));
     read(model);
+    options.releaseModel();
     convert();
     if (!computesSizes(entry()))
       return generate();

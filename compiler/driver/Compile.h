@@ -55,6 +55,8 @@ struct CompileOptions : Options, EntryOptions {
   Observe observe = Observe::Nothing;
   /// May edit the model once it is verified. It fails by emitting an error and returning false.
   std::function<bool(mlir::ModuleOp)> prepare;
+  /// Is called once the compile needs the model's bytes no more, so that they can be freed.
+  std::function<void()> releaseModel = [] {};
   /// Is told of what is no error but should not pass unnoticed, such as an option without effect.
   std::function<void(const std::string &message)> warn = printWarning;
 };

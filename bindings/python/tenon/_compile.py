@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tenon._dynamic import DynamicProgram, ProgramForValues, Shapes, Values
-from tenon._kept import KeptModel
+from tenon._kept import KeptFile
 from tenon._options import OptionValue, parse_options
 from tenon._runtime import Error, Image, Program
 from tenon._torch import read_archive
@@ -61,7 +61,8 @@ def compile(
     chosen = parse_options({"target": target, "exact": exact, **options})  # Loads LLVM.
     from tenon import _compiler
 
-    model, file_name = read_model(source)
+    kept = KeptFile.if_onnx(source)
+    model, file_name = (b"", kept.name) if kept else read_model(source)
     if _compiler.is_torch_archive(model):
         if weights:
             raise Error(f"{file_name} holds its own weights")
@@ -74,19 +75,18 @@ def compile(
         constants, stored = dict(weights or {}), _compiler.StoredWeights()
     donated = [donate] if isinstance(donate, str) else list(donate)
     fixed = dict(shapes or {})
-    is_onnx_file = isinstance(source, PathLike) and _compiler.is_onnx(model)
-    kept = KeptModel(model, file_name, is_onnx_file)
 
     def run(shapes: Shapes, values: Values, keeps_open: bool) -> Image | Request:
         arguments = entry, donated, shapes, values, local_shards, keeps_open
-        result = _compiler.compile(kept.read(), file_name, chosen, constants, stored, *arguments)
+        result = _compiler.compile(
+            kept.read() if kept else model, file_name, chosen, constants, stored, *arguments
+        )
         return result if isinstance(result, Image) else Request(*result)
 
     program = _as_program(run(fixed, {}, keeps_open=True), run, fixed, {})
     if isinstance(program, DynamicProgram) and program._may_compile:
         # Later compiles must see the weights as they are now.
         constants = {name: np.array(value) for name, value in constants.items()}
-        kept.set_aside()
     return program
 
 

@@ -1,60 +1,55 @@
-"""A model that may have to be compiled again, for other shapes or values."""
+"""An ONNX file that may have to be compiled again, for other shapes or values."""
 
 import os
 import weakref
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import numpy as np
+from tenon._runtime import Error
 
-from tenon._runtime import Error, checksum
+if TYPE_CHECKING:
+    from tenon._compiler import Contents
 
 
 class ChangedModelError(Error):
     """A later compile has found other files than the first one did."""
 
 
-class KeptModel:
-    """An ONNX file holds its weights, so it is kept open and not in memory."""
+class KeptFile:
+    """It holds the model's weights, so it is kept open and not in memory.
 
-    def __init__(self, contents: bytes, file_name: str, is_onnx_file: bool) -> None:
-        from tenon import _compiler
+    The descriptor outlives the file's name, and a change of the working directory.
+    """
 
-        self._contents: bytes | None = contents
-        self._file_name, self._is_onnx_file = file_name, is_onnx_file
-        self._others = _compiler.other_files(contents, file_name) if is_onnx_file else []
-        self._stamps = self._stamp_others()
-
-    def _stamp_others(self) -> list[tuple[int, int, int]]:
-        statuses = [path.stat() for path in self._others if path.exists()]
-        return [(each.st_ino, each.st_size, each.st_mtime_ns) for each in statuses]
-
-    def set_aside(self) -> None:
-        """Frees the memory that it can."""
-        if self._contents is None or not self._is_onnx_file or not Path(self._file_name).is_file():
-            return
-        # The descriptor outlives the file's name, and a change of the working directory.
-        self._descriptor = os.open(self._file_name, os.O_RDONLY)
+    def __init__(self, file_name: str) -> None:
+        self.name = file_name
+        self._descriptor = os.open(file_name, os.O_RDONLY)
         weakref.finalize(self, os.close, self._descriptor)
-        self._size, self._checksum = len(self._contents), _checksum_of(self._contents)
-        self._contents = None
+        self._first_state: object = None
 
-    def read(self) -> bytes:
+    @classmethod
+    def if_onnx(cls, source: object) -> "KeptFile | None":
         from tenon import _compiler
 
-        if self._contents is not None:
-            return self._contents
-        contents = os.pread(self._descriptor, self._size, 0)
-        if (
-            _checksum_of(contents) != self._checksum
-            or self._stamp_others() != self._stamps
-            or _compiler.other_files(contents, self._file_name) != self._others
-        ):
+        if not isinstance(source, os.PathLike) or not os.access(source, os.R_OK):
+            return None
+        if not Path(source).is_file():
+            return None
+        file = cls(os.fspath(source))
+        return file if _compiler.is_onnx(os.pread(file._descriptor, 4096, 0)) else None
+
+    def read(self) -> "Contents":
+        """A compile frees them once it has the weights."""
+        from tenon import _compiler
+
+        contents = _compiler.Contents(f"/proc/self/fd/{self._descriptor}")
+        statuses = [path.stat() for path in _compiler.other_files(contents, self.name)]
+        stamps = [(each.st_dev, each.st_ino, each.st_size, each.st_mtime_ns) for each in statuses]
+        state = contents.checksum(), stamps
+        self._first_state = self._first_state or state
+        if state != self._first_state:
             raise ChangedModelError(
-                f"{self._file_name} has changed since it was loaded, and these inputs need it "
+                f"{self.name} has changed since it was loaded, and these inputs need it "
                 "to be compiled again; load it anew"
             )
         return contents
-
-
-def _checksum_of(contents: bytes) -> int:
-    return checksum(np.frombuffer(contents, np.uint8))

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tenon._compile import compile, read_model
+from tenon._kept import KeptFile
 from tenon._libraries import require_compiler
 from tenon._options import OptionValue
 from tenon._runtime import Error, set_thread_count
@@ -107,7 +108,8 @@ class InferenceSession:
         require_compiler()
         from tenon import _compiler
 
-        model, file_name = read_model(source)
+        kept = KeptFile.if_onnx(source)
+        model, file_name = (kept.read(), kept.name) if kept else read_model(source)
         facts = _compiler.describe_onnx(model, file_name)
         self._inputs = [NodeArg(*each) for each in facts.pop("inputs")]
         self._outputs = [NodeArg(*each) for each in facts.pop("outputs")]
