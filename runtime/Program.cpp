@@ -111,14 +111,15 @@ struct Program::Loaded {
     for (size_t i = 0; i < allInputs.size() - inputs.size(); ++i) {
       const Input &input = allInputs[inputs.size() + i];
       const Result &result = allResults[results.size() + i];
-      const auto &value = *program.variables()->Get(i)->initial_value();
+      const fb::Variable &stored = *program.variables()->Get(i);
+      const auto &value = *stored.initial_value();
       require(input.type == result.type && !input.isOpen() &&
                   (value.size() == 0 || size_t(input.type.bytes()) == value.size()),
               "a variable has several types");
       bool isInPlace = result.inInput >= std::ssize(inputs);
       require(input.donated || !isInPlace, "a variable that is not donated is updated in place");
-      declared.push_back(
-          {input.type, std::as_bytes(std::span(value.data(), value.size())), isInPlace});
+      declared.push_back({input.type, std::as_bytes(std::span(value.data(), value.size())),
+                          isInPlace, stored.is_random()});
     }
   }
 };

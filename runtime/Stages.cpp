@@ -61,7 +61,12 @@ std::vector<Tensor> runStages(const Program &whole, std::span<const Tensor> inpu
   std::vector<Tensor> known(inputs.begin(), inputs.end());
   std::vector<Tensor> results;
   for (size_t number = 0; number < whole.stages().size(); ++number) {
-    results = run(whole.stages()[number].forInputs(typesOf(known)), known);
+    auto close = [&] { return whole.stages()[number].forInputs(typesOf(known)); };
+    results =
+        run(number == 0
+                ? close()
+                : naming("a size that the model has computed does not suit its later nodes", close),
+            known);
     size_t sizeCount = whole.flatbuffer().stages()->Get(number)->size_count();
     for (size_t i = 0; i < results.size(); ++i)
       known.push_back(i < sizeCount ? asShape(results[i]) : results[i]);

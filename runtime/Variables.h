@@ -5,6 +5,7 @@
 #include "runtime/Base.h"
 
 #include <array>
+#include <unistd.h>
 
 namespace tenon::runtime {
 
@@ -14,6 +15,8 @@ struct Variable {
   std::span<const std::byte> initialValue;
   /// Whether a run updates it where it lies, as it does a cache that is too large to copy.
   bool isInPlace;
+  /// Whether it begins as random bytes instead of its initial value.
+  bool isRandom;
 };
 
 /// Each has two buffers, unless it is updated in place. A run reads one and writes the other, and a
@@ -26,9 +29,11 @@ public:
   /// Gives each its initial value.
   void reset(std::span<const Variable> variables) {
     std::array<std::vector<Buffer>, 2> fresh;
-    for (const auto &[type, initialValue, isInPlace] : variables) {
+    for (const auto &[type, initialValue, isInPlace, isRandom] : variables) {
       Buffer value =
           initialValue.empty() ? Buffer::zeros(type.bytes()) : Buffer::copyOf(initialValue);
+      if (isRandom)
+        require(getentropy(value.data(), value.size()) == 0, "the system gives no random seed");
       fresh[current].push_back(value);
       fresh[1 - current].push_back(isInPlace ? value : Buffer::allocate(value.size()));
     }

@@ -8,6 +8,8 @@ namespace tenon {
 /// Of the entry's last arguments: the first value of a variable, which lives from one run to the
 /// next. As many results at the end give the next values.
 inline constexpr llvm::StringLiteral variableAttr = "tenon.variable";
+/// Beside that: the variable begins as random bytes in each session.
+inline constexpr llvm::StringLiteral randomVariableAttr = "tenon.random_variable";
 
 /// The bits of each number in element `index` (two for a complex one), the first in the low bits.
 llvm::APInt elementBits(mlir::ElementsAttr tensor, int64_t index);

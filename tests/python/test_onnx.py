@@ -271,3 +271,36 @@ def test_weights_that_are_nan_become_zeros_in_fused_attention(tmp_path):
         feed["bias"][0, 0], feed["bias"][0, 1, 2], feed["bias"][0, 2, -1] = -np.inf, np.nan, np.inf
     assert not assert_agrees(model, feeds).run(None, feeds[1])[0][0, :3].any()
     assert "ttir.attend" in ir_after("prepare", model, tmp_path)
+
+
+@pytest.mark.parametrize("seed", ["", ", seed = 1.0"])
+def test_random_numbers_repeat_only_in_another_session_with_a_seed(seed):
+    model = model_of(
+        f"""() => (float[3, 50] rows) {{
+          rows = Loop<body = b (int64 i, bool c) => (bool c, float[50] row) {{
+            row = RandomNormal<shape = [50] {seed}>()
+          }}>(trips, "")
+        }}""",
+        trips=3,
+    )
+    one, other = session_of(model), session_of(model)
+    first, second = one.run(None, {})[0], one.run(None, {})[0]
+    assert len({row.tobytes() for row in [*first, *second]}) == 6
+    assert np.array_equal(other.run(None, {})[0], first) == bool(seed)
+
+
+@pytest.mark.parametrize("keys", ["4", "n"])
+def test_a_short_mask_hides_the_later_keys(keys):
+    graph = f"""(float[1, 1, 1, 2] q, float[1, 1, {keys}, 2] k, float[1, 1] mask)
+      => (float[1, 1, 1, 2] y) {{ y = Attention(q, k, k, mask) }}"""
+    feed = {"q": normal(1, 1, 1, 2), "k": normal(1, 1, 4, 2), "mask": normal(1, 1)}
+    (y,) = session_of(model_of(graph, opset=24)).run(None, feed)
+    np.testing.assert_allclose(y, feed["k"][:, :, :1], rtol=1e-6)
+
+
+@pytest.mark.parametrize("given", [{"start": [-9]}, {}], ids=["constant", "input"])
+def test_a_backward_slice_from_before_the_start(given):
+    graph = "(float[n] x, int64[1] start) => (float[?] y) { y = Slice(x, start, end, axes, steps) }"
+    model = model_of(graph, end=[-99], axes=[0], steps=[-1], **given)
+    feed = {} if given else {"start": np.array([-9])}
+    assert_agrees(model, [feed | {"x": normal(n)} for n in (3, 12)])

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from onnx_helpers import assert_agrees, codes, ir_after, model_of, normal, session_of
+import tenon
+from onnx_helpers import assert_agrees, codes, ir_after, model_of, normal, reference, session_of
 
 # Without VNNI, ONNX Runtime's products of bytes saturate unless the weights have 7 bits.
 MATRIX, FILTERS = codes("i1", 72, 40, most=63), codes("i1", 24, 8, 3, 3, most=63)
@@ -17,7 +18,8 @@ CONSTANTS = {
     "step": STEP, "zero": np.uint8(118), "wide": np.float32(4), "matrix": MATRIX,
     "steps": STEP * 2 ** codes("i1", 40, most=2).astype("f4"), "zeros": codes("i1", 40, most=3),
     "filters": FILTERS, "depthwise": FILTERS[:8, :1], "none": np.int8(0),
-    "offsets": codes("i4", 24, most=999),
+    "offsets": codes("i4", 24, most=999), "kernel": normal(8, 8, 3, 3), "front": [0],
+    "projections": codes("i1", 72, 48, most=63), "shifts": normal(48), "tiny": np.float32(1 / 256),
 }  # fmt: skip
 QUANTIZE = "q = QuantizeLinear(x, step, zero)"
 DEQUANTIZE = "y = DequantizeLinear(p, wide, zero)"
@@ -99,6 +101,7 @@ POINTWISE = [
     "com.microsoft.SkipLayerNormalization(x, x, u, v, u)",
     "com.microsoft.SkipSimplifiedLayerNormalization<epsilon = 0.01>(x, x, u)",
     "SimplifiedLayerNormalization<axis = -1, epsilon = 0.01>(x, u)",
+    "com.microsoft.MultiHeadAttention<num_heads = 2>(x, x, x)",
     "com.microsoft.FusedMatMul<alpha = 0.5, transB = 1>(x, x)",
 ]
 
@@ -170,3 +173,61 @@ def test_grouped_queries_over_a_cache(extra):
         }
 
     assert_agrees(model, [feed(2, 9, 0), feed(2, 1, 9), feed(1, 5, 30)])
+
+
+def test_a_causal_mask_needs_a_key_for_each_query():
+    graph = """(float[1, 2, 8] q, float[1, 4, 8] k) => (float[1, 2, 8] y) {
+      y = com.microsoft.MultiHeadAttention<num_heads = 1, unidirectional = 1>(q, k, k) }"""
+    with pytest.raises(tenon.Error, match="a new key for each query"):
+        session_of(model_of(graph))
+
+
+def test_either_scale_of_a_product_may_be_that_of_the_columns():
+    graph = f"""(float[n, 72] x) => (float[n, 40] y) {{ {QUANTIZE}
+      y = com.microsoft.MatMulIntegerToFloat(q, matrix, steps, step, zero) }}"""
+    assert_agrees(model_of(graph, **CONSTANTS), [{"x": normal(n, 72)} for n in (3, 40)])
+
+
+FUSED = {
+    "convolution": (IMAGES, """y = com.microsoft.FusedConv<activation = "Clip",
+        activation_params = [-0.5, 2.0], pads = [1, 1, 1, 1]>(x, kernel, "", x)"""),
+    "product": (ROWS, """r = Flatten<axis = 2>(x) p = com.microsoft.FusedGemm<
+        activation = "LeakyRelu", activation_alpha = 0.3, transB = 1>(r, r)
+        y = Unsqueeze(p, front)"""),
+    "pool": (IMAGES, f"""{QUANTIZE} p = com.microsoft.QLinearAveragePool<kernel_shape = [3, 3]>(
+        q, step, zero, step, zero) y = Cast<to = 1>(p)"""),
+    "attention": (ROWS, f"""{QUANTIZE} y = com.microsoft.QAttention<num_heads = 2>(
+        q, projections, shifts, step, tiny, "", zero)"""),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("kind", FUSED)
+def test_fused_products_and_pools(kind):
+    assert_agrees(quantized(*FUSED[kind]), FUSED[kind][0])
+
+
+def test_a_quantized_softmax_is_within_one_step():
+    body = f"""{QUANTIZE} p = com.microsoft.QLinearSoftmax<axis = 2, opset = 13>(
+        q, step, zero, tiny, zero) y = Cast<to = 1>(p)"""
+    assert_agrees(quantized(ROWS, body), ROWS, tolerance=1 / 118)
+
+
+def test_a_quantized_lstm_is_the_lstm_of_its_dequantized_weights():
+    stored = {"w": codes("i1", 2, 5, 28), "r": codes("i1", 2, 7, 28), "z": np.int8([3, -4])}
+    stored |= {
+        "ws": abs(normal(2, 28)) / 200,
+        "wz": np.zeros((2, 28), "i1"),
+        "rs": np.float32([2e-3, 1e-3]),
+    }
+    graph = """(float[n, b, 5] x) => (float[n, 2, b, 7] y) {{
+      y = {}<hidden_size = 7, direction = "bidirectional">(x, w, r{}) }}"""
+    model = model_of(
+        graph.format("com.microsoft.DynamicQuantizeLSTM", ', ""' * 5 + ", ws, wz, rs, z"), **stored
+    )
+    w = (stored["w"].astype("f4") - stored["wz"][:, None]) * stored["ws"][:, None]
+    r = (stored["r"].astype("f4") - stored["z"][:, None, None]) * stored["rs"][:, None, None]
+    plain, feed = model_of(graph.format("LSTM", ""), w=w.mT, r=r.mT), {"x": normal(6, 3, 5)}
+    (y,) = session_of(model).run(None, feed)
+    np.testing.assert_allclose(y, reference(plain, feed)[0], atol=1e-5)
+    # ONNX Runtime also rounds the activations to bytes.
+    np.testing.assert_allclose(y, reference(model, feed)[0], atol=0.05)

@@ -65,3 +65,10 @@ def test_a_size_that_follows_from_floats_needs_no_further_compile(tmp_path):
     )  # fmt: skip
     session = assert_agrees(model, [{"x": normal(2, 32, h, w)} for h, w in [(10, 10), (23, 41)]])
     session.program.save(tmp_path / "for_every_size.tenon")
+
+
+@pytest.mark.parametrize("op", ["MaxPool<", "AveragePool<", "AveragePool<count_include_pad = 1, "])
+def test_tensorflow_s_padding_serves_every_size(op, tmp_path):
+    attributes = 'kernel_shape = [3, 3], strides = [2, 2], auto_pad = "SAME_UPPER"'
+    session = assert_agrees(model_of(f"{IMAGES} {{ y = {op}{attributes}>(x) }}"), FEEDS)
+    session.program.save(tmp_path / "for_every_size.tenon")

@@ -121,3 +121,30 @@ def test_a_detector_s_last_steps(centered):
 def test_a_run_is_timed_and_compared_or_says_why_not(cli, tmp_path):
     onnx.save(POSITIVES, path := tmp_path / "m.onnx")
     assert "depend on values" in cli("diff", path, "--random", "--shape", "x=5", status=1).stderr
+
+
+def guarded(test, if_true):
+    return model_of(
+        f"""(float[n] x) => (float total) {{
+          keep = Greater(x, zero)
+          kept = Compress(x, keep)
+          count = Shape(kept)
+          holds = {test}
+          y = If<then_branch = a () => (t) {{ {if_true} }},
+                 else_branch = b () => (e) {{ e = Identity(kept) }}>(holds)
+          total = ReduceSum<keepdims = 0>(y)
+        }}""",
+        zero=np.float32(0), one=[1], two=[2], front=[0],
+    )  # fmt: skip
+
+
+def test_a_branch_that_is_not_taken_demands_nothing():
+    session = session_of(guarded("Greater(count, two)", "t, places = TopK(kept, two)"))
+    assert [session.run(None, {"x": X[:n]})[0] for n in (5, 3, 1)] == [25, 13, 4]
+
+
+def test_a_rank_that_depends_on_values_is_refused_only_when_it_changes():
+    session = session_of(guarded("Equal(count, one)", "t = Squeeze(kept, front)"))
+    assert [session.run(None, {"x": x})[0] for x in (X, -abs(X))] == [29, 0]
+    with pytest.raises(tenon.CheckError, match="a rank cannot depend on values"):
+        session.run(None, {"x": X[:1]})

@@ -56,18 +56,23 @@ void Converter::check(Tensor holds, const std::string &message, ArrayRef<Tensor>
                         /*kind=*/nullptr);
 }
 
-/// The count of runs is a variable of the program.
-Tensor Converter::runNumber() {
-  if (thisRun)
-    return thisRun;
-  OpBuilder::InsertionGuard guard(builder);
-  builder.setInsertionPointToStart(&target.front());
-  auto type = tensorType({}, unsignedType(64));
-  unsigned index = target.getNumArguments();
-  NamedAttribute first = builder.getNamedAttr(variableAttr, splatOf(type, APInt(64, 0)));
-  // This fails only for a kind of function whose type cannot change.
-  (void)target.insertArgument(index, type, builder.getDictionaryAttr(first), location);
-  return thisRun = Tensor(*this, target.getArgument(index)) + 1;
+Tensor Converter::newStream(bool isRepeatable) {
+  Tensor &run = runCounts[isRepeatable];
+  if (!run) {
+    OpBuilder::InsertionGuard guard(builder);
+    builder.setInsertionPointToStart(&target.front());
+    auto type = tensorType({}, unsignedType(64));
+    unsigned index = target.getNumArguments();
+    NamedAttrList attributes;
+    attributes.set(variableAttr, splatOf(type, APInt(64, 0)));
+    if (!isRepeatable)
+      attributes.set(randomVariableAttr, builder.getUnitAttr());
+    // This fails only for a kind of function whose type cannot change.
+    (void)target.insertArgument(index, type, attributes.getDictionary(type.getContext()), location);
+    constexpr double streamsPerRun = 0x1p32;
+    run = Tensor(*this, target.getArgument(index)) + streamsPerRun;
+  }
+  return run + double(streamCount++);
 }
 
 void Converter::noteRounding(Tensor result, ArrayRef<Tensor> inputs) {
@@ -176,8 +181,8 @@ void Converter::addResults(ArrayRef<Tensor> outputs) {
     Attribute size = toAttribute(builder.getContext(), symbol->asSize());
     attributes.push_back(builder.getDictionaryAttr(builder.getNamedAttr(computedSizeAttr, size)));
   }
-  if (thisRun) {
-    results.push_back(thisRun);
+  for (Tensor next : llvm::make_second_range(runCounts)) {
+    results.push_back(next);
     attributes.push_back(builder.getDictionaryAttr({}));
   }
   func::ReturnOp::create(builder, location, results);

@@ -16,6 +16,7 @@
 #include "compiler/ttir/build/Builder.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "llvm/ADT/MapVector.h"
 
 namespace tenon::onnx {
 
@@ -62,8 +63,9 @@ public:
 
   /// Ends the run with the node's title and `message`, unless `holds` is true everywhere.
   void check(Tensor holds, const std::string &message, llvm::ArrayRef<Tensor> shown = {});
-  /// An ui64 that differs from run to run.
-  Tensor runNumber();
+  /// An ui64 that no other call of this gives, in this run or the next 2^32. With `isRepeatable`,
+  /// every session goes through the same numbers.
+  Tensor newStream(bool isRepeatable);
 
   mlir::Type i32() { return builder.getI32Type(); }
   mlir::Type i64() { return builder.getI64Type(); }
@@ -101,7 +103,9 @@ private:
   llvm::SmallVector<std::pair<Atom *, Tensor>> computed;
   /// How many of them each node has made.
   llvm::DenseMap<mlir::Operation *, int> computedCounts;
-  Tensor thisRun;
+  /// The next value of each variable, which counts runs, by whether it is repeatable.
+  llvm::MapVector<int, Tensor> runCounts;
+  int64_t streamCount = 0;
 };
 
 } // namespace tenon::onnx

@@ -12,10 +12,8 @@ namespace tenon::onnx {
 int64_t Node::opset() const { return op->getAttrOfType<IntegerAttr>(opsetAttr).getInt(); }
 
 uint64_t Node::seed() const {
-  if (!has("seed"))
-    return cast<FileLineColLoc>(op->getLoc()).getLine();
   return op->hasAttrOfType<IntegerAttr>("seed") ? integer("seed")
-                                                : std::bit_cast<uint64_t>(real("seed"));
+                                                : std::bit_cast<uint64_t>(real("seed", 0));
 }
 
 Tensor Node::optionalInput(size_t index) const {

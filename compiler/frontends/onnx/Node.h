@@ -19,7 +19,7 @@ public:
       : b(b), op(op), tensors(std::move(inputs)), isInputRead(tensors.size()) {}
 
   int64_t opset() const;
-  /// The bits of the attribute, or else a number that no other node of the model has.
+  /// The bits of the attribute `seed`, or else 0.
   uint64_t seed() const;
 
   Tensor input(size_t index) const;

@@ -91,6 +91,12 @@ Size Converter::countIn(Tensor tensor, std::optional<Size> most) {
     wishForValues(tensor);
   Size count = formulas ? formulas->front() : computedSize(tensor);
   need(count >= 0, "a count that is not negative, not ", count);
+  // A branch that is not taken must get by with any count.
+  if (most && isTaken) {
+    check(number(count) <= number(*most), "needs a count of at most {0}, not {1}",
+          {number(*most), number(count)});
+    return min(count, *most);
+  }
   if (most)
     need(count <= *most, "a count of at most ", *most, ", not ", count);
   return count;

@@ -181,7 +181,8 @@ private:
       if (ElementsAttr value = storedValueOf(entry, index))
         variables.push_back(fb::CreateVariable(out, writeBytes(value)));
       else if (entry.getArgAttr(index, variableAttr))
-        variables.push_back(fb::CreateVariable(out, out.CreateVector(std::vector<uint8_t>())));
+        variables.push_back(fb::CreateVariable(out, out.CreateVector(std::vector<uint8_t>()),
+                                               bool(entry.getArgAttr(index, randomVariableAttr))));
     return variables;
   }
 

@@ -218,6 +218,7 @@ llvm::SmallVector<Atom *> symbolsIn(Size size) {
         atoms.insert_range(term.factors);
   };
   addFactors(size);
+  // NOLINTNEXTLINE(modernize-loop-convert): the list grows.
   for (size_t next = 0; next < atoms.size(); ++next) {
     addFactors(atoms[next]->lhs);
     addFactors(atoms[next]->rhs);

@@ -114,7 +114,8 @@ bool Symbols::learnEquation(Size difference) {
 void Symbols::constrain(Constraint constraint) {
   if (constraint.subject.empty())
     constraint.subject = subject ? subject() : "the model";
-  constraint.isAssumption |= isAssuming;
+  // No compile for fixed shapes knows a computed size.
+  constraint.isAssumption |= isAssuming && computedSymbolsOf(constraint.margin).empty();
   if (constraint.isEquation)
     cancelCommonFactors(constraint);
   allConstraints.push_back(constraint);

@@ -1,6 +1,8 @@
 """`InferenceSession`, and the types that it takes and gives."""
 
+import contextlib
 import enum
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
@@ -16,6 +18,7 @@ from tenon._options import OptionValue
 from tenon._runtime import Error, set_thread_count
 
 _PROVIDER = "CPUExecutionProvider"
+_ERRORS_ONLY = 3
 
 
 class GraphOptimizationLevel(enum.IntEnum):
@@ -40,10 +43,12 @@ class SessionOptions:
     Attributes:
         intra_op_num_threads: The threads of all programs in the process. 0 leaves them as they are.
         inter_op_num_threads: As in ONNX Runtime, it has no effect on a sequential execution.
+        log_severity_level: From 3 on, a compile shows no warnings.
     """
 
     intra_op_num_threads: int = 0
     inter_op_num_threads: int = 0
+    log_severity_level: int = 2
     execution_mode: ExecutionMode = ExecutionMode.ORT_SEQUENTIAL
     graph_optimization_level: GraphOptimizationLevel = GraphOptimizationLevel.ORT_ENABLE_ALL
 
@@ -88,19 +93,24 @@ class InferenceSession:
         path_or_bytes: str | bytes | PathLike[str],
         sess_options: SessionOptions | None = None,
         providers: Sequence[str | tuple[str, object]] | None = None,
+        provider_options: Sequence[Mapping[str, object]] | None = None,
         **options: OptionValue,
     ) -> None:
         """`options` are those of `tenon.compile`, as in `weight_type="int8"`."""
         names = [each if isinstance(each, str) else each[0] for each in providers or [_PROVIDER]]
         if _PROVIDER not in names:
             raise Error(f"Tenon has only the {_PROVIDER}, and none of {', '.join(names)}")
+        if any(dict(zip(names, provider_options or [], strict=False)).get(_PROVIDER, {})):
+            raise Error(f"the {_PROVIDER} has no options")
         self._options = sess_options or SessionOptions()
         source = Path(path_or_bytes) if isinstance(path_or_bytes, str) else path_or_bytes
         self._describe(source)
 
         if self._options.graph_optimization_level == GraphOptimizationLevel.ORT_DISABLE_ALL:
             options["exact"] = True
-        self.program = compile(source, **options)  # type: ignore[arg-type]
+        is_quiet = self._options.log_severity_level >= _ERRORS_ONLY
+        with warnings.catch_warnings(action="ignore") if is_quiet else contextlib.nullcontext():
+            self.program = compile(source, **options)  # type: ignore[arg-type]
         if self._options.intra_op_num_threads:
             set_thread_count(self._options.intra_op_num_threads)
 

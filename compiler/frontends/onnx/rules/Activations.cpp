@@ -41,14 +41,16 @@ constexpr Activation activations[] = {
     {"HardSigmoid", [](Tensor x, double alpha, double beta) { return clip(x * alpha + beta, 0, 1); },
      {{{"alpha", 0.2}, {"beta", 0.5}}}},
     {"Shrink", shrink, {{{"bias", 0}, {"lambd", 0.5}}}},
-    // The rest are only for the recurrent ops.
+    // The rest are only attributes.
+    {"Clip", [](Tensor x, double least, double most) { return clip(x, least, most); },
+     {{{"min", -INFINITY}, {"max", INFINITY}}}},
     {"Affine", [](Tensor x, double alpha, double beta) { return x * alpha + beta; },
      {{{"alpha", 1}, {"beta", 0}}}},
     {"ScaledTanh", [](Tensor x, double alpha, double beta) { return tanh(x * beta) * alpha; },
      {{{"alpha", 1}, {"beta", 1}}}},
 };
 // clang-format on
-constexpr size_t opCount = std::size(activations) - 2;
+constexpr size_t opCount = std::size(activations) - 3;
 
 template <size_t row>
 Results activate(const Node &node) {
@@ -109,6 +111,16 @@ const Activation &activationNamed(StringRef name) {
       activations, [&](const Activation &each) { return each.name.equals_insensitive(name); });
   need(found != std::end(activations), "a known activation, not ", quoted(name));
   return *found;
+}
+
+Tensor applyActivation(const Node &node, Tensor x, ArrayRef<double> parameters) {
+  if (!node.has("activation"))
+    return x;
+  const Activation &activation = activationNamed(node.text("activation", ""));
+  auto valueOf = [&](size_t number) {
+    return number < parameters.size() ? parameters[number] : activation.parameters[number].second;
+  };
+  return activation.formula(x, valueOf(0), valueOf(1));
 }
 
 Rules activationRules() {

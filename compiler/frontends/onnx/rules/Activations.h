@@ -1,4 +1,4 @@
-// The activations, which are ops of their own and also attributes of the recurrent ops.
+// The activations, which are ops of their own and also attributes of recurrent and fused ops.
 #pragma once
 
 #include "compiler/frontends/onnx/Node.h"
@@ -14,5 +14,9 @@ struct Activation {
 
 /// The case of the name does not matter.
 const Activation &activationNamed(llvm::StringRef name);
+
+/// The one that the node's attribute `activation` names, if any. Parameters past those given have
+/// their defaults.
+Tensor applyActivation(const Node &node, Tensor x, llvm::ArrayRef<double> parameters);
 
 } // namespace tenon::onnx

@@ -10,8 +10,9 @@ namespace {
 /// A mask that is too short hides the keys after it.
 Tensor maskOf(const Node &node, Size keys) {
   Tensor mask = node.optionalInput(3);
-  if (!mask || mask.rank() == 0 || node.opset() < 24 || !surely(mask.size(-1) < keys))
+  if (!mask || mask.rank() == 0 || node.opset() < 24 || mask.size(-1) == keys)
     return mask;
+  need(mask.size(-1) <= keys, "a mask for at most ", keys, " keys, not for ", mask.size(-1));
   Tensor hiding = scalarLike(mask, isFloat(mask) ? -INFINITY : 0);
   return padDim(mask, -1, 0, keys - mask.size(-1), hiding);
 }

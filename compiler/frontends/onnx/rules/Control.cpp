@@ -98,11 +98,20 @@ Results conditional(const Node &node) {
   bool isFlag = b.wishForValues(condition);
   need(!isFlag || b.symbols.openDimensions.empty(),
        "its condition to be known when it is compiled");
-  bool areAlike = false;
+  bool areAlike = false, haveSameRanks = true;
   tryOut(b, {}, [&](const Tensors &) {
-    Types ifTrue = typesOf(branch(node, true));
-    areAlike = ifTrue == typesOf(branch(node, false));
+    llvm::SaveAndRestore taken(b.isTaken, condition);
+    Tensors ifTrue = branch(node, true), ifFalse = branch(node, false);
+    areAlike = typesOf(ifTrue) == typesOf(ifFalse);
+    for (auto [first, second] : llvm::zip(ifTrue, ifFalse))
+      haveSameRanks &= first.rank() == second.rank();
   });
+  if (formula && !haveSameRanks) {
+    bool isTypical = formula->front().typical() > 0;
+    b.check(isTypical ? condition : ~condition,
+            "takes a branch whose results have another rank, and a rank cannot depend on values");
+    return branch(node, isTypical);
+  }
   need(areAlike || !isFlag,
        "its condition to be known when it is compiled, since its branches differ");
   if (!areAlike)

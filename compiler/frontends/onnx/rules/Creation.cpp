@@ -97,15 +97,14 @@ Results oneHot(const Node &node) {
                offAndOn.slice(0, 0, 1));
 }
 
-/// Numbers in (0, 1) as f64, which differ from run to run. A node has two streams of them.
-Tensor uniform(const Node &node, const Shape &shape, int64_t stream = 0) {
+/// Numbers in (0, 1) as f64, which differ from run to run.
+Tensor uniform(const Node &node, const Shape &shape) {
   Converter &b = node.b;
   need(isa_and_present<func::FuncOp>(b.builder.getInsertionBlock()->getParentOp()),
        "random numbers, which are not supported inside a loop");
-  Tensor run = b.runNumber();
-  uint64_t seed = node.seed();
-  Tensor streams = (run * 2 + double(stream)).broadcastTo(shape);
-  Tensor bits = randomBits(scalarLike(run, APInt(64, seed)), streams, shape);
+  Tensor stream = b.newStream(/*isRepeatable=*/node.has("seed"));
+  Tensor seed = scalarLike(stream, APInt(64, node.seed()));
+  Tensor bits = randomBits(seed, stream.broadcastTo(shape), shape);
   constexpr double keptBits = 52;
   return ((bits >> (64 - keptBits)).to(b.builder.getF64Type()) + 0.5) * std::exp2(-keptBits);
 }
@@ -129,7 +128,7 @@ Results randomNormal(const Node &node) {
   auto [shape, element] = randomResult(node);
   Type real = atLeastF32(element);
   Tensor radius = sqrt(log(uniform(node, shape).to(real)) * -2);
-  Tensor angle = uniform(node, shape, /*stream=*/1).to(real) * (2 * std::numbers::pi);
+  Tensor angle = uniform(node, shape).to(real) * (2 * std::numbers::pi);
   return (radius * cos(angle) * node.real("scale", 1) + node.real("mean", 0)).to(element);
 }
 

@@ -1,4 +1,5 @@
 // Products of matrices. All sum 16-bit floats in f32.
+#include "compiler/frontends/onnx/rules/Activations.h"
 #include "compiler/frontends/onnx/rules/Einsum.h"
 #include "compiler/frontends/onnx/rules/Integers.h"
 #include "compiler/ttir/build/Experts.h"
@@ -58,6 +59,15 @@ Results generalProduct(const Node &node) {
   return sums.to(lhs.element());
 }
 
+/// The activation's attributes have a prefix.
+Results productAndActivation(const Node &node) {
+  SmallVector<double> parameters;
+  for (auto [name, fallback] : activationNamed(node.text("activation", "")).parameters)
+    parameters.push_back(node.real("activation_" + name.str(), fallback));
+  Tensor sums = generalProduct(node).front();
+  return applyActivation(node, widen(sums), parameters).to(sums.element());
+}
+
 Results fusedProduct(const Node &node) {
   auto operand = [&](size_t input, Node::Name movesBatch, Node::Name transposes) {
     Tensor x = node.input(input);
@@ -110,9 +120,13 @@ Results determinant(const Node &node) {
 
 Rules productRules() {
   return {
-      {"MatMul", matrixProduct},         {"Gemm", generalProduct},
-      {"ms.FusedMatMul", fusedProduct},  {"Einsum", einstein},
-      {"GroupedMatMul", groupedProduct}, {"Det", determinant},
+      {"MatMul", matrixProduct},
+      {"Gemm", generalProduct},
+      {"ms.FusedMatMul", fusedProduct},
+      {"ms.FusedGemm", productAndActivation},
+      {"Einsum", einstein},
+      {"GroupedMatMul", groupedProduct},
+      {"Det", determinant},
   };
 }
 

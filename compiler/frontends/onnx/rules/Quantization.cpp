@@ -1,5 +1,7 @@
 // Quantizing, dequantizing, and the ops that take and give quantized tensors.
 #include "compiler/frontends/onnx/rules/Integers.h"
+#include "compiler/frontends/onnx/rules/Windows.h"
+#include "compiler/ttir/build/Normalization.h"
 
 using namespace mlir;
 using namespace tenon::ttir;
@@ -185,10 +187,11 @@ Tensor productInFloats(const Node &node, const Quantized &lhs, const Quantized &
 }
 
 Results matmulToFloats(const Node &node) {
-  Quantized lhs = codesAndZero(node, 0, 4), rhs = codesAndZero(node, 1, 5);
+  Quantized lhs = byRows(codesAndZero(node, 0, 4)), rhs = codesAndZero(node, 1, 5);
+  // The scales just broadcast against the sums, and ONNX Runtime's optimiser may exchange them.
   lhs.scale = scalarIfOne(node.input(2));
   rhs.scale = scalarIfOne(node.input(3));
-  return productInFloats(node, byRows(lhs), rhs, 6);
+  return productInFloats(node, lhs, rhs, 6);
 }
 
 Results dynamicMatmul(const Node &node) {
@@ -215,6 +218,19 @@ Results linearGlobalAverage(const Node &node) {
   Tensor x = dequantize(quantizedInput(node, 0));
   int64_t channelDim = x.axis(node.flag("channels_last") ? -1 : 1);
   return requantize(node, x.mean(otherDims(x.rank(), {0, channelDim})), 3);
+}
+
+Results linearAveragePool(const Node &node) {
+  node.expect("channels_last", 0);
+  return requantize(node, averageOverWindows(node, dequantize(quantizedInput(node, 0))), 3);
+}
+
+/// It names the opset of the `Softmax` that it stands for.
+Results linearSoftmax(const Node &node) {
+  Tensor x = dequantize(quantizedInput(node, 0));
+  int64_t dim = x.axis(node.integer("axis", -1));
+  Tensor shares = softmax(node.integer("opset") < 13 ? x.flatten(dim) : x, dim);
+  return requantize(node, shares.reshape(x.shape()), 3);
 }
 
 Results linearConcat(const Node &node) {
@@ -244,6 +260,8 @@ Rules quantizationRules() {
       {"ms.QLinearSigmoid", linearSigmoid},
       {"ms.QLinearLeakyRelu", linearLeakyRelu},
       {"ms.QLinearGlobalAveragePool", linearGlobalAverage},
+      {"ms.QLinearAveragePool", linearAveragePool},
+      {"ms.QLinearSoftmax", linearSoftmax},
       {"ms.QLinearConcat", linearConcat},
   };
 }

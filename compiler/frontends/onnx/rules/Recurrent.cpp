@@ -134,14 +134,29 @@ Tensors run(const Layer &layer, const Cell &cell, Tensor fromInput, Tensors stat
   return state;
 }
 
-template <const Layer &layer>
+/// ONNX Runtime's quantizer stores weights transposed, with a scale and a zero point for each
+/// direction or each column. The activations stay floats.
+Tensor dequantizedWeights(const Node &node, size_t input) {
+  size_t scales = Peepholes + 1 + 2 * (input - Weights);
+  Tensor codes = node.input(input).expectRank(3).transpose(1, 2);
+  auto aligned = [&](Tensor x) {
+    return x.to(node.b.builder.getF32Type())
+        .reshape(join({x.shape(), Shape(std::max<int64_t>(3 - x.rank(), 0), 1)}));
+  };
+  return (aligned(codes) - aligned(node.input(scales + 1))) * aligned(node.input(scales));
+}
+
+template <const Layer &layer, bool isQuantized = false>
 Results recurrent(const Node &node) {
+  auto given = [&](size_t input) {
+    return isQuantized && input <= Recurrence ? dequantizedWeights(node, input) : node.input(input);
+  };
   bool hasBatchFirst = node.flag("layout");
   auto stepsFirst = [&](Tensor x) { return hasBatchFirst ? x.transpose(0, 1) : x; };
   Tensor x = stepsFirst(floatsOf(node.input(Steps)).expectRank(3));
   StringRef order = node.choice("direction", {"forward", "reverse", "bidirectional"});
   int64_t directions = order == "bidirectional" ? 2 : 1;
-  Size width = node.input(Recurrence).expectRank(3).size(2), all = width * layer.gates;
+  Size width = given(Recurrence).expectRank(3).size(2), all = width * layer.gates;
   need(!node.has("hidden_size") || width == node.integer("hidden_size"),
        "weights of its `hidden_size`");
   SmallVector<Function> functions = functionsOf(node, layer, directions);
@@ -151,7 +166,7 @@ Results recurrent(const Node &node) {
     auto own = [&](size_t input, const Shape &shape, bool isState = false) {
       if (!node.optionalInput(input) && input > Recurrence)
         return node.b.zeros(shape, x.element());
-      Tensor both = node.input(input).expectRank(1 + std::ssize(shape)).to(x.element());
+      Tensor both = given(input).expectRank(1 + std::ssize(shape)).to(x.element());
       both = isState ? stepsFirst(both) : both;
       need(demandEqual(both.shape(), join({directions, shape})), "the shape ",
            join({directions, shape}), " in its input ", input, ", not ", both.shape());
@@ -187,7 +202,10 @@ Results recurrent(const Node &node) {
 } // namespace
 
 Rules recurrentRules() {
-  return {{"RNN", recurrent<plain>}, {"GRU", recurrent<gru>}, {"LSTM", recurrent<lstm>}};
+  return {{"RNN", recurrent<plain>},
+          {"GRU", recurrent<gru>},
+          {"LSTM", recurrent<lstm>},
+          {"ms.DynamicQuantizeLSTM", recurrent<lstm, /*isQuantized=*/true>}};
 }
 
 } // namespace tenon::onnx

@@ -23,7 +23,7 @@ Tensor sliceAtRunTime(Converter &b, Tensor x, int64_t dim, Tensor begin, Tensor 
   auto inside = [&](Tensor index) {
     return clip(where(index < 0, index + length, index), first, length + first);
   };
-  begin = inside(begin);
+  begin = inside(maximum(begin, -length));
   Tensor stride = b.number(step);
   Tensor steps = (inside(end) - begin + stride - sign(stride)) / stride;
   Size count = b.countIn(maximum(steps, 0), x.size(dim));
@@ -53,6 +53,9 @@ Results slice(const Node &node) {
     int64_t dim = axes[number], step = std::clamp(steps[number], -far, far);
     need(step != 0, "a step other than 0");
     std::optional<Shape> from = b.formulasIn(begin), to = b.formulasIn(end);
+    // Unlike in Python, a start before the first element is that element, also backwards.
+    if (from && step < 0)
+      from->front() = max(bounded(from->front()), -x.size(dim));
     x = from && to ? x.slice(dim, bounded(from->front()), bounded(to->front()), step)
                    : sliceAtRunTime(b, x, dim, begin, end, step);
   }

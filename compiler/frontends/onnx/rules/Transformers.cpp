@@ -1,5 +1,8 @@
 // The attention that ONNX Runtime's optimiser and its model builder write.
 #include "compiler/frontends/onnx/rules/Attention.h"
+#include "compiler/frontends/onnx/rules/Integers.h"
+
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 using namespace tenon::ttir;
@@ -9,40 +12,63 @@ namespace {
 
 /// Where a key is no padding. `mask` has 0 for padding, or is a vector of the rows' ends, which
 /// their starts may follow.
-Tensor visibleKeys(Tensor mask, Tensor key) {
+Tensor visibleKeys(Converter &b, Tensor mask, Tensor key) {
   Size batch = key.size(0);
   if (mask.rank() == 2)
     return (mask > 0).unsqueeze(1).unsqueeze(1);
   if (mask.rank() != 1)
     return (mask.expectRank(3) > 0).unsqueeze(1);
   Tensor places = keyPositions(key), bounds = mask.to(places.element());
-  if (mask.size(0) != batch * 2)
+  if (mask.size(0) != batch * 2) {
+    llvm::SaveAndRestore assuming(b.symbols.isAssuming, true);
     return places < bounds.along(key, 0);
+  }
   return (places < bounds.slice(0, 0, batch).along(key, 0)) &
          (places >= bounds.slice(0, batch, batch * 2).along(key, 0));
 }
 
-/// The node has a mask of padding and a bias for the scores as these inputs.
-Tensor attendWithMasks(const Node &node, AttentionArguments arguments, size_t mask, size_t bias) {
+/// The mask is of padding, and the bias is for the scores. Either may be null. `before` keys are
+/// from the past.
+Tensor attendWithMasks(const Node &node, AttentionArguments arguments, Tensor mask, Tensor bias,
+                       Size before) {
   Tensor query = arguments.query, key = arguments.key;
   double penalty = node.real("mask_filter_value", -10000);
-  arguments.mask = node.optionalInput(bias);
-  if (node.optionalInput(mask)) {
+  arguments.mask = bias;
+  if (mask) {
     Tensor zero = scalarLike(query.atLeastF32(), 0);
-    Tensor penalties = where(visibleKeys(node.input(mask), key), zero, penalty);
+    Tensor penalties = where(visibleKeys(node.b, mask, key), zero, penalty);
     arguments.mask = arguments.mask ? floatsOf(arguments.mask) + penalties : penalties;
   }
   if (node.flag("unidirectional")) {
+    // Otherwise ONNX Runtime's mask is no triangle.
+    need(demandEqual(key.size(2) - before, query.size(2)), "a new key for each query");
     Tensor places = query.indicesAlong(2);
-    hide(arguments, keyPositions(key) > places + sizeLike(places, key.size(2) - query.size(2)));
+    hide(arguments, keyPositions(key) > places + sizeLike(places, before));
   }
   return mergeHeads(attention(arguments)).to(query.element());
 }
 
-/// It has the products that give the queries, keys and values.
-Results attentionWithWeights(const Node &node) {
+/// `parts` are the queries, keys and values. The node's input `past` has earlier keys and values in
+/// one.
+Results attendAfterPast(const Node &node, Tensors parts, Tensor mask, Tensor bias, size_t past) {
   node.expect("do_rotary", 0);
   node.expect("past_present_share_buffer", 0);
+  for (Tensor &part : parts)
+    part = splitHeads(part, node.positive("num_heads"));
+  Size before = 0;
+  if (Tensor both = node.optionalInput(past)) {
+    before = both.expectRank(5).size(3);
+    for (int64_t number : {0, 1})
+      parts[1 + number] =
+          concatenate({both.slice(0, number, number + 1).squeeze(0), parts[1 + number]}, 2);
+  }
+  Tensor values =
+      attendWithMasks(node, attentionOf(node, parts[0], parts[1], parts[2]), mask, bias, before);
+  return {values, node.isUsed(1) ? stack({parts[1], parts[2]}, 0) : Tensor()};
+}
+
+/// It has the products that give the queries, keys and values.
+Results attentionWithWeights(const Node &node) {
   Tensor x = node.input(0), weights = node.input(1).expectRank(2);
   Shape widths = node.has("qkv_hidden_sizes") ? Shape(node.ints("qkv_hidden_sizes", 3, 1))
                                               : Shape(3, weights.size(1) / 3);
@@ -53,15 +79,29 @@ Results attentionWithWeights(const Node &node) {
     Tensor part = matmul(x, weights.slice(1, begin, begin + width), widen(x).element());
     if (node.optionalInput(2))
       part = part + widen(node.input(2)).slice(0, begin, begin + width);
-    parts.push_back(splitHeads(part.to(x.element()), node.positive("num_heads")));
+    parts.push_back(part.to(x.element()));
     begin += width;
   }
-  if (Tensor past = node.optionalInput(4))
-    for (int64_t number : {0, 1})
-      parts[1 + number] =
-          concatenate({past.slice(0, number, number + 1).squeeze(0), parts[1 + number]}, 2);
-  Tensor values = attendWithMasks(node, attentionOf(node, parts[0], parts[1], parts[2]), 3, 5);
-  return {values, node.isUsed(1) ? stack({parts[1], parts[2]}, 0) : Tensor()};
+  return attendAfterPast(node, parts, node.optionalInput(3), node.optionalInput(5), /*past=*/4);
+}
+
+/// The same with one product of bytes.
+Results quantizedAttention(const Node &node) {
+  enum : uint8_t { Rows, Weights, Bias, RowScale, WeightScale, Mask, RowZero, WeightZero, Past };
+  auto factor = [&](size_t codes, size_t zero) {
+    Tensor bytes = node.input(codes);
+    return Quantized{bytes, Tensor(),
+                     node.optionalInput(zero) ? node.input(zero) : scalarLike(bytes, 0)};
+  };
+  Tensor unit = floatsOf(node.input(RowScale)) * floatsOf(node.input(WeightScale));
+  Tensor sums = integerMatmul(node.b, factor(Rows, RowZero), factor(Weights, WeightZero));
+  Tensor all =
+      (sums.to(unit.element()) * unit + floatsOf(node.input(Bias))).to(node.input(Bias).element());
+  Size width = all.size(-1) / 3;
+  Tensors parts;
+  for (int64_t number : llvm::seq(3))
+    parts.push_back(all.slice(-1, width * number, width * (number + 1)));
+  return attendAfterPast(node, parts, node.optionalInput(Mask), /*bias=*/{}, Past);
 }
 
 Results multiHeadAttention(const Node &node) {
@@ -79,9 +119,11 @@ Results multiHeadAttention(const Node &node) {
     return splitHeads(x, heads);
   };
   Tensor query = byHead(0);
-  Tensor key = afterPast(node, 6, byHead(1));
+  Tensor fresh = byHead(1), key = afterPast(node, 6, fresh);
   Tensor value = afterPast(node, 7, byHead(2));
-  return {attendWithMasks(node, attentionOf(node, query, key, value), 4, 5), key, value};
+  Tensor values = attendWithMasks(node, attentionOf(node, query, key, value), node.optionalInput(4),
+                                  node.optionalInput(5), key.size(2) - fresh.size(2));
+  return {values, key, value};
 }
 
 /// Each row of the batch has its own length. The cache is as long as the longest, or stays as long
@@ -165,6 +207,7 @@ Results groupQueryAttention(const Node &node) {
 Rules transformerRules() {
   return {
       {"ms.Attention", attentionWithWeights},
+      {"ms.QAttention", quantizedAttention},
       {"ms.MultiHeadAttention", multiHeadAttention},
       {"ms.GroupQueryAttention", groupQueryAttention},
   };

@@ -42,6 +42,7 @@ Results flatten(const Node &node) {
 }
 
 Results squeeze(const Node &node) {
+  Converter &b = node.b;
   Tensor x = node.input(0);
   Dims axes = axesOf(x.rank(), node.intsOrInput("axes", 1));
   if (axes.empty()) {
@@ -51,11 +52,18 @@ Results squeeze(const Node &node) {
       // The rank cannot depend on the call, and a batch of one is common.
       need(size.isStatic() || isComputed(size), "axes, or a fixed shape");
       if (!size.isStatic())
-        node.b.assume((size - 1) * (size - 1) >= 1);
+        b.check(notEqual(b.number(size), 1),
+                "has no axes and a size of 1 that depends on values, so that its rank would too");
     }
   }
-  for (int64_t dim : axes)
+  for (int64_t dim : axes) {
+    // A constraint would also hold where the node is in a branch that is not taken.
+    if (Size size = x.size(dim); isComputed(size)) {
+      b.check(equal(b.number(size), 1), "needs a size of 1, not {0}", {b.number(size)});
+      x = padDim(x, dim, 0, 1 - size);
+    }
     need(demandEqual(x.size(dim), 1), "a size of 1 along the axis ", dim, " of ", x.shape());
+  }
   return x.reshape(pick(x.shape(), otherDims(x.rank(), axes)));
 }
 

@@ -1,6 +1,7 @@
 // Convolutions and poolings.
 #include "compiler/frontends/onnx/rules/Windows.h"
 
+#include "compiler/frontends/onnx/rules/Activations.h"
 #include "compiler/frontends/onnx/rules/Integers.h"
 #include "compiler/ttir/build/Pooling.h"
 
@@ -86,6 +87,14 @@ Results convolution(const Node &node) {
   return withBias(node, integerConvolution(node, *pixels, *weights).to(scale.element()) * scale, 2);
 }
 
+/// It may add another image before its activation.
+Results fusedConvolution(const Node &node) {
+  Tensor sums = widen(convolution(node).front());
+  if (node.optionalInput(3))
+    sums = sums + widen(node.input(3));
+  return applyActivation(node, sums, node.reals("activation_params")).to(node.input(0).element());
+}
+
 Results transposedConvolution(const Node &node) {
   Tensor x = node.input(0), kernel = node.input(1);
   need(x.element() == kernel.element(), "an input and a kernel of one type");
@@ -156,12 +165,29 @@ PoolArguments poolOf(const Node &node, Tensor x) {
           .ceilMode = node.flag("ceil_mode") && paddingMode(node) == "NOTSET"};
 }
 
+/// As `poolOf`. A window's padding is fixed, so any that follows from open sizes is added to the
+/// input.
+PoolArguments paddedPoolOf(const Node &node, Tensor x, Tensor filler = {}) {
+  Shape image = x.shape().drop_front(std::min<int64_t>(2, x.rank()));
+  if (image.isStatic() || !paddingMode(node).starts_with("SAME"))
+    return poolOf(node, x);
+  int64_t rank = std::ssize(image);
+  PoolArguments pool = poolOf(node, scalarLike(x, 0).broadcastTo(Shape(x.rank(), 1)));
+  Shape padding =
+      paddingOf(node, image, pool.window.kernel, pool.window.stride, pool.window.dilation);
+  pool.window.padding.assign(2 * rank, 0);
+  pool.input = node.b.pad(channelsLast(x), join({0, padding.take_front(rank), 0}),
+                          join({0, padding.take_back(rank), 0}), filler);
+  return pool;
+}
+
 Results maxPooling(const Node &node) {
   Converter &b = node.b;
   Tensor x = node.input(0);
   bool isColumnMajor = node.flag("storage_order");
+  Tensor least = scalarLike(x, identityBits(Kind::Maximum, x.element()));
   if (!node.isUsed(1))
-    return channelsFirst(maxPool(poolOf(node, x)));
+    return channelsFirst(maxPool(paddedPoolOf(node, x, least)));
   auto [largest, places] = maxPoolWithIndices(poolOf(node, x));
   places = channelsFirst(places).toIndex();
   Shape image = x.shape().drop_front(2);
@@ -177,11 +203,7 @@ Results maxPooling(const Node &node) {
   return {channelsFirst(largest), plane * b.number(image.product()) + places};
 }
 
-Results averagePooling(const Node &node) {
-  Tensor x = node.input(0);
-  auto counting = node.flag("count_include_pad") ? CountPadding::Yes : CountPadding::No;
-  return channelsFirst(averagePool(poolOf(node, x), counting)).to(x.element());
-}
+Results averagePooling(const Node &node) { return averageOverWindows(node, node.input(0)); }
 
 /// `sum(|x| ^ p) ^ (1 / p)`
 Tensor norm(const Node &node, function_ref<Tensor(Tensor)> sum) {
@@ -192,7 +214,7 @@ Tensor norm(const Node &node, function_ref<Tensor(Tensor)> sum) {
 }
 
 Results normPooling(const Node &node) {
-  return norm(node, [&](Tensor x) { return channelsFirst(sumPool(poolOf(node, x))); });
+  return norm(node, [&](Tensor x) { return channelsFirst(sumPool(paddedPoolOf(node, x))); });
 }
 Results globalNorm(const Node &node) {
   return norm(node, [](Tensor x) { return x.sum(dimsFrom(x, 2)); });
@@ -248,6 +270,18 @@ ConvolutionArguments convolutionOf(const Node &node, Tensor input, Tensor kernel
   return arguments;
 }
 
+Tensor averageOverWindows(const Node &node, Tensor x) {
+  bool countsPadding = node.flag("count_include_pad");
+  PoolArguments pool = paddedPoolOf(node, x);
+  Tensor averages = averagePool(pool, countsPadding ? CountPadding::Yes : CountPadding::No);
+  // Padding that has become a part of the input has been counted.
+  if (!countsPadding && pool.input.shape() != channelsLast(x).shape()) {
+    Tensor ones = scalarLike(x, 1).broadcastTo(join({1, 1, x.shape().drop_front(2)}));
+    averages = averages / averagePool(paddedPoolOf(node, ones), CountPadding::Yes);
+  }
+  return channelsFirst(averages).to(x.element());
+}
+
 SlidingWindow windowOf(const ConvolutionArguments &convolution) {
   return {.kernel = convolution.kernel.shape().drop_front(2).staticValues(),
           .stride = convolution.strides,
@@ -258,6 +292,7 @@ SlidingWindow windowOf(const ConvolutionArguments &convolution) {
 Rules convolutionRules() {
   return {
       {"Conv", convolution},
+      {"ms.FusedConv", fusedConvolution},
       {"ConvTranspose", transposedConvolution},
       {"CausalConvWithState", causalConvolution},
       {"MaxPool", maxPooling},

@@ -12,4 +12,7 @@ ttir::ConvolutionArguments convolutionOf(const Node &node, Tensor input, Tensor 
 /// The window of a convolution whose padding is fixed.
 ttir::SlidingWindow windowOf(const ttir::ConvolutionArguments &convolution);
 
+/// `AveragePool` of `x`, with the node's attributes.
+Tensor averageOverWindows(const Node &node, Tensor x);
+
 } // namespace tenon::onnx
