@@ -205,7 +205,7 @@ wheel: mpi
 	  --config-settings cmake.define.TENON_BUILD="$(CURDIR)/build"
 
 # WHEEL may name another wheel to test, or a git URL. WHEEL_PYTHON is the Python to install it for.
-test-wheel: $(if $(WHEEL),,wheel) .venv/installed/requirements.txt
+test-wheel: $(if $(WHEEL),,wheel) .venv/installed/examples/frameworks.txt
 	$(call apt_install,$(WHEEL_TEST_PACKAGES) $(MPI_PACKAGES))
 	$(VENV)/python -m pytest -q tests/wheel --wheel="$(or $(WHEEL),$$(echo dist/*.whl))" \
 	  --python="$(or $(WHEEL_PYTHON),$(PYTHON))"

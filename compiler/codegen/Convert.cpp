@@ -131,8 +131,9 @@ Expr floatToInteger(Expr x, const ElementInfo &to) {
   double limit = std::ldexp(1, valueBits);
   // The largest whole float below the limit: 127 for i8, but 2^31 - 128 from f32 to i32.
   double largest = limit - std::ldexp(1, std::max(0, valueBits - precision));
-  Expr number = x.ne(x).select(0, x);
-  Expr inRange = number.atLeast(to.isSigned() ? -limit : 0).atMost(largest);
+  // NaN gives 0. Without a sign, the lower bound sees to that too.
+  Expr aboveLeast = to.isSigned() ? x.ne(x).select(0, x).atLeast(-limit) : x.gt(0).select(x, 0);
+  Expr inRange = aboveLeast.atMost(largest);
 
   Type wide = x.code->getIntegerType(std::max(32, to.bits));
   bool needsTopBit = valueBits % 32 == 0;

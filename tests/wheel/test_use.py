@@ -4,6 +4,7 @@ import textwrap
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 
 MODEL = """
@@ -98,6 +99,18 @@ def test_python_compiles_and_raises_errors(python):
 def test_python_leaves_shapes_open_until_a_call(python):
     Path("model.mlir").write_text(MODEL.replace("3x", "?x"))
     python("use_tenon()")
+
+
+def test_a_session_runs_an_onnx_file_without_onnxs_packages(python):
+    text = """<ir_version: 10, opset_import: ["": 21]>
+      layer (float[n, 4] x, float[4, 5] w) => (float[n, 5] y) { p = MatMul(x, w) y = Tanh(p) }"""
+    onnx.save(onnx.parser.parse_model(text), "model.onnx")
+    python(
+        """
+        import tenon.onnx
+        check(*tenon.onnx.InferenceSession("model.onnx").run(None, {"x": x, "w": w}))
+        """
+    )
 
 
 def test_loading_a_program_loads_no_compiler(run, python):

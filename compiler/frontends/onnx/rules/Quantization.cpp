@@ -36,9 +36,8 @@ Tensor toCodes(Tensor steps, Tensor zero, bool saturates = true) {
   if (codes.isFloat())
     return convert(where(equal(zero.atLeastF32(), 0), steps, steps + zero.to(steps.element())),
                    zero.element(), saturates);
-  double least = codes.isSigned() ? -std::exp2(codes.bits - 1) : 0;
-  double most = least + std::exp2(codes.bits) - 1;
-  return clip(roundEven(steps) + zero.to(steps.element()), least, most).to(zero.element());
+  // The cast saturates.
+  return (roundEven(steps) + zero.to(steps.element())).to(zero.element());
 }
 
 /// With the scale and the zero point of two inputs in a row.
