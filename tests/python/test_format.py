@@ -59,7 +59,7 @@ def test_the_schema_only_grows():
 @pytest.mark.parametrize(
     ("old", "new", "is_growth"),
     [
-        ("  constraints: [Constraint];\n", "  constraints: [Constraint];\n  more: int;\n", True),
+        ("}\nroot_type", "  more: int;\n}\nroot_type", True),
         ("  ranks: uint = 1;\n", "  more: int;\n  ranks: uint = 1;\n", False),
         ("  ranks: uint = 1;\n", "", False),
         ("Arena, Weights", "Arena, Stack, Weights", False),
