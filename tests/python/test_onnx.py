@@ -78,6 +78,10 @@ def test_the_options_of_a_session_apply_or_are_refused():
         options.enable_profiling = True
     with pytest.raises(tenon.Error, match="none of CUDAExecutionProvider"):
         session_of(DENSE, providers=["CUDAExecutionProvider"])
+    cpu, arena = "CPUExecutionProvider", {"arena_extend_strategy": "kSameAsRequested"}
+    for chosen in {"providers": [(cpu, arena)]}, {"providers": [cpu], "provider_options": [arena]}:
+        with pytest.raises(tenon.Error, match="has no options"):
+            session_of(DENSE, **chosen)
 
 
 def test_threads_share_a_session():

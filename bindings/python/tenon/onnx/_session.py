@@ -81,6 +81,18 @@ def get_device() -> str:
     return "CPU"
 
 
+def _check_providers(
+    providers: Sequence[str | tuple[str, object]], options: Sequence[object]
+) -> None:
+    """A provider's options are paired with its name, or are at its place in `options`."""
+    chosen = dict((each, None) if isinstance(each, str) else each for each in providers)
+    chosen.update(zip(list(chosen), options, strict=False))
+    if _PROVIDER not in chosen:
+        raise Error(f"Tenon has only the {_PROVIDER}, and none of {', '.join(chosen)}")
+    if chosen[_PROVIDER]:
+        raise Error(f"Tenon's {_PROVIDER} has no options")
+
+
 class InferenceSession:
     """A compiled ONNX model. Any number of threads may run it.
 
@@ -97,11 +109,7 @@ class InferenceSession:
         **options: OptionValue,
     ) -> None:
         """`options` are those of `tenon.compile`, as in `weight_type="int8"`."""
-        names = [each if isinstance(each, str) else each[0] for each in providers or [_PROVIDER]]
-        if _PROVIDER not in names:
-            raise Error(f"Tenon has only the {_PROVIDER}, and none of {', '.join(names)}")
-        if any(dict(zip(names, provider_options or [], strict=False)).get(_PROVIDER, {})):
-            raise Error(f"the {_PROVIDER} has no options")
+        _check_providers(providers or [_PROVIDER], provider_options or [])
         self._options = sess_options or SessionOptions()
         source = Path(path_or_bytes) if isinstance(path_or_bytes, str) else path_or_bytes
         self._describe(source)

@@ -41,7 +41,10 @@ constexpr Activation activations[] = {
     {"HardSigmoid", [](Tensor x, double alpha, double beta) { return clip(x * alpha + beta, 0, 1); },
      {{{"alpha", 0.2}, {"beta", 0.5}}}},
     {"Shrink", shrink, {{{"bias", 0}, {"lambd", 0.5}}}},
-    // The rest are only attributes.
+};
+
+/// These are only attributes of other ops.
+constexpr Activation namedOnly[] = {
     {"Clip", [](Tensor x, double least, double most) { return clip(x, least, most); },
      {{{"min", -INFINITY}, {"max", INFINITY}}}},
     {"Affine", [](Tensor x, double alpha, double beta) { return x * alpha + beta; },
@@ -50,7 +53,6 @@ constexpr Activation activations[] = {
      {{{"alpha", 1}, {"beta", 1}}}},
 };
 // clang-format on
-constexpr size_t opCount = std::size(activations) - 3;
 
 template <size_t row>
 Results activate(const Node &node) {
@@ -107,9 +109,10 @@ Results parametricRelu(const Node &node) {
 } // namespace
 
 const Activation &activationNamed(StringRef name) {
-  const Activation *found = llvm::find_if(
-      activations, [&](const Activation &each) { return each.name.equals_insensitive(name); });
-  need(found != std::end(activations), "a known activation, not ", quoted(name));
+  auto all = llvm::concat<const Activation>(activations, namedOnly);
+  auto found = llvm::find_if(
+      all, [&](const Activation &each) { return each.name.equals_insensitive(name); });
+  need(found != all.end(), "a known activation, not ", quoted(name));
   return *found;
 }
 
@@ -135,7 +138,7 @@ Rules activationRules() {
   };
   [&]<size_t... rows>(std::index_sequence<rows...>) {
     (rules.emplace_back(activations[rows].name, activate<rows>), ...);
-  }(std::make_index_sequence<opCount>());
+  }(std::make_index_sequence<std::size(activations)>());
   return rules;
 }
 
