@@ -10,10 +10,17 @@
 namespace tenon::base {
 
 static std::atomic<bool (*)()> hostCheck;
+static thread_local const std::atomic<bool> *stopFlag = nullptr;
+
+InterruptWhen::InterruptWhen(const std::atomic<bool> &flag)
+    : outer(std::exchange(stopFlag, &flag)) {}
+InterruptWhen::~InterruptWhen() { stopFlag = outer; }
 
 void setInterruptCheck(bool (*check)()) { hostCheck = check; }
 
 bool isInterrupted() {
+  if (stopFlag && *stopFlag)
+    return true;
   bool (*check)() = hostCheck.load(std::memory_order_relaxed);
   if (!check)
     return false;

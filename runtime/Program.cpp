@@ -6,6 +6,7 @@
 #include "base/Machine.h"
 #include "format/Checksum.h"
 #include "format/Collectives.h"
+#include "runtime/Commands.h"
 #include "runtime/Executor.h"
 #include "runtime/Image.h"
 #include "runtime/Stages.h"
@@ -196,6 +197,7 @@ static Buffer withShapes(const Buffer &head, std::span<const Input> inputs) {
 }
 
 void Program::save(const std::filesystem::path &path) const {
+  requireSavable(*this);
   std::vector<Buffer> all = pieces();
   if (plan && loaded->interface->isOpen())
     all.front() = withShapes(all.front(), inputs());

@@ -2,6 +2,7 @@
 
 #include "base/Elements.h"
 #include "format/Collectives.h"
+#include "runtime/Commands.h"
 
 namespace tenon::runtime {
 namespace {
@@ -21,7 +22,7 @@ void requireApart(const fb::Command &command, const Signature &signature,
                   std::span<const Operand> operands) {
   const fb::DataMovementOp *movement = command.op_as_DataMovementOp();
   bool isCopy = movement && movement->params_as_CopyOpParams();
-  if (isCopy || command.op_type() == fb::Op::ObserveOp)
+  if (isCopy || command.op_as_ObserveOp() || command.op_as_CallbackOp())
     return;
   require(signature.outputs.size() <= mostOutputs, "it has too many outputs");
   bool isElementwise = command.op_type() == fb::Op::EltwiseOp;
@@ -40,17 +41,6 @@ ElementType selectorTypeOf(const Signature &signature) {
   bool isScalar = inputs.size() == 1 && inputs[0].size() == 1;
   require(isScalar && isIntegral(inputs[0].element), "the input must be a single bool or integer");
   return inputs[0].element;
-}
-
-/// A loop's condition and body, or a case's branches.
-std::vector<const fb::Block *> blocksOf(const fb::Command &command) {
-  if (const fb::WhileOp *loop = command.op_as_WhileOp())
-    return {loop->condition(), loop->body()};
-  const fb::CaseOp *choice = command.op_as_CaseOp();
-  if (!choice)
-    return {};
-  require(choice->branches()->size() > 0, "a CaseOp has no branch");
-  return {choice->branches()->begin(), choice->branches()->end()};
 }
 
 class Scheduler {

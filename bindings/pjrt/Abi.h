@@ -26,7 +26,21 @@ struct PJRT_DeviceDescription;
 struct PJRT_Event;
 struct PJRT_Executable;
 struct PJRT_LoadedExecutable;
+struct PJRT_SerializedCompileOptions;
+struct PJRT_SerializedExecutable;
 struct PJRT_TopologyDescription;
+
+enum PJRT_Extension_Type : int {
+  PJRT_Extension_Type_Profiler = 1,
+  PJRT_Extension_Type_Layouts = 4,
+  PJRT_Extension_Type_Shardings = 19,
+};
+
+struct PJRT_Extension_Base {
+  size_t struct_size;
+  PJRT_Extension_Type type;
+  PJRT_Extension_Base *next;
+};
 
 // Errors and memories begin with a table of functions, through which JAX may call them directly.
 
@@ -90,7 +104,7 @@ struct PJRT_NamedValue {
 
 // clang-format off
 enum PJRT_Buffer_Type : int {
-  PJRT_Buffer_Type_PRED = 1,
+  PJRT_Buffer_Type_PRED = 1, PJRT_Buffer_Type_TOKEN = 23,
   PJRT_Buffer_Type_S2 = 24, PJRT_Buffer_Type_S4 = 21, PJRT_Buffer_Type_S8 = 2,
   PJRT_Buffer_Type_S16 = 3, PJRT_Buffer_Type_S32 = 4, PJRT_Buffer_Type_S64 = 5,
   PJRT_Buffer_Type_U2 = 25, PJRT_Buffer_Type_U4 = 22, PJRT_Buffer_Type_U8 = 6,
@@ -136,7 +150,7 @@ struct PJRT_Buffer_MemoryLayout {
 
 struct PJRT_Program {
   PJRT_VERSIONED;
-  const char *code;
+  char *code;
   size_t code_size;
   const char *format;
   size_t format_size;

@@ -1,24 +1,11 @@
-// The table of entry points, with errors, events, and the one client, device and memory.
+// The table of entry points, with errors and events.
 #include "bindings/pjrt/Api.h"
 
-#include <map>
-
-struct PJRT_Client {};
-struct PJRT_Device {};
-struct PJRT_DeviceDescription {};
 struct PJRT_Event {};
-struct PJRT_TopologyDescription {};
 
 namespace tenon::pjrt {
 namespace {
 
-constexpr std::string_view platform = "tenon";
-
-PJRT_Client client;
-PJRT_Device device;
-PJRT_DeviceDescription description;
-PJRT_DeviceDescription *const descriptions[] = {&description};
-PJRT_TopologyDescription topology;
 PJRT_Event ready;
 
 struct Failure : PJRT_Error {
@@ -38,41 +25,18 @@ const PJRT_Error_FunctionTable errorFunctions{
     .get_code = [](const PJRT_Error *error) { return failureOf(error).code; },
     .for_each_payload = [](const PJRT_Error *, void (*)(), void *) {}};
 
-/// The host may attach values of its own to the memory. They last as long as the process.
-base::Mutex attaching;
-std::map<const void *, void *> attached;
-
-const PJRT_Memory_FunctionTable memoryFunctions{
-    .struct_size = sizeof(PJRT_Memory_FunctionTable),
-    .extension_start = nullptr,
-    .instance_struct_size = sizeof(PJRT_Memory),
-    .get_user_data =
-        [](PJRT_Memory *, const void *key) {
-          std::lock_guard lock(attaching);
-          return attached[key];
-        },
-    .set_user_data =
-        [](PJRT_Memory *, const void *key, void *data, void (*)(void *)) {
-          std::lock_guard lock(attaching);
-          attached[key] = data;
-        }};
-PJRT_Memory memory{&memoryFunctions};
-
-/// JAX writes its programs in this version of VHLO, or in its own if that is older.
-constexpr int64_t vhloVersion[] = {1, 20, 0};
-constexpr std::string_view vhloKey = "stablehlo_current_version";
-const PJRT_NamedValue pluginAttribute{.struct_size = sizeof(PJRT_NamedValue),
-                                      .extension_start = nullptr,
-                                      .name = vhloKey.data(),
-                                      .name_size = vhloKey.size(),
-                                      .type = PJRT_NamedValue_kInt64List,
-                                      .int64_array_value = vhloVersion,
-                                      .value_size = std::size(vhloVersion)};
-
-template <class Item>
-void giveOne(Item *const &item, Item *const *&list, size_t &count) {
-  list = &item;
-  count = 1;
+void definePlugin(PJRT_Api &api) {
+  define(api.PJRT_Plugin_Initialize, [](auto &) {});
+  define(api.PJRT_Plugin_Attributes, [](auto &a) {
+    // JAX writes its programs in this version of VHLO, or in its own if that is older.
+    static constexpr int64_t vhloVersion[] = {1, 27, 0};
+    static PJRT_NamedValue version =
+        namedValue("stablehlo_current_version", PJRT_NamedValue_kInt64List);
+    version.int64_array_value = vhloVersion;
+    version.value_size = std::size(vhloVersion);
+    a.attributes = &version;
+    a.num_attributes = 1;
+  });
 }
 
 void defineErrorsAndEvents(PJRT_Api &api) {
@@ -89,76 +53,6 @@ void defineErrorsAndEvents(PJRT_Api &api) {
   define(api.PJRT_Event_OnReady, [](auto &a) { a.callback(nullptr, a.user_arg); });
 }
 
-void defineClient(PJRT_Api &api) {
-  auto name = [](auto &a) { give(platform, a.platform_name, a.platform_name_size); };
-  auto version = [](auto &a) { give(TENON_VERSION, a.platform_version, a.platform_version_size); };
-  define(api.PJRT_Plugin_Initialize, [](auto &) {});
-  define(api.PJRT_Plugin_Attributes, [](auto &a) {
-    a.attributes = &pluginAttribute;
-    a.num_attributes = 1;
-  });
-  define(api.PJRT_Client_Create, [](auto &a) { a.client = &client; });
-  define(api.PJRT_Client_Destroy, [](auto &) {});
-  define(api.PJRT_Client_PlatformName, name);
-  define(api.PJRT_Client_PlatformVersion, version);
-  define(api.PJRT_Client_ProcessIndex, [](auto &a) { a.process_index = 0; });
-  define(api.PJRT_Client_Devices, [](auto &a) { giveOne(theDevice(), a.devices, a.num_devices); });
-  define(api.PJRT_Client_AddressableDevices,
-         [](auto &a) { giveOne(theDevice(), a.addressable_devices, a.num_addressable_devices); });
-  define(api.PJRT_Client_AddressableMemories,
-         [](auto &a) { giveOne(theMemory(), a.addressable_memories, a.num_addressable_memories); });
-  define(api.PJRT_Client_LookupDevice, [](auto &a) {
-    base::require(a.id == 0, "Tenon has one device, whose id is 0");
-    a.device = &device;
-  });
-  define(api.PJRT_Client_LookupAddressableDevice, [](auto &a) { a.addressable_device = &device; });
-  define(api.PJRT_Client_DefaultDeviceAssignment, [](auto &a) {
-    base::require(a.num_replicas * a.num_partitions == 1, "Tenon has one device");
-    a.default_assignment[0] = 0;
-  });
-
-  define(api.PJRT_Client_TopologyDescription, [](auto &a) { a.topology = &topology; });
-  define(api.PJRT_TopologyDescription_PlatformName, name);
-  define(api.PJRT_TopologyDescription_PlatformVersion, version);
-  define(api.PJRT_TopologyDescription_Attributes, [](auto &a) { a.num_attributes = 0; });
-  define(api.PJRT_TopologyDescription_GetDeviceDescriptions,
-         [](auto &a) { giveOne(descriptions[0], a.descriptions, a.num_descriptions); });
-}
-
-void defineDevice(PJRT_Api &api) {
-  auto idZero = [](auto &a) { a.id = 0; };
-  define(api.PJRT_DeviceDescription_Id, idZero);
-  define(api.PJRT_DeviceDescription_ProcessIndex, [](auto &a) { a.process_index = 0; });
-  define(api.PJRT_DeviceDescription_Attributes, [](auto &a) { a.num_attributes = 0; });
-  define(api.PJRT_DeviceDescription_Kind,
-         [](auto &a) { give(platform, a.device_kind, a.device_kind_size); });
-  define(api.PJRT_DeviceDescription_DebugString,
-         [](auto &a) { give("tenon:0", a.debug_string, a.debug_string_size); });
-  define(api.PJRT_DeviceDescription_ToString,
-         [](auto &a) { give("TenonDevice(id=0)", a.to_string, a.to_string_size); });
-  define(api.PJRT_Device_GetDescription, [](auto &a) { a.device_description = &description; });
-  define(api.PJRT_Device_GetAttributes, [](auto &a) {
-    a.num_attributes = 0;
-    a.device_attributes = nullptr;
-    a.attributes_deleter = [](PJRT_Device_Attributes *) {};
-  });
-  define(api.PJRT_Device_IsAddressable, [](auto &a) { a.is_addressable = true; });
-  define(api.PJRT_Device_LocalHardwareId, [](auto &a) { a.local_hardware_id = 0; });
-  define(api.PJRT_Device_DefaultMemory, [](auto &a) { a.memory = &memory; });
-  define(api.PJRT_Device_AddressableMemories,
-         [](auto &a) { giveOne(theMemory(), a.memories, a.num_memories); });
-
-  define(api.PJRT_Memory_Id, idZero);
-  define(api.PJRT_Memory_Kind, [](auto &a) { give(memoryKind, a.kind, a.kind_size); });
-  define(api.PJRT_Memory_Kind_Id, [](auto &a) { a.kind_id = 0; });
-  define(api.PJRT_Memory_DebugString,
-         [](auto &a) { give("tenon:0", a.debug_string, a.debug_string_size); });
-  define(api.PJRT_Memory_ToString,
-         [](auto &a) { give("TenonMemory(id=0)", a.to_string, a.to_string_size); });
-  define(api.PJRT_Memory_AddressableByDevices,
-         [](auto &a) { giveOne(theDevice(), a.devices, a.num_devices); });
-}
-
 template <class Arguments, class Name>
 void refuse(PJRT_Error *(*&entry)(Arguments *), Name) {
   entry = [](Arguments *) {
@@ -173,26 +67,20 @@ PJRT_Api makeApi() {
 #define ENTRY(name, ...) refuse(api.PJRT_##name, [] { return "PJRT_" #name; });
 #include "bindings/pjrt/Entries.inc"
   defineErrorsAndEvents(api);
-  defineClient(api);
-  defineDevice(api);
+  definePlugin(api);
+  defineDevices(api);
   defineBuffers(api);
+  defineCompile(api);
   defineExecutables(api);
+  defineExecute(api);
+  defineLayouts(api);
+  defineProfiler(api);
   return api;
 }
 
 } // namespace
 
 PJRT_Event *readyEvent() { return &ready; }
-
-PJRT_Device *const &theDevice() {
-  static PJRT_Device *const pointer = &device;
-  return pointer;
-}
-
-PJRT_Memory *const &theMemory() {
-  static PJRT_Memory *const pointer = &memory;
-  return pointer;
-}
 
 PJRT_Error *makeError(PJRT_Error_Code code, std::string message) {
   return new Failure{{&errorFunctions}, code, std::move(message)};

@@ -1,44 +1,43 @@
-// The PJRT plugin, through which JAX sees Tenon as one device. Every call ends its work before it
+// The PJRT plugin, through which JAX sees Tenon as devices. Every call ends its work before it
 // returns, so every event is ready.
 #pragma once
 
 #include "base/Error.h"
-#include "base/Fork.h"
-#include "base/Tensor.h"
 #include "bindings/pjrt/Abi.h"
 
-#include <mutex>
-
-/// An array on the device. Copies share its memory, which is written only once none is left.
-struct PJRT_Buffer {
-  explicit PJRT_Buffer(const tenon::base::Tensor &tensor)
-      : type(tensor.type), memory(tensor.buffer) {}
-
-  /// Throws if the array has lost its memory.
-  tenon::base::Buffer share();
-  void drop(const char *cause);
-
-  const tenon::base::TensorType type;
-  tenon::base::Mutex mutex;
-  tenon::base::Buffer memory;
-  const char *lostBecause = nullptr;
-  /// One for each NumPy array or DLPack capsule that shows the memory.
-  std::vector<tenon::base::Buffer> lent;
-};
+#include <vector>
 
 namespace tenon::pjrt {
 
 PJRT_Event *readyEvent();
-PJRT_Device *const &theDevice();
-PJRT_Memory *const &theMemory();
-inline constexpr std::string_view memoryKind = "device";
-
 PJRT_Error *makeError(PJRT_Error_Code code, std::string message);
-PJRT_Buffer_Type toPjrtType(ElementType type);
 
 inline void give(std::string_view text, const char *&data, size_t &size) {
   data = text.data();
   size = text.size();
+}
+
+template <class Item>
+void give(const std::vector<Item> &items, const Item *&data, size_t &size) {
+  data = items.data();
+  size = items.size();
+}
+
+/// Has no value yet.
+inline PJRT_NamedValue namedValue(std::string_view name, PJRT_NamedValue_Type type) {
+  PJRT_NamedValue value{};
+  value.struct_size = sizeof value;
+  give(name, value.name, value.name_size);
+  value.type = type;
+  value.value_size = 1;
+  return value;
+}
+
+/// Zeroes the members from `first` on, of which the caller's version may have fewer or more.
+template <class Arguments, class Member>
+void clearFrom(Arguments &arguments, Member &first) {
+  std::byte *end = reinterpret_cast<std::byte *>(&arguments) + arguments.struct_size;
+  std::fill(reinterpret_cast<std::byte *>(&first), end, std::byte());
 }
 
 /// Fills an entry of the API with `body`, a lambda that takes the arguments and may throw.
@@ -57,7 +56,20 @@ void define(PJRT_Error *(*&entry)(Arguments *), Body) {
   };
 }
 
+/// Puts `extension` at the head of the API's list.
+template <class Extension>
+void addExtension(PJRT_Api &api, Extension &extension, PJRT_Extension_Type type) {
+  extension.base = {sizeof extension, type, static_cast<PJRT_Extension_Base *>(api.extension_start)};
+  api.extension_start = &extension;
+}
+
+// Each is in the file of its name.
 void defineBuffers(PJRT_Api &api);
+void defineCompile(PJRT_Api &api);
+void defineDevices(PJRT_Api &api);
 void defineExecutables(PJRT_Api &api);
+void defineExecute(PJRT_Api &api);
+void defineLayouts(PJRT_Api &api);
+void defineProfiler(PJRT_Api &api);
 
 } // namespace tenon::pjrt

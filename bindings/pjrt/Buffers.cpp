@@ -1,22 +1,38 @@
-// Arrays: their types, their way to and from the host, and their end.
+// Their types, their way to and from the host, and their end.
+#include "bindings/pjrt/Buffers.h"
+
 #include "base/Strided.h"
-#include "bindings/pjrt/Api.h"
 
 #include <algorithm>
+#include <mutex>
 #include <numeric>
+#include <utility>
 
 using namespace tenon::base;
+
+PJRT_Buffer::PJRT_Buffer(const Tensor &tensor, PJRT_Memory *memory, Dims minorToMajor)
+    : type(tensor.type), memory(tenon::pjrt::memoryOf(memory)),
+      minorToMajor(std::move(minorToMajor)), bytes(tensor.buffer) {
+  PJRT_Device &device = *this->memory.device;
+  int64_t inUse = device.bytesInUse += int64_t(bytes.size());
+  int64_t peak = device.peakBytesInUse;
+  while (peak < inUse && !device.peakBytesInUse.compare_exchange_weak(peak, inUse)) {
+  }
+}
+
+PJRT_Buffer::~PJRT_Buffer() { memory.device->bytesInUse -= int64_t(bytes.size()); }
 
 Buffer PJRT_Buffer::share() {
   std::lock_guard lock(mutex);
   if (lostBecause)
     fail("the array has no value: ", lostBecause);
-  return memory;
+  return bytes;
 }
 
 void PJRT_Buffer::drop(const char *cause) {
   std::lock_guard lock(mutex);
-  memory = {};
+  memory.device->bytesInUse -= int64_t(bytes.size());
+  bytes = {};
   lostBecause = cause;
 }
 
@@ -42,43 +58,38 @@ static_assert(std::size(types) == elementTypes.size());
 
 TensorType typeOf(PJRT_Buffer_Type element, const int64_t *dims, size_t rank) {
   const TypePair *pair = std::ranges::find(types, element, &TypePair::theirs);
-  require(pair != std::end(types), "Tenon's device holds no tokens and no one-bit integers");
+  require(pair != std::end(types), "Tenon's device holds no one-bit integers");
   return {pair->own, {dims, dims + rank}};
 }
 
-/// In bytes, of a host array or of a layout that the host asks for.
-Dims stridesOf(const TensorType &type, const PJRT_Buffer_MemoryLayout *layout = nullptr) {
-  if (layout && layout->type == PJRT_Buffer_MemoryLayout_Type_Strides)
-    return {layout->strides.byte_strides, layout->strides.byte_strides + type.rank()};
-  require(!layout || layout->tiled.num_tiles == 0, "Tenon's device has no tiled layouts");
-  Dims strides(type.rank());
-  int64_t step = info(type.element).bytes();
-  for (int64_t i = 0; i < type.rank(); ++i) {
-    int64_t dim = layout ? layout->tiled.minor_to_major[i] : type.rank() - 1 - i;
-    strides[dim] = std::exchange(step, step * type.shape[dim]);
-  }
-  return strides;
+/// Empty for row-major.
+Dims orderOf(const PJRT_Buffer_MemoryLayout *layout, size_t rank) {
+  if (!layout)
+    return {};
+  require(layout->type == PJRT_Buffer_MemoryLayout_Type_Tiled && layout->tiled.num_tiles == 0,
+          "a layout of Tenon's device is only an order of the dimensions");
+  Dims order(layout->tiled.minor_to_major, layout->tiled.minor_to_major + rank);
+  return std::ranges::equal(order, fullOrder({}, rank)) ? Dims() : order;
 }
 
-/// Copies bytes, since a host array's strides need not be whole elements.
-void copy(const TensorType &type, const void *from, Dims fromStrides, void *to, Dims toStrides) {
-  Dims shape = type.shape;
-  shape.push_back(info(type.element).bytes());
-  fromStrides.push_back(1);
-  toStrides.push_back(1);
-  if (type.size() > 0)
-    StridedCopy(ElementType::U8, shape, fromStrides, toStrides)(from, to);
+PJRT_Buffer *allocate(PJRT_Buffer_Type element, const int64_t *dims, size_t rank,
+                      const PJRT_Buffer_MemoryLayout *layout, PJRT_Device *device,
+                      PJRT_Memory *memory) {
+  if (!memory)
+    memory = device->memories.front();
+  if (element == PJRT_Buffer_Type_TOKEN)
+    return makeToken(memory);
+  return new PJRT_Buffer(Tensor::allocate(typeOf(element, dims, rank)), memory,
+                         orderOf(layout, rank));
 }
 
 void fromHost(PJRT_Client_BufferFromHostBuffer_Args &a) {
-  Tensor tensor = Tensor::allocate(typeOf(a.type, a.dims, a.num_dims));
-  Dims dense = stridesOf(tensor.type);
-  require(!a.device_layout || stridesOf(tensor.type, a.device_layout) == dense,
-          "Tenon's device has only the row-major layout");
-  copy(tensor.type, a.data,
-       a.num_byte_strides ? Dims(a.byte_strides, a.byte_strides + a.num_dims) : dense,
-       tensor.data(), dense);
-  a.buffer = new PJRT_Buffer(tensor);
+  a.buffer = allocate(a.type, a.dims, a.num_dims, a.device_layout, a.device, a.memory);
+  const TensorType &type = a.buffer->type;
+  Dims hostStrides =
+      a.num_byte_strides ? Dims(a.byte_strides, a.byte_strides + a.num_dims) : stridesOf(type);
+  copyArray(type, a.data, hostStrides, a.buffer->bytes.data(),
+            stridesOf(type, a.buffer->minorToMajor));
   a.done_with_host_buffer = readyEvent();
 }
 
@@ -89,21 +100,29 @@ void toHost(PJRT_Buffer_ToHostBuffer_Args &a) {
     return;
   }
   require(a.dst_size >= type.bytes(), "the host's array is too small");
-  copy(type, a.src->share().data(), stridesOf(type), a.dst, stridesOf(type, a.host_layout));
+  Dims strides = stridesOf(type, a.src->minorToMajor), hostStrides = strides;
+  if (const PJRT_Buffer_MemoryLayout *layout = a.src->isToken ? nullptr : a.host_layout)
+    hostStrides = layout->type == PJRT_Buffer_MemoryLayout_Type_Strides
+                      ? Dims(layout->strides.byte_strides, layout->strides.byte_strides + type.rank())
+                      : stridesOf(type, orderOf(layout, type.rank()));
+  copyArray(type, a.src->share().data(), strides, a.dst, hostStrides);
   a.event = readyEvent();
 }
 
+/// All memories are the host's, so the copy shares the bytes.
+PJRT_Buffer *copyTo(PJRT_Buffer &buffer, PJRT_Memory *memory) {
+  if (buffer.isToken)
+    return makeToken(memory);
+  return new PJRT_Buffer({buffer.type, buffer.share()}, memory, buffer.minorToMajor);
+}
+
+size_t rankOf(const PJRT_Buffer &buffer) { return buffer.isToken ? 0 : buffer.type.rank(); }
+
 void describeLayout(PJRT_Buffer_GetMemoryLayout_Args &a) {
-  static constexpr auto descending = [] {
-    std::array<int64_t, maxRank> dims{};
-    std::iota(dims.rbegin(), dims.rend(), 0);
-    return dims;
-  }();
-  size_t rank = a.buffer->type.rank();
-  require(rank <= maxRank, "the array has too many dimensions");
+  std::span<const int64_t> order = fullOrder(a.buffer->minorToMajor, rankOf(*a.buffer));
   a.layout.type = PJRT_Buffer_MemoryLayout_Type_Tiled;
-  a.layout.tiled.minor_to_major = descending.data() + maxRank - rank;
-  a.layout.tiled.minor_to_major_size = rank;
+  a.layout.tiled.minor_to_major = order.data();
+  a.layout.tiled.minor_to_major_size = order.size();
   a.layout.tiled.num_tiles = 0;
 }
 
@@ -113,32 +132,69 @@ PJRT_Buffer_Type toPjrtType(ElementType type) {
   return std::ranges::find(types, type, &TypePair::own)->theirs;
 }
 
+PJRT_Buffer *makeToken(PJRT_Memory *memory) {
+  auto *token = new PJRT_Buffer(Tensor::allocate({ElementType::Bool, {0}}), memory);
+  token->isToken = true;
+  return token;
+}
+
+std::span<const int64_t> fullOrder(const Dims &minorToMajor, size_t rank) {
+  static constexpr auto descending = [] {
+    std::array<int64_t, maxRank> dims{};
+    std::iota(dims.rbegin(), dims.rend(), 0);
+    return dims;
+  }();
+  require(rank <= maxRank, "the array has too many dimensions");
+  return minorToMajor.empty() ? std::span(descending).last(rank) : minorToMajor;
+}
+
+Dims stridesOf(const TensorType &type, const Dims &minorToMajor) {
+  Dims strides(type.rank());
+  int64_t step = info(type.element).bytes();
+  for (int64_t dim : fullOrder(minorToMajor, type.rank()))
+    strides[dim] = std::exchange(step, step * type.shape[dim]);
+  return strides;
+}
+
+void copyArray(const TensorType &type, const void *from, Dims fromStrides, void *to,
+               Dims toStrides) {
+  Dims shape = type.shape;
+  shape.push_back(info(type.element).bytes());
+  fromStrides.push_back(1);
+  toStrides.push_back(1);
+  if (type.size() > 0)
+    StridedCopy(ElementType::U8, shape, fromStrides, toStrides)(from, to);
+}
+
 void defineBuffers(PJRT_Api &api) {
   define(api.PJRT_Client_BufferFromHostBuffer, [](auto &a) { fromHost(a); });
   define(api.PJRT_Client_CreateUninitializedBuffer, [](auto &a) {
-    a.buffer = new PJRT_Buffer(
-        Tensor::allocate(typeOf(a.shape_element_type, a.shape_dims, a.shape_num_dims)));
+    a.buffer = allocate(a.shape_element_type, a.shape_dims, a.shape_num_dims, a.shape_layout,
+                        a.device, a.memory);
   });
   define(api.PJRT_Buffer_ToHostBuffer, [](auto &a) { toHost(a); });
-  auto alias = [](auto &a) { a.dst_buffer = new PJRT_Buffer({a.buffer->type, a.buffer->share()}); };
-  define(api.PJRT_Buffer_CopyToDevice, alias);
-  define(api.PJRT_Buffer_CopyToMemory, alias);
+  define(api.PJRT_Buffer_CopyToDevice,
+         [](auto &a) { a.dst_buffer = copyTo(*a.buffer, a.dst_device->memories.front()); });
+  define(api.PJRT_Buffer_CopyToMemory,
+         [](auto &a) { a.dst_buffer = copyTo(*a.buffer, a.dst_memory); });
 
-  define(api.PJRT_Buffer_ElementType, [](auto &a) { a.type = toPjrtType(a.buffer->type.element); });
+  define(api.PJRT_Buffer_ElementType, [](auto &a) {
+    a.type = a.buffer->isToken ? PJRT_Buffer_Type_TOKEN : toPjrtType(a.buffer->type.element);
+  });
   define(api.PJRT_Buffer_Dimensions, [](auto &a) {
     a.dims = a.buffer->type.shape.data();
-    a.num_dims = a.buffer->type.rank();
+    a.num_dims = rankOf(*a.buffer);
   });
   define(api.PJRT_Buffer_UnpaddedDimensions, [](auto &a) {
     a.unpadded_dims = a.buffer->type.shape.data();
-    a.num_dims = a.buffer->type.rank();
+    a.num_dims = rankOf(*a.buffer);
   });
   define(api.PJRT_Buffer_DynamicDimensionIndices, [](auto &a) { a.num_dynamic_dims = 0; });
   define(api.PJRT_Buffer_GetMemoryLayout, [](auto &a) { describeLayout(a); });
   define(api.PJRT_Buffer_OnDeviceSizeInBytes,
          [](auto &a) { a.on_device_size_in_bytes = a.buffer->type.bytes(); });
-  define(api.PJRT_Buffer_Device, [](auto &a) { a.device = theDevice(); });
-  define(api.PJRT_Buffer_Memory, [](auto &a) { a.memory = theMemory(); });
+  define(api.PJRT_Buffer_Device, [](auto &a) { a.device = a.buffer->memory.device; });
+  define(api.PJRT_Buffer_Memory, [](auto &a) { a.memory = &a.buffer->memory; });
   define(api.PJRT_Buffer_ReadyEvent, [](auto &a) { a.event = readyEvent(); });
 
   // NumPy then shows an array's memory without a copy.
@@ -148,9 +204,9 @@ void defineBuffers(PJRT_Api &api) {
   define(api.PJRT_Buffer_UnsafePointer,
          [](auto &a) { a.buffer_pointer = reinterpret_cast<uintptr_t>(a.buffer->share().data()); });
   define(api.PJRT_Buffer_IncreaseExternalReferenceCount, [](auto &a) {
-    Buffer memory = a.buffer->share();
+    Buffer bytes = a.buffer->share();
     std::lock_guard lock(a.buffer->mutex);
-    a.buffer->lent.push_back(memory);
+    a.buffer->lent.push_back(bytes);
   });
   define(api.PJRT_Buffer_DecreaseExternalReferenceCount, [](auto &a) {
     std::lock_guard lock(a.buffer->mutex);

@@ -1,7 +1,8 @@
 # The plug-in loads the compiler when it first needs it, and so links only the runtime.
 add_library(tenon_pjrt_layer INTERFACE)
 tenon_layer(tenon_pjrt_layer tenon_compiler)
-add_library(tenon_pjrt MODULE Api.cpp Buffers.cpp Executables.cpp Options.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(tenon_pjrt MODULE ${sources})
 set_target_properties(tenon_pjrt PROPERTIES OUTPUT_NAME tenon-pjrt CXX_VISIBILITY_PRESET hidden
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/python/tenon/lib)
 target_compile_options(tenon_pjrt PRIVATE -O2)

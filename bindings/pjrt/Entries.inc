@@ -5,6 +5,7 @@
 // A string or a list is a pointer followed by its length.
 #define TEXT(name) const char *name; size_t name##_size
 #define LIST(Item, name) Item const *name; size_t num_##name
+#define DESCRIPTION PJRT_DeviceDescription *device_description
 #define MEMORY_KINDS const char *const *memory_kinds; const size_t *memory_kind_sizes
 
 ENTRY(Error_GetCode, const PJRT_Error *error; PJRT_Error_Code code;)
@@ -34,23 +35,24 @@ ENTRY(Client_Compile, PJRT_Client *client; const PJRT_Program *program; TEXT(com
 ENTRY(Client_DefaultDeviceAssignment, PJRT_Client *client; int num_replicas, num_partitions;
       size_t default_assignment_size; int *default_assignment;)
 ENTRY(Client_BufferFromHostBuffer, PJRT_Client *client; const void *data; PJRT_Buffer_Type type;
-      LIST(int64_t, dims); LIST(int64_t, byte_strides); void *unused[3];
-      PJRT_Buffer_MemoryLayout *device_layout; PJRT_Event *done_with_host_buffer;
+      LIST(int64_t, dims); LIST(int64_t, byte_strides); void *unused; PJRT_Device *device;
+      PJRT_Memory *memory; PJRT_Buffer_MemoryLayout *device_layout; PJRT_Event *done_with_host_buffer;
       PJRT_Buffer *buffer;)
 
-ENTRY(DeviceDescription_Id, void *unused; int id;)
+ENTRY(DeviceDescription_Id, DESCRIPTION; int id;)
 ENTRY(DeviceDescription_ProcessIndex, void *unused; int process_index;)
 ENTRY(DeviceDescription_Attributes, void *unused; size_t num_attributes;)
 ENTRY(DeviceDescription_Kind, void *unused; TEXT(device_kind);)
-ENTRY(DeviceDescription_DebugString, void *unused; TEXT(debug_string);)
-ENTRY(DeviceDescription_ToString, void *unused; TEXT(to_string);)
+ENTRY(DeviceDescription_DebugString, DESCRIPTION; TEXT(debug_string);)
+ENTRY(DeviceDescription_ToString, DESCRIPTION; TEXT(to_string);)
 
 ENTRY(Device_GetDescription, PJRT_Device *device; PJRT_DeviceDescription *device_description;)
 ENTRY(Device_IsAddressable, PJRT_Device *device; bool is_addressable;)
 ENTRY(Device_LocalHardwareId, PJRT_Device *device; int local_hardware_id;)
 ENTRY(Device_AddressableMemories, PJRT_Device *device; LIST(PJRT_Memory *, memories);)
 ENTRY(Device_DefaultMemory, PJRT_Device *device; PJRT_Memory *memory;)
-ENTRY(Device_MemoryStats)
+ENTRY(Device_MemoryStats, PJRT_Device *device; int64_t bytes_in_use, peak_bytes_in_use;
+      bool peak_bytes_in_use_is_set; void *unused[4]; int64_t bytes_limit; bool bytes_limit_is_set;)
 
 ENTRY(Memory_Id, PJRT_Memory *memory; int id;)
 ENTRY(Memory_Kind, PJRT_Memory *memory; TEXT(kind);)
@@ -64,10 +66,13 @@ ENTRY(Executable_NumReplicas, PJRT_Executable *executable; size_t num_replicas;)
 ENTRY(Executable_NumPartitions, PJRT_Executable *executable; size_t num_partitions;)
 ENTRY(Executable_NumOutputs, PJRT_Executable *executable; size_t num_outputs;)
 ENTRY(Executable_SizeOfGeneratedCodeInBytes, PJRT_Executable *executable; int64_t size_in_bytes;)
-ENTRY(Executable_GetCostAnalysis)
+ENTRY(Executable_GetCostAnalysis, PJRT_Executable *executable; size_t num_properties;
+      const PJRT_NamedValue *properties;)
 ENTRY(Executable_OutputMemoryKinds, PJRT_Executable *executable; size_t num_outputs; MEMORY_KINDS;)
-ENTRY(Executable_OptimizedProgram)
-ENTRY(Executable_Serialize)
+ENTRY(Executable_OptimizedProgram, PJRT_Executable *executable; PJRT_Program *program;)
+ENTRY(Executable_Serialize, const PJRT_Executable *executable; TEXT(serialized_bytes);
+      PJRT_SerializedExecutable *serialized_executable;
+      void (*serialized_executable_deleter)(PJRT_SerializedExecutable *);)
 
 ENTRY(LoadedExecutable_Destroy, PJRT_LoadedExecutable *executable;)
 ENTRY(LoadedExecutable_GetExecutable, PJRT_LoadedExecutable *loaded_executable;
@@ -78,8 +83,10 @@ ENTRY(LoadedExecutable_Delete, PJRT_LoadedExecutable *executable;)
 ENTRY(LoadedExecutable_IsDeleted, PJRT_LoadedExecutable *executable; bool is_deleted;)
 ENTRY(LoadedExecutable_Execute, PJRT_LoadedExecutable *executable; PJRT_ExecuteOptions *options;
       PJRT_Buffer *const *const *argument_lists; size_t num_devices, num_args;
-      PJRT_Buffer **const *output_lists; PJRT_Event **device_complete_events;)
-ENTRY(Executable_DeserializeAndLoad)
+      PJRT_Buffer **const *output_lists; PJRT_Event **device_complete_events;
+      PJRT_Device *execute_device;)
+ENTRY(Executable_DeserializeAndLoad, PJRT_Client *client; TEXT(serialized_executable);
+      PJRT_LoadedExecutable *loaded_executable; TEXT(overridden_serialized_compile_options);)
 ENTRY(LoadedExecutable_Fingerprint)
 
 ENTRY(Buffer_Destroy, PJRT_Buffer *buffer;)
@@ -94,7 +101,7 @@ ENTRY(Buffer_Device, PJRT_Buffer *buffer; PJRT_Device *device;)
 ENTRY(Buffer_Memory, PJRT_Buffer *buffer; PJRT_Memory *memory;)
 ENTRY(Buffer_Delete, PJRT_Buffer *buffer;)
 ENTRY(Buffer_IsDeleted, PJRT_Buffer *buffer; bool is_deleted;)
-ENTRY(Buffer_CopyToDevice, PJRT_Buffer *buffer; void *unused; PJRT_Buffer *dst_buffer;)
+ENTRY(Buffer_CopyToDevice, PJRT_Buffer *buffer; PJRT_Device *dst_device; PJRT_Buffer *dst_buffer;)
 ENTRY(Buffer_ToHostBuffer, PJRT_Buffer *src; PJRT_Buffer_MemoryLayout *host_layout; void *dst;
       size_t dst_size; PJRT_Event *event;)
 ENTRY(Buffer_IsOnCpu, PJRT_Buffer *buffer; bool is_on_cpu;)
@@ -114,7 +121,7 @@ ENTRY(TopologyDescription_Create)
 ENTRY(TopologyDescription_Destroy)
 ENTRY(TopologyDescription_PlatformName, void *unused; TEXT(platform_name);)
 ENTRY(TopologyDescription_PlatformVersion, void *unused; TEXT(platform_version);)
-ENTRY(TopologyDescription_GetDeviceDescriptions, void *unused;
+ENTRY(TopologyDescription_GetDeviceDescriptions, const PJRT_TopologyDescription *topology;
       LIST(PJRT_DeviceDescription *, descriptions);)
 ENTRY(TopologyDescription_Serialize)
 ENTRY(TopologyDescription_Attributes, void *unused; LIST(PJRT_NamedValue, attributes);)
@@ -125,7 +132,7 @@ ENTRY(Executable_OutputElementTypes, PJRT_Executable *executable;
       LIST(PJRT_Buffer_Type, output_types);)
 ENTRY(Executable_OutputDimensions, PJRT_Executable *executable; size_t num_outputs;
       const int64_t *dims; const size_t *dim_sizes;)
-ENTRY(Buffer_CopyToMemory, PJRT_Buffer *buffer; void *unused; PJRT_Buffer *dst_buffer;)
+ENTRY(Buffer_CopyToMemory, PJRT_Buffer *buffer; PJRT_Memory *dst_memory; PJRT_Buffer *dst_buffer;)
 ENTRY(Client_CreateViewOfDeviceBuffer)
 ENTRY(Executable_Fingerprint)
 ENTRY(Client_TopologyDescription, PJRT_Client *client; PJRT_TopologyDescription *topology;)
@@ -148,7 +155,8 @@ ENTRY(AsyncHostToDeviceTransferManager_AddMetadata)
 ENTRY(Client_DmaMap)
 ENTRY(Client_DmaUnmap)
 ENTRY(Client_CreateUninitializedBuffer, PJRT_Client *client; const int64_t *shape_dims;
-      size_t shape_num_dims; PJRT_Buffer_Type shape_element_type; void *unused[3];
+      size_t shape_num_dims; PJRT_Buffer_Type shape_element_type;
+      PJRT_Buffer_MemoryLayout *shape_layout; PJRT_Device *device; PJRT_Memory *memory;
       PJRT_Buffer *buffer;)
 ENTRY(Client_UpdateGlobalProcessInfo)
 ENTRY(TopologyDescription_Deserialize)
@@ -163,7 +171,9 @@ ENTRY(Buffer_CopyRawToHostFuture)
 ENTRY(Device_PoisonExecution)
 ENTRY(Device_CreateAsyncTrackingEvent)
 ENTRY(AsyncTrackingEvent_Destroy)
-ENTRY(Executable_GetCompileOptions)
+ENTRY(Executable_GetCompileOptions, PJRT_Executable *executable; TEXT(serialized_bytes);
+      PJRT_SerializedCompileOptions *serialized_compile_options;
+      void (*serialized_compile_options_deleter)(PJRT_SerializedCompileOptions *);)
 ENTRY(Buffer_DonateWithControlDependency)
 ENTRY(Event_Create)
 ENTRY(Event_Set)
@@ -175,7 +185,8 @@ ENTRY(LoadedExecutable_AddressableDeviceLogicalIds, PJRT_LoadedExecutable *execu
       LIST(PJRT_LogicalDeviceIds, addressable_device_logical_ids);)
 ENTRY(Buffer_Bitcast)
 ENTRY(Error_ForEachPayload)
-ENTRY(TopologyDescription_Fingerprint)
+ENTRY(TopologyDescription_Fingerprint, const PJRT_TopologyDescription *topology;
+      uint64_t fingerprint;)
 ENTRY(Executable_ParameterMemoryKinds, PJRT_Executable *executable; size_t num_parameters;
       MEMORY_KINDS;)
 ENTRY(Device_ClearMemoryStats)
@@ -184,5 +195,6 @@ ENTRY(TopologyDescription_GetMemorySpaceKindIds)
 
 #undef TEXT
 #undef LIST
+#undef DESCRIPTION
 #undef MEMORY_KINDS
 #undef ENTRY

@@ -5,7 +5,7 @@ find_package(nanobind REQUIRED CONFIG)
 
 # build/python/tenon is the package: the extension modules, and links to the Python sources.
 set(package ${PROJECT_BINARY_DIR}/python/tenon)
-file(MAKE_DIRECTORY ${package}/_torch/decompositions ${package}/onnx)
+file(MAKE_DIRECTORY ${package}/_torch/decompositions ${package}/_jax ${package}/onnx)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/tenon tenon/*.py tenon/*.pyi tenon/py.typed)
 foreach(source ${sources})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/tenon/${source} ${package}/${source} SYMBOLIC)
@@ -26,9 +26,9 @@ file(GENERATE OUTPUT ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/tenon-pt2
 add_library(tenon_python INTERFACE)
 tenon_layer(tenon_python tenon_compiler tenon_device tenon_io)
 
-function(tenon_module name source)
+function(tenon_module name sources)
   # With nanobind's own code in a package of its own, one module serves every Python from 3.11 on.
-  nanobind_add_module(${name} ${source} Arrays.cpp NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN tenon
+  nanobind_add_module(${name} ${sources} Arrays.cpp NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN tenon
                       BACKEND_MODULE nanobind_backend STABLE_ABI_VERSION 3.11)
   target_compile_options(${name} PRIVATE -O2)
   target_link_libraries(${name} PRIVATE Python::NumPy ${ARGN})
@@ -38,5 +38,5 @@ function(tenon_module name source)
   install(TARGETS ${name} DESTINATION . COMPONENT wheel EXCLUDE_FROM_ALL)
 endfunction()
 
-tenon_module(_runtime Runtime.cpp tenon_device)
+tenon_module(_runtime "Runtime.cpp;Callbacks.cpp" tenon_device)
 tenon_module(_compiler Compiler.cpp tenon_compiler tenon_io)

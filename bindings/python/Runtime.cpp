@@ -2,6 +2,7 @@
 #include "base/CompileCount.h"
 #include "base/Interrupt.h"
 #include "bindings/python/Arrays.h"
+#include "bindings/python/Callbacks.h"
 #include "devices/tenstorrent/Tenstorrent.h"
 #include "format/Checksum.h"
 #include "format/program_generated.h"
@@ -17,7 +18,6 @@
 #include <algorithm>
 #include <bit>
 #include <iostream>
-#include <unistd.h>
 #include <utility>
 
 namespace tenon::python {
@@ -224,25 +224,11 @@ uint64_t checksum(nb::handle value) {
   return checksumOf(bytes);
 }
 
-/// Runs Python's signal handlers. What one raises is put off until the interpreter is back in
-/// charge, since the way there may lead through JAX.
-bool isSignalled() {
-  if (gettid() != getpid() || !Py_IsInitialized())
-    return false;
-  nb::gil_scoped_acquire locked;
-  if (PyErr_CheckSignals() == 0)
-    return false;
-  auto raise = [](void *kept) {
-    std::unique_ptr<nb::python_error>(static_cast<nb::python_error *>(kept))->restore();
-    return -1;
-  };
-  Py_AddPendingCall(raise, new nb::python_error);
-  return true;
-}
-
 void translate(const std::exception_ptr &thrown, void *module) {
   try {
     std::rethrow_exception(thrown);
+  } catch (const CallbackError &error) {
+    error.raised->restore();
   } catch (const Error &error) {
     if (Py_MakePendingCalls() != 0)
       return;
@@ -333,6 +319,7 @@ NB_MODULE(_runtime, module) {
              "change, and checks the weights only with `verify`.");
   module.def("set_thread_count", setThreadCount, "count"_a, unlocked,
              "Sets the threads for all programs; 0 means as many as the process may use.");
+  module.def("set_callback_dispatcher", setCallbackDispatcher, "dispatch"_a);
   module.def("thread_count", threadCount);
   module.def("checksum", checksum, "array"_a, "A 64-bit hash of an array's bytes.");
   module.def("compile_count", compileCount,

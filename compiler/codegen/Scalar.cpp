@@ -103,6 +103,23 @@ Expr floatPower(Args a) {
   return transcendental("pow", {a.x, a.y});
 }
 
+/// For a narrow float the sum is rounded to odd in f64, so that the two roundings act as one.
+Expr fusedMultiplyAdd(Args a) {
+  if (!isNarrowFloat(a.element))
+    return a.x.fma(a.y, a.z);
+  Type f64 = a.x.code->getF64Type();
+  auto widen = [&](Expr x) { return x.as<arith::ExtFOp>(f64); };
+  Expr product = widen(a.x) * widen(a.y);
+  Expr addend = widen(a.z);
+  Expr sum = product + addend;
+  Expr fromAddend = sum - product;
+  Expr lost = (product - (sum - fromAddend)) + (addend - fromAddend);
+  Expr bits = sum.asBits();
+  Expr towardsZero = (bits ^ lost.asBits()).lt(0).select(bits - 1, bits);
+  Expr odd = lost.abs().gt(0).select(towardsZero | 1, bits);
+  return convert(odd.fromBits(f64), f64, a.element);
+}
+
 //===--- Integers ---===//
 
 /// `y`, or 1 for the two divisions that would trap: by zero, and of the least integer by -1.
@@ -247,6 +264,8 @@ Body bodyOf(EltwiseOpType kind) {
             .onComplex = [](C x, C y) { return makeComplex(x.re - y.re, x.im - y.im); }};
   case Multiply:
     return {.onReals = [](Args a) { return a.x * a.y; }, .onComplex = complexProduct};
+  case Fma:
+    return {.onFloats = fusedMultiplyAdd};
   case Div:
     return {.onFloats = [](Args a) { return a.x / a.y; },
             .onIntegers = integerQuotient,
@@ -353,10 +372,14 @@ Body bodyOf(EltwiseOpType kind) {
     return {.onFloats = sigmoid, .libm = "exp"};
   case Exp:
     return {.libm = "exp"};
+  case Exp2:
+    return {.libm = "exp2"};
   case Expm1:
     return {.libm = "expm1"};
   case Log:
     return {.libm = "log"};
+  case Log2:
+    return {.libm = "log2"};
   case Log1P:
     return {.libm = "log1p"};
   case Cbrt:

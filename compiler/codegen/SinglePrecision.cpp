@@ -1,5 +1,7 @@
 #include "compiler/codegen/SinglePrecision.h"
 
+#include "compiler/codegen/Polynomials.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "llvm/ADT/StringSwitch.h"
@@ -19,39 +21,22 @@ constexpr double ln2High = 0x1.62e4p-1, ln2Low = std::numbers::ln2 - ln2High;
 /// From these on, `exp` is infinite or zero in f32.
 constexpr double expOverflows = 89, expVanishes = -104;
 
-/// By Horner's rule. Each polynomial is a minimax fit on the stated interval, highest power first.
-Expr polynomial(Expr x, ArrayRef<double> coefficients) {
-  Expr sum = x.like(coefficients.consume_front());
-  // Two terms at a step halve the latency of a long one. The last step's rounding counts most.
-  constexpr size_t longFrom = 8;
-  if (coefficients.size() >= longFrom) {
-    Expr square = x * x;
-    while (coefficients.size() > 2) {
-      Expr pair = x.like(coefficients[0]).fma(x, coefficients[1]);
-      sum = sum.fma(square, pair);
-      coefficients = coefficients.drop_front(2);
-    }
-  }
-  for (double coefficient : coefficients)
-    sum = sum.fma(x, coefficient);
-  return sum;
-}
+// Each polynomial is a minimax fit on the stated interval.
 
 /// `exp(x + correction) = 2^power * (1 + excess)`, for |x| <= 128.
 struct Exponential {
   explicit Exponential(Expr x, Expr correction = {}) {
-    // Adding this leaves the nearest integer in a number's low bits.
-    constexpr double roundsToWhole = 0x1.8p23;
-    Expr shifted = x.fma(std::numbers::log2e, roundsToWhole);
-    floatPower = shifted - roundsToWhole;
-    power = shifted.asBits() - x.like(roundsToWhole).asBits();
+    setPower(x.fma(std::numbers::log2e, roundsToWhole));
+    Expr rest = floatPower.fma(-ln2High, x);
+    setRest(correction.value ? rest + floatPower.fma(-ln2Low, correction)
+                             : floatPower.fma(-ln2Low, rest));
+  }
 
-    // r = x + correction - power * ln 2
-    Expr r = floatPower.fma(-ln2High, x);
-    r = correction.value ? r + floatPower.fma(-ln2Low, correction) : floatPower.fma(-ln2Low, r);
-    // (exp(r) - 1 - r) / r^2 on [-ln 2 / 2, ln 2 / 2]
-    Expr curve = polynomial(r, {0.001382174, 0.008368852, 0.04166826, 0.1666652, 0.49999994});
-    excess = curve.fma(r * r, r);
+  static Exponential powerOfTwo(Expr x) {
+    Exponential e;
+    e.setPower(x + roundsToWhole);
+    e.setRest((x - e.floatPower) * std::numbers::ln2);
+    return e;
   }
 
   /// `value * 2^power`
@@ -69,6 +54,24 @@ struct Exponential {
   Expr value() const { return scale(excess + 1); }
 
   Expr power, floatPower, excess;
+
+private:
+  /// Adding this leaves the nearest integer in a number's low bits.
+  static constexpr double roundsToWhole = 0x1.8p23;
+
+  Exponential() = default;
+
+  void setPower(Expr shifted) {
+    floatPower = shifted - roundsToWhole;
+    power = shifted.asBits() - shifted.like(roundsToWhole).asBits();
+  }
+
+  /// `r` is what is left of the exponent beside `power * ln 2`.
+  void setRest(Expr r) {
+    // (exp(r) - 1 - r) / r^2 on [-ln 2 / 2, ln 2 / 2]
+    Expr curve = polynomial(r, {0.001382174, 0.008368852, 0.04166826, 0.1666652, 0.49999994});
+    excess = curve.fma(r * r, r);
+  }
 };
 
 Expr exp(Expr x) {
@@ -76,6 +79,12 @@ Expr exp(Expr x) {
   Expr vanishes = x.lt(expVanishes);
   Exponential e(vanishes.select(0, x.atMost(expOverflows)));
   return vanishes.select(0, e.value());
+}
+
+Expr exp2(Expr x) {
+  Expr vanishes = x.lt(expVanishes * std::numbers::log2e);
+  Expr bounded = vanishes.select(0, x.atMost(expOverflows * std::numbers::log2e));
+  return vanishes.select(0, Exponential::powerOfTwo(bounded).value());
 }
 
 Expr expm1(Expr x) {
@@ -91,7 +100,8 @@ Expr expm1(Expr x) {
   return x.eq(0).select(x, result);
 }
 
-Expr log(Expr x) {
+/// To the base 2 or e.
+Expr logarithm(Expr x, bool isBinary) {
   // x = 2^n * (1 + f), where 1 + f lies in [sqrt(1/2), sqrt(2)).
   Expr isSubnormal = x.lt(0x1p-126);
   Expr bits = isSubnormal.select(x * 0x1p23, x).asBits();
@@ -103,13 +113,17 @@ Expr log(Expr x) {
   Expr curve = polynomial(f, {-0.076219074, 0.12908173, -0.13244839, 0.14181265, -0.16608757,
                               0.20001999, -0.250016, 0.33333325, -0.49999988});
   Expr ofMantissa = (curve * f).fma(f, f);
-  Expr result = n.fma(ln2High, n.fma(ln2Low, ofMantissa));
+  Expr result = isBinary ? ofMantissa.fma(std::numbers::log2e, n)
+ : n.fma(ln2High, n.fma(ln2Low, ofMantissa));
 
   result = x.lt(HUGE_VAL).select(result, x);
   Expr isOutside = x.le(0);
   Expr ifOutside = x.eq(0).select(x.like(-HUGE_VAL), NAN);
   return isOutside.select(ifOutside, result);
 }
+
+Expr log(Expr x) { return logarithm(x, /*isBinary=*/false); }
+Expr log2(Expr x) { return logarithm(x, /*isBinary=*/true); }
 
 Expr log1p(Expr x) {
   Expr sum = x + 1;
@@ -164,28 +178,13 @@ struct ScaledErfcTable {
       double centre = width * (8.5 + eighth) - 1;
       int slot = (std::bit_cast<uint32_t>(float(centre + 1)) >> slotShift) % intervals;
       centres[slot] = centre;
-      std::array<double, terms> fitted = fit(centre, width);
+      auto scaledErfc = [&](long double offset) {
+        return std::exp(std::pow(centre + offset, 2)) * std::erfc(centre + offset);
+      };
+      Coefficients fitted = fitPolynomial(scaledErfc, -width / 2, width / 2, terms);
       for (int power = 0; power < terms; ++power)
-        coefficients[power][slot] = fitted[power];
+        coefficients[power][slot] = float(fitted[terms - 1 - power]);
     }
-  }
-
-  /// The coefficients of the powers of `a - centre`, lowest first: Newton's divided differences at
-  /// Chebyshev's nodes, multiplied out.
-  static std::array<double, terms> fit(double centre, double width) {
-    std::array<double, terms> nodes, values;
-    for (int i = 0; i < terms; ++i) {
-      nodes[i] = width / 2 * std::cos(std::numbers::pi * (i + 0.5) / terms);
-      double a = centre + nodes[i];
-      values[i] = std::exp(std::pow(a, 2)) * std::erfc(a);
-    }
-    for (int order = 1; order < terms; ++order)
-      for (int i = terms - 1; i >= order; --i)
-        values[i] = (values[i] - values[i - 1]) / (nodes[i] - nodes[i - order]);
-    for (int node = terms - 2; node >= 0; --node)
-      for (int i = node; i < terms - 1; ++i)
-        values[i] -= nodes[node] * values[i + 1];
-    return values;
   }
 
   Expr evaluate(Expr a) const {
@@ -243,8 +242,10 @@ Expr erfc(Expr x) {
 SinglePrecisionFormula findSinglePrecisionFormula(StringRef name) {
   return llvm::StringSwitch<SinglePrecisionFormula>(name)
       .Case("exp", exp)
+      .Case("exp2", exp2)
       .Case("expm1", expm1)
       .Case("log", log)
+      .Case("log2", log2)
       .Case("log1p", log1p)
       .Case("tanh", tanh)
       .Case("erf", erf)

@@ -9,7 +9,8 @@ namespace tenon::codegen {
 ///
 /// 1. for f32, a polynomial in f32 (SinglePrecision.h);
 /// 2. for vectors of f32, a plain formula in f64 (Widened.h);
-/// 3. the target's `callLibm`, in f64.
+/// 3. for vectors, a formula that has the accuracy of f64 (DoublePrecision.h);
+/// 4. the target's `callLibm`, in f64.
 Expr transcendental(llvm::StringRef name, llvm::ArrayRef<Expr> operands);
 
 /// Roughly the number of instructions that it takes on a vector of `element`.

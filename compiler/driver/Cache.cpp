@@ -80,10 +80,10 @@ std::string keyOf(std::string_view model, const std::string &otherFilesDigest,
   for (const Option &option : optionTable)
     key.add(std::visit([](const auto &value) { return join(value); }, option.in(options)));
   // Naming every member makes a new one an error here until it has a place in the key.
-  const auto &[entry, weights, donate, shapes, values, localShards, keepsShapesOpen] =
+  const auto &[entry, weights, donate, shapes, values, localShards, keepsShapesOpen, isForJaxDevice] =
       static_cast<const EntryOptions &>(options);
   key.add(entry);
-  key.add(join(localShards, keepsShapesOpen, options.hideConstants, int(options.observe), ' ',
+  key.add(join(localShards, keepsShapesOpen, isForJaxDevice, options.hideConstants, int(options.observe), ' ',
                donate.size(), ' ', shapes.size(), ' ', values.size()));
   for (const std::string &name : donate)
     key.add(name);
@@ -180,7 +180,5 @@ Buffer compileCached(std::string_view model, const std::string &fileName,
     });
   return image;
 }
-
-decltype(&compileCached) tenonCompileCached() { return compileCached; }
 
 } // namespace tenon

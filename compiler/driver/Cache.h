@@ -9,7 +9,4 @@ namespace tenon {
 base::Buffer compileCached(std::string_view model, const std::string &fileName,
                            const CompileOptions &options);
 
-/// For a host that loads the compiler only when it needs it.
-extern "C" decltype(&compileCached) tenonCompileCached();
-
 } // namespace tenon

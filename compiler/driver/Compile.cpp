@@ -11,6 +11,7 @@
 #include "compiler/program/FromTTIR.h"
 #include "compiler/program/write/Serialize.h"
 #include "compiler/support/sizes/Symbols.h"
+#include "compiler/ttir/transforms/Passes.h"
 
 #include "llvm/ADT/StringSet.h"
 
@@ -101,6 +102,8 @@ private:
     if (missingShapes && !options.keepsShapesOpen)
       throw *missingShapes;
     warnOfIdleOptions(frontend);
+    if (options.isForJaxDevice)
+      (*module)->setAttr(ttir::jaxDeviceAttr, UnitAttr::get(&context));
     auto addPasses = [&](OpPassManager &passes) { frontend.addPasses(passes, compilation); };
     if (missingShapes || frontend.hasSizesFromValues())
       convertWithSymbols(addPasses);

@@ -46,6 +46,9 @@ struct EntryOptions {
   bool localShards = false;
   /// A `?` that `shapes` leaves open becomes a symbol, so that the program takes every size.
   bool keepsShapesOpen = false;
+  /// The program is for the JAX device. A tiny one then runs in the host library, which spares its
+  /// first call LLVM, and ops outside a `shard_map` compute whole tensors however they are sharded.
+  bool isForJaxDevice = false;
 };
 
 /// What users choose, and beside that what only Tenon's own commands need.

@@ -7,6 +7,7 @@
 #include "compiler/support/Constants.h"
 #include "compiler/support/Pass.h"
 #include "compiler/ttir/build/Collectives.h"
+#include "compiler/ttir/ir/CallbackOp.h"
 #include "runtime/Program.h"
 
 #include "mlir/IR/DialectResourceBlobManager.h"
@@ -34,7 +35,7 @@ constexpr int64_t batchBytes = 16 << 20;
 bool runsInLibrary(Operation *op) {
   auto isStatic = [](Value operand) { return typeOf(operand).hasStaticShape(); };
   return isa_and_present<ttir::TTIRDialect>(op->getDialect()) && op->getNumRegions() == 0 &&
-         op->getNumResults() > 0 && !isa<ttir::CollectiveOp>(op) && !ttir::dependsOnSymbols(op) &&
+         op->getNumResults() > 0 && !isa<ttir::CallbackOp, ttir::CollectiveOp>(op) && !ttir::dependsOnSymbols(op) &&
          llvm::all_of(op->getOperands(), isStatic);
 }
 

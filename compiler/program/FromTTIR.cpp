@@ -4,6 +4,7 @@
 #include "compiler/support/Pass.h"
 #include "compiler/ttir/build/Builder.h"
 #include "compiler/ttir/build/Collectives.h"
+#include "compiler/ttir/ir/CallbackOp.h"
 #include "compiler/ttir/ir/CheckOp.h"
 #include "compiler/ttir/ir/LinearAlgebraOp.h"
 #include "compiler/ttir/ir/Shapes.h"
@@ -93,7 +94,7 @@ Counterpart counterpartOf(Operation *op) {
       })
       .Case([&](ttir::GatherSlicesOp op) { return C{same, {ints("dims", op.getDims())}}; })
       .Case([&](ttir::LinearAlgebraOp op) { return C{same, {{"kind", op.getKindAttr()}}}; })
-      .Case<ttir::CheckOp, ttir::CollectiveOp>(
+      .Case<ttir::CallbackOp, ttir::CheckOp, ttir::CollectiveOp>(
           [&](Operation *op) { return C{same, llvm::to_vector(op->getAttrDictionary())}; })
       .Case<ttir::WhileOp, ttir::CaseOp, ttir::YieldOp>([&](Operation *) { return C{same}; })
       .Default(C{});

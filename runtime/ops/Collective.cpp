@@ -3,6 +3,7 @@
 #include "runtime/ops/Ops.h"
 #include "runtime/ranks/Ranks.h"
 
+#include <map>
 #include <set>
 
 namespace tenon::runtime {
@@ -30,14 +31,39 @@ std::vector<Ranks> readGroups(const fb::CollectiveOp &op, int ranks, size_t colu
   return groups;
 }
 
-Routine preparePermute(const fb::CollectiveOp &op, int ranks, int self, size_t bytes) {
-  require(op.group_size() == 2, "the groups must be pairs");
-  int target = Transport::nobody, source = Transport::nobody;
-  for (const Ranks &pair : readGroups(op, ranks, 2)) {
-    target = pair[0] == self ? pair[1] : target;
-    source = pair[1] == self ? pair[0] : source;
+/// The rank that is running. A program of one rank is rank 0 wherever it runs.
+int selfAmong(int ranks) { return ranks > 1 ? currentRank() : 0; }
+
+/// Each rank's group, which is empty for a rank that none lists.
+class Membership {
+public:
+  Membership(const fb::CollectiveOp &op, int ranks)
+      : ranks(ranks), groups(readGroups(op, ranks, 1)) {
+    for (size_t number = 0; number < groups.size(); ++number)
+      for (int rank : groups[number])
+        numberOf[rank] = number;
   }
-  return [=](void *const *buffers) {
+
+  int self() const { return selfAmong(ranks); }
+  Transport::Group group() const {
+    auto found = numberOf.find(self());
+    return found == numberOf.end() ? Transport::Group() : groups[found->second];
+  }
+
+private:
+  int ranks;
+  std::vector<Ranks> groups;
+  std::map<int, size_t> numberOf;
+};
+
+Routine preparePermute(const fb::CollectiveOp &op, int ranks, size_t bytes) {
+  require(op.group_size() == 2, "the groups must be pairs");
+  return [=, pairs = readGroups(op, ranks, 2)](void *const *buffers) {
+    int self = selfAmong(ranks), target = Transport::nobody, source = Transport::nobody;
+    for (const Ranks &pair : pairs) {
+      target = pair[0] == self ? pair[1] : target;
+      source = pair[1] == self ? pair[0] : source;
+    }
     if (source == self) {
       std::memcpy(buffers[1], buffers[0], bytes);
       return;
@@ -49,8 +75,9 @@ Routine preparePermute(const fb::CollectiveOp &op, int ranks, int self, size_t b
   };
 }
 
-Routine prepareBroadcast(const Ranks &group, int self, size_t bytes) {
+Routine prepareBroadcast(const Membership &membership, size_t bytes) {
   return [=](void *const *buffers) {
+    Transport::Group group = membership.group();
     if (group.empty()) {
       std::memset(buffers[2], 0, bytes);
       return;
@@ -58,7 +85,7 @@ Routine prepareBroadcast(const Ranks &group, int self, size_t bytes) {
     auto root = load<int64_t>(ElementType::I32, buffers[1]);
     if (root < 0 || root >= std::ssize(group))
       fail("the root of a broadcast is ", root, ", but its group has ", group.size(), " ranks");
-    if (group[root] == self)
+    if (group[root] == membership.self())
       std::memcpy(buffers[2], buffers[0], bytes);
     if (group.size() > 1)
       transport().broadcast(group, int(root), buffers[2], bytes);
@@ -72,10 +99,10 @@ Routine prepare(const fb::CollectiveOp &op, const Signature &signature) {
   require(kind <= MAX, "the kind of collective is unknown to this Tenon");
   signature.expect(kind == Rank ? 0 : kind == Broadcast ? 2 : 1);
   const TensorType &output = signature.output();
-  int self = signature.ranks > 1 ? ownRank() : 0;
+  int ranks = signature.ranks;
   if (kind == Rank) {
     require(output == TensorType{ElementType::I64, {}}, "a rank is one i64");
-    return [=](void *const *buffers) { *static_cast<int64_t *>(buffers[0]) = self; };
+    return [=](void *const *buffers) { *static_cast<int64_t *>(buffers[0]) = selfAmong(ranks); };
   }
 
   TensorType expected = signature.inputs[0];
@@ -83,21 +110,20 @@ Routine prepare(const fb::CollectiveOp &op, const Signature &signature) {
     expected.shape.insert(expected.shape.begin(), op.group_size());
   require(output == expected, "the output's type does not fit the input's");
   if (kind == Permute)
-    return preparePermute(op, signature.ranks, self, output.bytes());
+    return preparePermute(op, ranks, output.bytes());
 
-  Ranks group;
-  for (const Ranks &each : readGroups(op, signature.ranks, 1))
-    if (std::ranges::count(each, self))
-      group = each;
+  Membership membership(op, ranks);
   if (kind == Broadcast) {
     require(signature.inputs[1] == TensorType{ElementType::I32, {}}, "the root is one i32");
-    return prepareBroadcast(group, self, output.bytes());
+    return prepareBroadcast(membership, output.bytes());
   }
   require(output.rank() > 0 && output.shape[0] == op.group_size(),
           "the first dimension is not the size of a group");
-  size_t all = output.bytes(), part = all / op.group_size(), filled = part * group.size();
+  size_t all = output.bytes(), part = all / op.group_size();
   auto exchange = kind == AllGather ? &Transport::allGather : &Transport::allToAll;
   return [=](void *const *buffers) {
+    Transport::Group group = membership.group();
+    size_t filled = part * group.size();
     if (group.size() > 1)
       (transport().*exchange)(group, buffers[0], buffers[1], part);
     else

@@ -43,6 +43,8 @@ Routine prepare(const fb::Command &command, const Signature &signature) {
     fail("op ", int(command.op_type()), " is unknown to this Tenon");
   if (command.op_as_CheckOp())
     return prepareCheck(command, signature);
+  if (const fb::CallbackOp *callback = command.op_as_CallbackOp())
+    return prepare(*callback, signature);
   // This covers an ObserveOp, which has no outputs.
   if (std::ranges::all_of(signature.outputs, [](const TensorType &type) { return !type.size(); }))
     return [](void *const *) {};

@@ -34,6 +34,7 @@ Routine prepare(const fb::ReductionOp &op, const Signature &signature);
 Routine prepare(const fb::DataMovementOp &op, const Signature &signature);
 Routine prepare(const fb::LinearAlgebraOp &op, const Signature &signature);
 Routine prepare(const fb::CollectiveOp &op, const Signature &signature);
+Routine prepare(const fb::CallbackOp &op, const Signature &signature);
 /// Takes the whole command, since a failure names its location.
 Routine prepareCheck(const fb::Command &command, const Signature &signature);
 

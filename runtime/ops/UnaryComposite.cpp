@@ -1,6 +1,8 @@
 #include "runtime/ops/Eltwise.h"
 #include "runtime/ops/Special.h"
 
+#include <numbers>
+
 namespace tenon::runtime {
 namespace {
 
@@ -27,6 +29,14 @@ constexpr auto logGamma = [](double x) {
   return double(lgammal_r(x, &sign));
 };
 
+constexpr long double ln2 = std::numbers::ln2_v<long double>;
+
+constexpr Overloads powerOfTwo{[](double x) { return std::exp2(x); },
+                               [](Complex z) { return Complex(std::exp(Extended(z) * ln2)); }};
+
+constexpr Overloads binaryLog{[](double x) { return std::log2(x); },
+                              [](Complex z) { return Complex(std::log(Extended(z)) / ln2); }};
+
 using enum EltwiseOpType;
 
 constexpr EltwiseDefinition definitions[] = {
@@ -41,6 +51,8 @@ constexpr EltwiseDefinition definitions[] = {
     define<Lgamma>(logGamma),
     define<Digamma>([](double x) { return double(digamma(x)); }),
     define<BesselI1E>([](double x) { return double(besselI1e(x)); }),
+    define<Exp2>(powerOfTwo),
+    define<Log2>(binaryLog),
 };
 
 } // namespace

@@ -3,6 +3,7 @@
 #include "base/Fork.h"
 #include "format/Collectives.h"
 #include "runtime/Base.h"
+#include "runtime/ranks/Threads.h"
 
 #include <algorithm>
 #include <charconv>
@@ -31,7 +32,7 @@ struct Intent {
 };
 
 Mutex turn;
-Transport *opened = nullptr;
+MpiTransport *opened = nullptr;
 pid_t opener = 0;
 constexpr char forkedRank[] = "a process that a rank forked cannot take the rank's place";
 
@@ -105,6 +106,8 @@ void joinRanks() {
 }
 
 void requireRanks(int64_t count) {
+  if (threadRank() && count == threadRank()->ranks)
+    return;
   if (count != rankCount())
     fail("the program is for ", count, count == 1 ? " rank" : " ranks", ", but has ", rankCount(),
          count == 1 ? "; start it without mpirun"
@@ -112,6 +115,8 @@ void requireRanks(int64_t count) {
 }
 
 void runTogether(uint64_t checksum, const std::function<void()> &run) {
+  if (threadRank())
+    return run();
   std::lock_guard lock(turn);
   agree({Intent::Run, checksum});
   try {
@@ -122,7 +127,12 @@ void runTogether(uint64_t checksum, const std::function<void()> &run) {
   }
 }
 
-Transport &transport() { return *opened; }
+Transport &transport() { return threadRank() ? threadRank()->transport : *opened; }
+
+int currentRank() {
+  static const int ofProcess = ownRank();
+  return threadRank() ? threadRank()->rank : ofProcess;
+}
 
 std::vector<uint64_t> shareWithRanks(uint64_t word) {
   if (rankCount() == 1)

@@ -25,8 +25,9 @@ void requireRanks(int64_t count);
 /// Calls `run` once every rank has come with the same `checksum`. Threads take turns. If `run`
 /// throws, the others would wait for ever, and so all are ended.
 void runTogether(uint64_t checksum, const std::function<void()> &run);
-/// Only for the `run` of `runTogether`.
+/// These two are only for the `run` of `runTogether`. They also serve the ranks of Threads.h.
 Transport &transport();
+int currentRank();
 
 /// Every rank's `word`. All must call this at the same point.
 std::vector<uint64_t> shareWithRanks(uint64_t word);

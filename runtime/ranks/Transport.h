@@ -1,4 +1,4 @@
-// All that the runtime asks of MPI. It is a library of its own, so that nothing else needs MPI.
+// How ranks exchange bytes. The one for MPI is a library of its own, so that nothing else needs MPI.
 #pragma once
 
 #include <cstddef>
@@ -19,6 +19,12 @@ public:
   virtual void sendAndReceive(int target, const void *input, int source, void *output,
                               size_t bytes) = 0;
 
+protected:
+  ~Transport() = default;
+};
+
+class MpiTransport : public Transport {
+public:
   /// The host program may have MPI of its own, and have ended it.
   virtual bool isOpen() = 0;
   virtual void close() = 0;
@@ -26,9 +32,9 @@ public:
   virtual void abort() = 0;
 
 protected:
-  ~Transport() = default;
+  ~MpiTransport() = default;
 };
 
-extern "C" Transport *tenonOpenTransport();
+extern "C" MpiTransport *tenonOpenTransport();
 
 } // namespace tenon::runtime

@@ -3,6 +3,7 @@
 #include "base/Descriptor.h"
 #include "base/Files.h"
 #include "format/program_generated.h"
+#include "runtime/Commands.h"
 #include "tools/tenon/Commands.h"
 #include "tools/tenon/Values.h"
 

@@ -3,6 +3,7 @@
 #include "base/Files.h"
 #include "compiler/driver/Progress.h"
 #include "format/program_generated.h"
+#include "runtime/Commands.h"
 #include "runtime/Stages.h"
 #include "runtime/ranks/Ranks.h"
 #include "tools/tenon/Commands.h"
@@ -63,10 +64,9 @@ Json summarize(std::span<const Event> run) {
     Total &total = totals.try_emplace(key, &event).first->second;
     ++total.calls;
     total.seconds += seconds;
-    total.operations += kernel ? program->resolve(kernel->operations()) : 0;
-    for (const auto *numbers : {command->inputs(), command->outputs()})
-      for (uint32_t number : *numbers)
-        total.bytes += program->tensor(number).type.bytes();
+    Work work = workOf(*program, *command);
+    total.operations += work.operations;
+    total.bytes += work.bytes;
     all += seconds;
   }
 

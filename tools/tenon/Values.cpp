@@ -73,30 +73,6 @@ std::string printable(std::string_view text) {
   return valid;
 }
 
-std::string nameOf(const fb::Command &command) {
-  const fb::KernelOp *kernel = command.op_as_KernelOp();
-  return kernel ? kernel->symbol()->str() : fb::EnumNameOp(command.op_type());
-}
-
-std::string opsOf(const fb::Command &command) {
-  if (const auto *kernel = command.op_as_KernelOp())
-    return flatbuffers::GetString(kernel->ops());
-  if (const auto *eltwise = command.op_as_EltwiseOp())
-    return fb::EnumNameEltwiseOpType(eltwise->type());
-  if (const auto *movement = command.op_as_DataMovementOp())
-    return llvm::StringRef(fb::EnumNameDataMovementOpParams(movement->params_type()))
-        .split("OpParams")
-        .first.str();
-  if (const auto *reduction = command.op_as_ReductionOp())
-    return fb::EnumNameEltwiseOpType(reduction->combiner());
-  if (const auto *pooling = command.op_as_PoolingOp())
-    return fb::EnumNameEltwiseOpType(pooling->combiner());
-  if (const auto *collective = command.op_as_CollectiveOp())
-    return fb::EnumNameCollectiveOpType(collective->type());
-  const auto *algebra = command.op_as_LinearAlgebraOp();
-  return algebra ? fb::EnumNameLinearAlgebraOpType(algebra->type()) : "";
-}
-
 void print(std::ostream &out, const Tensor &tensor) { print(out, tensor, 0, 0); }
 
 Tensor randomTensor(const TensorType &type, std::mt19937_64 &generator) {

@@ -18,11 +18,6 @@ std::string formatIndex(const base::Dims &shape, int64_t index);
 /// Text from a model, without the control characters that a terminal or a picture would act on.
 std::string printable(std::string_view text);
 
-/// A kernel's symbol, or a library op's family.
-std::string nameOf(const fb::Command &command);
-/// What was fused into a kernel, or which of its family a library op is.
-std::string opsOf(const fb::Command &command);
-
 /// As nested lists. Of more than 1000 elements, only the corners.
 void print(std::ostream &out, const base::Tensor &tensor);
 

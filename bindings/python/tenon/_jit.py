@@ -20,6 +20,7 @@ from tenon._axes import (
 from tenon._comparisons import are_nonzero, assumed_nonzero
 from tenon._compile import compile
 from tenon._dynamic import DynamicProgram
+from tenon._jax import collect_callbacks
 from tenon._memo import Memo
 from tenon._options import parse_options
 from tenon._runtime import Error
@@ -170,8 +171,10 @@ def _cached(
     return call
 
 
-def _lower(function: Function, inputs: list[Any], is_symbolic: bool) -> tuple[Any, Any, str]:
-    """The jaxpr, the tree of its results, and a module of the inputs and then the constants."""
+def _lower(
+    function: Function, inputs: list[Any], is_symbolic: bool
+) -> tuple[Any, Any, str, list[Function]]:
+    """The jaxpr, the tree of its results, a module of inputs and then constants, its callbacks."""
     import jax
 
     closed, results = jax.make_jaxpr(function, return_shape=True)(*inputs)
@@ -183,11 +186,14 @@ def _lower(function: Function, inputs: list[Any], is_symbolic: bool) -> tuple[An
         return jax.core.eval_jaxpr(closed.jaxpr, captured, *inputs)
 
     jitted = jax.jit(main, keep_unused=True)
-    if is_symbolic:
-        text = jax.export.export(jitted, platforms=["cpu"])(inputs, closed.consts).mlir_module()
-    else:
-        text = jitted.lower(inputs, closed.consts).as_text()
-    return closed, jax.tree.structure(results), text
+    own_call = jax.export.DisabledSafetyCheck.custom_call("tenon.callback")
+    with collect_callbacks() as callbacks:
+        if is_symbolic:
+            export = jax.export.export(jitted, platforms=["cpu"], disabled_checks=[own_call])
+            text = export(inputs, closed.consts).mlir_module()
+        else:
+            text = jitted.lower(inputs, closed.consts).as_text()
+    return closed, jax.tree.structure(results), text, callbacks
 
 
 def _compile(
@@ -196,7 +202,7 @@ def _compile(
     import jax
 
     try:
-        closed, result_tree, text = _lower(function, inputs, is_symbolic)
+        closed, result_tree, text, callbacks = _lower(function, inputs, is_symbolic)
     except Exception as error:  # JAX has many types of error for a size that it must know.
         if not is_symbolic or isinstance(error, Error):
             raise
@@ -213,7 +219,8 @@ def _compile(
     to_arrays = [_to_array(aval.dtype) for aval in closed.in_avals]
     keys = [(i, aval.dtype) for i, aval in enumerate(closed.out_avals) if _is_key(aval.dtype)]
 
-    def run(leaves: list[Any]) -> Any:
+    # The program finds its callbacks for as long as `kept` holds them.
+    def run(leaves: list[Any], kept: object = callbacks) -> Any:
         results = program(*(convert(leaf) for convert, leaf in zip(to_arrays, leaves, strict=True)))
         results = list(results) if isinstance(results, tuple) else [results]
         for index, dtype in keys:

@@ -1,6 +1,7 @@
 #include "compiler/frontends/stablehlo/CustomCallOps.h"
 
 #include "compiler/frontends/stablehlo/CustomCalls.h"
+#include "compiler/ttir/ir/CallbackOp.h"
 #include "compiler/ttir/ir/CheckOp.h"
 
 #include "compiler/support/sizes/Symbols.h"
@@ -134,6 +135,23 @@ Lowered lowerCheck(Lowering &b, CustomCallOp op) {
   return Values();
 }
 
+/// What tenon/_jax/callbacks.py writes for `jax.debug.print` and its kin.
+Lowered lowerCallback(Lowering &b, CustomCallOp op) {
+  auto number = dyn_cast_if_present<IntegerAttr>(op.getOption("number"));
+  auto label = dyn_cast_if_present<StringAttr>(op.getOption("label"));
+  auto onEachRank = dyn_cast_if_present<BoolAttr>(op.getOption("on_each_rank"));
+  SmallVector<Type> types = leafTypes(op.getResultTypes());
+  if (!Checker(op).require("",
+                           number && label && onEachRank &&
+                               llvm::all_of(types, ttir::isStorableTensor),
+                           "it needs a number, a label, on_each_rank and results of fixed shapes"))
+    return std::nullopt;
+  auto callback = ttir::CallbackOp::create(b.builder, b.location, types, leaves(op.getInputs()),
+                                           number.getValue().getLimitedValue(), label.getValue(),
+                                           onEachRank.getValue());
+  return Values(callback.getResults());
+}
+
 /// As in `lapack_sgetrf_ffi`, whose `s` gives the element type.
 bool isLapackCall(StringRef name) {
   return name.consume_front("lapack_") && name.consume_back("_ffi") && name.size() > 1 &&
@@ -159,6 +177,7 @@ constexpr Target targets[] = {
     {"stablehlo.dynamic_rng_bit_generator", lowerDynamicRngBits},
     {"stablehlo.dynamic_reduce_window", lowerDynamicReduceWindow},
     {"shape_assertion", lowerShapeAssertion},
+    {"tenon.callback", lowerCallback},
     {"tenon.check", lowerCheck},
     {"Eigh", lowerLinearAlgebra},
     {"LuDecomposition", lowerLinearAlgebra},

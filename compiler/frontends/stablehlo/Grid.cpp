@@ -2,6 +2,7 @@
 
 #include "compiler/frontends/stablehlo/CollectiveOps.h"
 #include "compiler/frontends/stablehlo/Sharding.h"
+#include "compiler/ttir/transforms/Passes.h"
 #include "format/Collectives.h"
 
 using namespace mlir;
@@ -101,6 +102,9 @@ std::optional<Grid> Grid::of(ModuleOp module) {
   });
   if (walk.wasInterrupted())
     return std::nullopt;
+  // On one host, one rank can do all that no `shard_map` divides.
+  if (!isPartitioned && module->hasAttr(ttir::jaxDeviceAttr))
+    return Grid();
   if (grid.ranks() == 1)
     grid = {least.replicas, std::max<int64_t>(least.partitions, leastRanks / least.replicas)};
   if (grid.ranks() < 1 || grid.ranks() > mostRanks) {

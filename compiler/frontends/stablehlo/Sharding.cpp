@@ -1,5 +1,7 @@
 #include "compiler/frontends/stablehlo/Sharding.h"
 
+#include "compiler/ttir/transforms/Passes.h"
+
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/IRMapping.h"
 #include "llvm/ADT/StringSet.h"
@@ -125,9 +127,10 @@ LogicalResult refuseAutomaticPartitioning(ModuleOp module, bool isPartitioned) {
     return emitError(location, "the model needs automatic partitioning, which Tenon lacks: ")
            << reason << "; write that part with jax.shard_map";
   };
+  bool computesWhole = module->hasAttr(ttir::jaxDeviceAttr);
   auto visit = [&](Value value, Attribute annotation, Operation *op) -> LogicalResult {
     auto user = llvm::find_if(value.getUsers(), computes);
-    if (user == value.user_end() || !splits(annotation, op))
+    if (computesWhole || user == value.user_end() || !splits(annotation, op))
       return success();
     return refuse(user->getLoc(), user->getName().getStringRef() + " takes a sharded tensor");
   };

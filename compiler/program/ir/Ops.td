@@ -47,6 +47,12 @@ def Program_CheckOp : Op<Program_Dialect, "check"> {
                        OptionalAttr<StrAttr>:$kind);
 }
 
+def Program_CallbackOp : Op<Program_Dialect, "callback"> {
+  let arguments = (ins Variadic<Program_Tensor>:$inputs, I64Attr:$number, StrAttr:$label,
+                       UnitAttr:$on_each_rank);
+  let results = (outs Variadic<Program_Tensor>:$results);
+}
+
 //===--- Native code ---===//
 
 def Program_KernelOp : Program_Op<"kernel",

@@ -63,7 +63,10 @@ public:
       bool donated = static_cast<bool>(function.getArgAttr(index, program::donatedAttr));
       put(argument, add({.space = fb::Space::Input, .index = index, .writable = donated}));
     }
-    function.walk([&](program::CheckOp check) { lastCheck = check; });
+    function.walk([&](Operation *op) {
+      if (isa<program::CheckOp, program::CallbackOp>(op))
+        lastCheck = op;
+    });
     visit(function.front());
 
     Operation *exit = function.front().getTerminator();
@@ -112,7 +115,7 @@ private:
     return ArrayRef(storage.values).drop_front(overwritten.lookup(&storage));
   }
 
-  /// Whether a check may yet end the run once `op` has begun.
+  /// Whether a check or a callback may yet end the run once `op` has begun.
   bool mayFailFrom(Operation *op) const {
     if (!lastCheck)
       return false;

@@ -99,6 +99,10 @@ CommandOp writeOp(flatbuffers::FlatBufferBuilder &out, Formulas &formulas, Opera
         auto kind = out.CreateSharedString(op.getKind().value_or("").str());
         return fb::CreateCheckOp(out, message, kind);
       })
+      .Case([&](program::CallbackOp op) {
+        auto label = out.CreateSharedString(op.getLabel().str());
+        return fb::CreateCallbackOp(out, op.getNumber(), label, op.getOnEachRank());
+      })
       .Case([&](program::KernelOp op) {
         return fb::CreateKernelOp(out, out.CreateSharedString(op.getSymbol().str()),
                                   formulas.store(op.getTasks()),

@@ -62,6 +62,10 @@ std::unique_ptr<Pass> createPass(const TargetPass &pass, const Options &options,
 
 /// The rewrites say what they do to weights as further TTIR, which the folder then evaluates.
 void addPreparePasses(OpPassManager &passes, const Compilation &compilation) {
+  if (compilation.options.weightType.empty())
+    passes.addPass(modulePass<program::ProgramDialect>(
+        "cpu-tiny", "Leave a tiny program of the JAX device to the host library",
+        leaveTinyProgramToLibrary));
   passes.addPass(ttir::createDotToBatchMatmulPass());
   passes.addPass(createPass(attention, compilation.options));
   passes.addPass(createPass(unread, compilation.options));

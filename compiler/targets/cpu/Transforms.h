@@ -31,5 +31,6 @@ mlir::LogicalResult emitKernels(mlir::ModuleOp module, const Target &target);
 /// Compiles the kernels to one shared object, which becomes an attribute of the module. `dump`,
 /// unless it is null, is given their LLVM IR and assembly.
 mlir::LogicalResult linkKernels(mlir::ModuleOp module, const Target &target, const DumpFile &dump);
+mlir::LogicalResult leaveTinyProgramToLibrary(mlir::ModuleOp module);
 
 } // namespace tenon::cpu

@@ -1,4 +1,5 @@
 #include "compiler/ttir/build/Collectives.h"
+#include "compiler/ttir/ir/CallbackOp.h"
 #include "compiler/ttir/ir/CheckOp.h"
 #include "compiler/ttir/ir/KernelOps.h"
 #include "compiler/ttir/ir/LinearAlgebraOp.h"
@@ -31,7 +32,7 @@ void TTIRDialect::initialize() {
 #define GET_OP_LIST
 #include "compiler/ttir/ir/Ops.cpp.inc"
       >();
-  addOperations<CheckOp, CollectiveOp, LinearAlgebraOp>();
+  addOperations<CallbackOp, CheckOp, CollectiveOp, LinearAlgebraOp>();
   addOperations<AttendOp, QuantizedMatmulOp, UnpackWeightsOp>();
   addElementwiseOps();
   addInterfaces<Inliner>();

@@ -7,6 +7,9 @@
 
 namespace tenon::ttir {
 
+/// Of a module that is compiled with `EntryOptions::isForJaxDevice`.
+inline constexpr llvm::StringLiteral jaxDeviceAttr = "tenon.jax_device";
+
 /// Of an add that may be fused with the multiply that gives its first operand.
 inline constexpr llvm::StringLiteral mayFuseAttr = "ttir.may_fuse";
 

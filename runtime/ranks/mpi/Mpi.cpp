@@ -52,7 +52,7 @@ struct Exchange {
 /// A broadcast adds its root.
 constexpr uint64_t AllGather = 0, AllToAll = 1, Permute = 2, Broadcast = 3;
 
-class Mpi final : public Transport {
+class Mpi final : public MpiTransport {
 public:
   Mpi() {
     MPI_Initialized(&isBorrowed);
@@ -135,6 +135,6 @@ private:
 
 } // namespace
 
-Transport *tenonOpenTransport() { return new Mpi; }
+MpiTransport *tenonOpenTransport() { return new Mpi; }
 
 } // namespace tenon::runtime

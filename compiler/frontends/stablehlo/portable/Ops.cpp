@@ -15,7 +15,7 @@ using namespace mlir;
 namespace tenon::stablehlo {
 namespace {
 
-constexpr llvm::VersionTuple oldestVersion(0, 9, 0), newestVersion(1, 20, 0);
+constexpr llvm::VersionTuple oldestVersion(0, 9, 0), newestVersion(1, 27, 0);
 
 /// The bytecode holds an op's attributes without their names, in the order of those names. An op
 /// without attributes needs no row.

@@ -1,3 +1,4 @@
+#include "compiler/ttir/ir/CallbackOp.h"
 #include "compiler/ttir/transforms/canonicalize/Rules.h"
 
 #include "compiler/support/Constants.h"
@@ -14,7 +15,7 @@ struct ApplyRules : RewritePattern {
 
   LogicalResult matchAndRewrite(Operation *op, PatternRewriter &rewriter) const override {
     if (!isa_and_nonnull<TTIRDialect>(op->getDialect()) || op->getNumResults() == 0 ||
-        isa<ConstantOp, WhileOp, CaseOp>(op))
+        isa<CallbackOp, ConstantOp, WhileOp, CaseOp>(op))
       return failure();
     Builder b(rewriter, op->getLoc());
     Builder::Values results = simplifyEmpty(b, op);

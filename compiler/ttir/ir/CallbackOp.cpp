@@ -1,0 +1,4 @@
+#include "compiler/ttir/ir/CallbackOp.h"
+
+#define GET_OP_CLASSES
+#include "compiler/ttir/ir/CallbackOp.cpp.inc"
