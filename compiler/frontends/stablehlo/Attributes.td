@@ -88,6 +88,14 @@ def StableHLO_DotAlgorithm : Source_Record<StableHLO_Dialect, "DotAlgorithm", "d
 def StableHLO_Channel : Source_Record<StableHLO_Dialect, "Channel", "channel_handle",
                                       (ins Dim:$handle, Dim:$type)>;
 
+def StableHLO_AxisRef : Source_Record<StableHLO_Dialect, "AxisRef", "axis_ref",
+    (ins "::mlir::StringAttr":$name, OptionalParameter<"::mlir::Attribute">:$sub_axis_info)>;
+
+def StableHLO_MeshAxes : Source_Record<StableHLO_Dialect, "MeshAxes", "replica_group_mesh_axes",
+    (ins "::mlir::Attribute":$mesh, "::mlir::ArrayAttr":$axes)> {
+  let summary = "Replica groups: the devices of a mesh that differ only along `axes`";
+}
+
 def StableHLO_ConvDims : Source_Record<StableHLO_Dialect, "ConvDims", "conv",
                                        (ins Dims:$input, Dims:$kernel, Dims:$output)> {
   let summary = "Where each tensor has its batch (kernel: `o`), spatial and feature (`i`) dims";

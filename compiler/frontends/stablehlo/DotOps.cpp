@@ -173,7 +173,12 @@ Type productType(Value lhs, Value rhs, Type result) {
   return from.bits >= 32 ? factor : Float32Type::get(result.getContext());
 }
 
-bool DotGeneralOp::check(Checker &c) { return checkDot(c, *this, getDotDimensionNumbers()); }
+bool DotGeneralOp::check(Checker &c) {
+  for (StringRef name : {"block_scaling_config", "sparsity_config"})
+    if (!c.require("", !(*this)->hasAttr(name), "Tenon has no product with a ", name))
+      return false;
+  return checkDot(c, *this, getDotDimensionNumbers());
+}
 
 Lowered DotGeneralOp::lower(Lowering &b) {
   return lowerDot(b, getLhs(), getRhs(), getDotDimensionNumbers(), elementOf(getResult()),

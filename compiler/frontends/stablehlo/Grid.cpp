@@ -28,10 +28,30 @@ bool isCollective(Operation *op) {
              CollectiveReduceOp, CollectivePermuteOp>(op);
 }
 
+std::optional<ttir::Groups> groupsOfMesh(Operation *op, MeshAxesAttr given) {
+  Checker c(op);
+  sdy::MeshAttr mesh = sdy::meshNamed(given.getMesh(), op);
+  if (!c.require("", mesh != nullptr, "replica_groups must name an sdy.mesh"))
+    return std::nullopt;
+  Dims axes;
+  for (Attribute each : given.getAxes()) {
+    auto axis = dyn_cast<AxisRefAttr>(each);
+    if (!c.require("", axis && !axis.getSubAxisInfo() && mesh.find(axis.getName()), each,
+                   " is not a whole axis of the mesh"))
+      return std::nullopt;
+    axes.push_back(*mesh.find(axis.getName()));
+  }
+  if (!c.unique("", "the axes of replica_groups", axes))
+    return std::nullopt;
+  return sdy::devicesAlong(mesh, axes);
+}
+
 /// As the op lists them, less the -1 that pads a short one.
 std::optional<ttir::Groups> listedGroups(Operation *op) {
   bool isPairs = isa<CollectivePermuteOp>(op);
   StringRef name = isPairs ? "source_target_pairs" : "replica_groups";
+  if (auto ofMesh = op->getAttrOfType<MeshAxesAttr>("replica_groups"))
+    return groupsOfMesh(op, ofMesh);
   auto table = op->getAttrOfType<DenseIntElementsAttr>(name);
   Checker c(op);
   if (!c.require("",

@@ -102,12 +102,22 @@ bool giveShard(Value value) {
 
 } // namespace
 
-MeshAttr meshOf(ShardingAttr sharding, Operation *op) {
-  if (auto name = dyn_cast<FlatSymbolRefAttr>(sharding.getMesh()))
+MeshAttr meshOf(ShardingAttr sharding, Operation *op) { return meshNamed(sharding.getMesh(), op); }
+
+MeshAttr meshNamed(Attribute name, Operation *op) {
+  if (auto symbol = dyn_cast<FlatSymbolRefAttr>(name))
     for (auto mesh : op->getParentOfType<ModuleOp>().getOps<MeshOp>())
-      if (mesh.getSymName() == name.getValue())
+      if (mesh.getSymName() == symbol.getValue())
         return mesh.getMesh();
-  return dyn_cast<MeshAttr>(sharding.getMesh());
+  return dyn_cast<MeshAttr>(name);
+}
+
+ttir::Groups devicesAlong(MeshAttr mesh, ttir::Ints axes) {
+  ttir::Groups groups = ttir::groupsAlong(mesh.getSizes(), axes);
+  if (!mesh.getDevices().empty())
+    for (Dims &group : groups)
+      group = ttir::pick(mesh.getDevices(), group);
+  return groups;
 }
 
 std::optional<int64_t> deviceCount(ManualComputationOp op) {

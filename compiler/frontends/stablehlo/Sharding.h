@@ -7,6 +7,10 @@ namespace tenon::sdy {
 
 /// Null unless the sharding holds a mesh, or names one that is visible from `op`.
 MeshAttr meshOf(ShardingAttr sharding, mlir::Operation *op);
+/// The same for a mesh or its name.
+MeshAttr meshNamed(mlir::Attribute name, mlir::Operation *op);
+/// The groups of devices that differ only along `axes`.
+ttir::Groups devicesAlong(MeshAttr mesh, ttir::Ints axes);
 /// Of its mesh. Empty after an error.
 std::optional<int64_t> deviceCount(ManualComputationOp op);
 

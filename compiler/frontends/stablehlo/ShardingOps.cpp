@@ -27,11 +27,9 @@ void printBody(OpAsmPrinter &printer, Operation *, Region &body) {
 ttir::Groups ranksAlong(const Grid &grid, MeshAttr mesh, Ints axes) {
   ttir::Groups groups;
   for (int64_t replica : llvm::seq(grid.replicas))
-    for (Dims group : ttir::groupsAlong(mesh.getSizes(), axes)) {
-      for (int64_t &place : group) {
-        int64_t partition = mesh.getDevices().empty() ? place : mesh.getDevices()[place];
-        place = replica * grid.partitions + partition;
-      }
+    for (Dims group : devicesAlong(mesh, axes)) {
+      for (int64_t &partition : group)
+        partition += replica * grid.partitions;
       groups.push_back(group);
     }
   return groups;

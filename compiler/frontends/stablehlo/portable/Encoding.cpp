@@ -72,6 +72,8 @@ enum AttributeCode : uint8_t {
   String = 14,
   Tensor = 15,
   TypeValue = 17,
+  AxisRef = 22,
+  MeshAxes = 23,
 };
 
 enum ShardyCode : uint8_t {
@@ -176,11 +178,23 @@ Attribute decodeAttribute(Cursor &in, uint64_t code) {
     return in.tensor(/*mostDenseBytes=*/1 << 16);
   case TypeValue:
     return TypeAttr::get(in.type());
+  case AxisRef: {
+    auto name = dyn_cast_if_present<StringAttr>(in.attribute());
+    Attribute part = in.number() != 0 ? in.attribute() : nullptr;
+    return name ? AxisRefAttr::get(in.context, name, part) : nullptr;
+  }
+  case MeshAxes: {
+    Attribute mesh = in.attribute();
+    auto axes = dyn_cast_if_present<ArrayAttr>(in.attribute());
+    if (auto name = dyn_cast_if_present<StringAttr>(mesh))
+      mesh = FlatSymbolRefAttr::get(name);
+    return mesh && axes ? MeshAxesAttr::get(in.context, mesh, axes) : nullptr;
+  }
   default:
     for (auto [known, name, cases] : enumerations)
       if (code == known)
         return decodeEnumeration(in, name, cases);
-    return ending(in); // Accuracies, aliases, bounds and meshes change no value here.
+    return ending(in); // Accuracies, aliases and bounds change no value here.
   }
 }
 

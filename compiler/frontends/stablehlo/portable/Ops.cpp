@@ -29,9 +29,9 @@ struct Row {
   StringRef fields = "", group = "", record = "";
 };
 
-constexpr Row dot(StringRef ops, StringRef dropped) {
+constexpr Row dot(StringRef ops, StringRef dropped, StringRef kept = "precision_config") {
   return {ops,
-          "precision_config",
+          kept,
           dropped,
           "lhs_batching_dimensions rhs_batching_dimensions lhs_contracting_dimensions "
           "rhs_contracting_dimensions",
@@ -63,6 +63,9 @@ constexpr StringLiteral gatherV2 = "offset_dims collapsed_slice_dims operand_bat
                                    "start_indices_batching_dims start_index_map index_vector_dim";
 constexpr StringLiteral dynamicConv = "window_strides lhs_dilation rhs_dilation window_reversal "
                                       "feature_group_count batch_group_count precision_config";
+constexpr StringLiteral dotAlgorithm =
+    "lhs_precision_type rhs_precision_type accumulation_type lhs_component_count "
+    "rhs_component_count num_primitive_operations allow_imprecise_accumulation";
 constexpr StringLiteral customCall = "call_target_name has_side_effect backend_config api_version "
                                      "called_computations operand_layouts result_layouts";
 
@@ -93,9 +96,8 @@ constexpr Row rows[] = {
     {"custom_call_v1", customCall, "output_operand_aliases"},
     {"custom_call_v2", customCall, "output_operand_aliases result_tilings"},
     dot("dot_general_v1", ""),
-    dot("dot_general_v2", "lhs_precision_type rhs_precision_type accumulation_type "
-                          "lhs_component_count rhs_component_count num_primitive_operations "
-                          "allow_imprecise_accumulation"),
+    dot("dot_general_v2", dotAlgorithm),
+    dot("dot_general_v3", dotAlgorithm, "precision_config block_scaling_config sparsity_config"),
     {"dot_v1", "precision_config"},
     {"dynamic_broadcast_in_dim_v1", "broadcast_dimensions",
      "known_expanding_dimensions known_nonexpanding_dimensions"},
@@ -184,6 +186,8 @@ Attribute convertAttribute(StringRef name, Attribute value) {
   auto string = dyn_cast<StringAttr>(value);
   auto array = dyn_cast<ArrayAttr>(value);
   if ((array && array.empty()) || (string && string.empty() && name == "sym_visibility"))
+    return {};
+  if (value == TypeAttr::get(NoneType::get(context)))
     return {};
   if (auto flag = dyn_cast<BoolAttr>(value);
       flag && (name == "use_global_device_ids" || name == "has_dynamic_root"))
