@@ -1,4 +1,4 @@
-"""`scientific.py [NAME...]`: kernels of scientific programs, on Tenon's JAX device and on XLA's CPU.
+"""`scientific.py [NAME...]`: scientific kernels, on Tenon's JAX device and on XLA's CPU.
 
 Each line gives the two medians in milliseconds, their ratio, and the largest difference between the
 results, relative to the largest result. The arrays are already on the device.

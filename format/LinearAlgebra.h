@@ -13,7 +13,9 @@ using fb::LinearAlgebraOpType;
 
 /// Each operand is a capital for its element type and a letter for each dimension.
 ///   T f64 or complex<f64>, the same throughout    R f64    C complex<f64>    I i32
-///   b the batch    k the lesser of m and n    l one less than n    others any size
+///   Z either complex type, the same throughout    F the type of its parts
+///   b the batch    k the lesser of m and n    l one less than n    h the half of a spectrum of n
+///   others any size
 struct LinearAlgebraSignature {
   std::vector<std::string_view> inputs, results;
 };
@@ -38,6 +40,11 @@ inline const LinearAlgebraSignature &signatureOf(LinearAlgebraOpType kind) {
       {Schur, {{"Tbnn"}, {"Tbnn", "Tbnn", "Cbn", "Ib"}}},
       {Svd, {{"Tbmn"}, {"Tbmu", "Rbk", "Tbvn", "Ib"}}},
       {SingularValues, {{"Tbmn"}, {"Rbk", "Ib"}}},
+      {AxisFft, {{"Zbnp"}, {"Zbnp"}}},
+      {InverseAxisFft, {{"Zbnp"}, {"Zbnp"}}},
+      {RealFft, {{"Fbnp"}, {"Zbhp"}}},
+      {InverseRealFft, {{"Zbhp"}, {"Fbnp"}}},
+      {Eigenvalues, {{"Tbnn"}, {"Cbn", "Ib"}}},
   };
   return signatures.at(kind);
 }
@@ -49,18 +56,29 @@ inline std::optional<LinearAlgebraOpType> findLinearAlgebraOp(std::string_view n
   return std::nullopt;
 }
 
+/// How much of a real signal's spectrum is not the mirror image of the rest.
+constexpr int64_t halfSpectrum(int64_t length) { return length == 0 ? 0 : length / 2 + 1; }
+
 /// What the letters stand for in one op. Each takes its value from the first operand that has it.
 class LinearAlgebraLetters {
 public:
   bool match(std::string_view operand, ElementType element, const std::vector<int64_t> &shape) {
     if (operand[0] == 'T' && (element == ElementType::F64 || element == ElementType::C128))
       elements.try_emplace('T', element);
+    if (operand[0] == 'Z' || operand[0] == 'F') {
+      bool isSingle = element == ElementType::F32 || element == ElementType::C64;
+      elements.try_emplace('Z', isSingle ? ElementType::C64 : ElementType::C128);
+      elements.try_emplace('F', isSingle ? ElementType::F32 : ElementType::F64);
+    }
     if (!elements.contains(operand[0]) || shape.size() != operand.size() - 1)
       return false;
     for (size_t dim = 0; dim < shape.size(); ++dim)
       sizes.try_emplace(operand[1 + dim], shape[dim]);
     if (sizes.contains('n')) {
       sizes.try_emplace('l', std::max<int64_t>(sizes['n'] - 1, 0));
+      int64_t half = halfSpectrum(sizes['n']);
+      if (sizes.try_emplace('h', half).first->second != half)
+        return false;
       if (sizes.contains('m'))
         sizes.try_emplace('k', std::min(sizes['m'], sizes['n']));
     }

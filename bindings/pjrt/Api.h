@@ -59,7 +59,8 @@ void define(PJRT_Error *(*&entry)(Arguments *), Body) {
 /// Puts `extension` at the head of the API's list.
 template <class Extension>
 void addExtension(PJRT_Api &api, Extension &extension, PJRT_Extension_Type type) {
-  extension.base = {sizeof extension, type, static_cast<PJRT_Extension_Base *>(api.extension_start)};
+  extension.base = {sizeof extension, type,
+                    static_cast<PJRT_Extension_Base *>(api.extension_start)};
   api.extension_start = &extension;
 }
 

@@ -102,9 +102,10 @@ void toHost(PJRT_Buffer_ToHostBuffer_Args &a) {
   require(a.dst_size >= type.bytes(), "the host's array is too small");
   Dims strides = stridesOf(type, a.src->minorToMajor), hostStrides = strides;
   if (const PJRT_Buffer_MemoryLayout *layout = a.src->isToken ? nullptr : a.host_layout)
-    hostStrides = layout->type == PJRT_Buffer_MemoryLayout_Type_Strides
-                      ? Dims(layout->strides.byte_strides, layout->strides.byte_strides + type.rank())
-                      : stridesOf(type, orderOf(layout, type.rank()));
+    hostStrides =
+        layout->type == PJRT_Buffer_MemoryLayout_Type_Strides
+            ? Dims(layout->strides.byte_strides, layout->strides.byte_strides + type.rank())
+            : stridesOf(type, orderOf(layout, type.rank()));
   copyArray(type, a.src->share().data(), strides, a.dst, hostStrides);
   a.event = readyEvent();
 }

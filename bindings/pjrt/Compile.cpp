@@ -19,7 +19,8 @@ namespace {
 
 constexpr char fileName[] = "<jax>";
 
-/// The fields of a serialized executable, which is a protocol buffer. The pieces make a .tenon file.
+/// The fields of a serialized executable, which is a protocol buffer. The pieces make a .tenon
+/// file.
 enum Serialized : uint8_t { Source = 1, Options = 2, Piece = 3 };
 
 /// JAX loads every installed plugin, and a script that does not use this one should not load LLVM.

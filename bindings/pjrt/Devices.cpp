@@ -51,7 +51,8 @@ void defineClient(PJRT_Api &api) {
   define(api.PJRT_Client_PlatformName, name);
   define(api.PJRT_Client_PlatformVersion, version);
   define(api.PJRT_Client_ProcessIndex, [](auto &a) { a.process_index = 0; });
-  define(api.PJRT_Client_Devices, [](auto &a) { give(a.client->devices, a.devices, a.num_devices); });
+  define(api.PJRT_Client_Devices,
+         [](auto &a) { give(a.client->devices, a.devices, a.num_devices); });
   define(api.PJRT_Client_AddressableDevices, [](auto &a) {
     give(a.client->devices, a.addressable_devices, a.num_addressable_devices);
   });

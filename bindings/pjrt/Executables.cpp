@@ -19,7 +19,8 @@ std::string serializeSharding(const Placement &placement) {
     return message;
   Dims devices(placement.tileOfDevice.size());
   std::iota(devices.begin(), devices.end(), 0);
-  std::ranges::sort(devices, {}, [&](int64_t id) { return std::pair(placement.tileOfDevice[id], id); });
+  std::ranges::sort(devices, {},
+                    [&](int64_t id) { return std::pair(placement.tileOfDevice[id], id); });
   Dims tiles = placement.tiles;
   int64_t copies = std::ranges::count(placement.tileOfDevice, 0);
   if (copies > 1)
@@ -37,7 +38,8 @@ TensorType shardOf(const TensorType &whole, const Placement &placement) {
   TensorType shard = whole;
   for (size_t dim = 0; dim < placement.tiles.size(); ++dim) {
     if (dim >= whole.shape.size() || whole.shape[dim] % placement.tiles[dim] != 0)
-      fail("dimension ", dim, " of ", whole.str(), " does not fit ", placement.tiles[dim], " shards");
+      fail("dimension ", dim, " of ", whole.str(), " does not fit ", placement.tiles[dim],
+           " shards");
     shard.shape[dim] /= placement.tiles[dim];
   }
   return shard;

@@ -1,5 +1,6 @@
 // Runs a program on JAX's arrays. The program takes and gives whole, row-major tensors. So an
-// argument that is sharded or laid out otherwise is first put together, and such a result is cut up.
+// argument that is sharded or laid out otherwise is first put together, and such a result is cut
+// up.
 #include "base/Interrupt.h"
 #include "bindings/pjrt/Executables.h"
 #include "bindings/pjrt/Profiler.h"

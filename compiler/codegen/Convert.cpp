@@ -218,20 +218,23 @@ Expr toPosition(Expr value, Type from) {
   return from.isUnsignedInteger(64) ? position.apply<arith::MinUIOp>(INT64_MAX) : position;
 }
 
-Expr realPart(Expr complex) {
+/// The real parts are the even lanes of the same bits.
+static Expr partOf(Expr complex, int64_t number) {
   Code &code = *complex.code;
-  unsigned half = complex.bits() / 2;
-  Type part = half == 32 ? Type(code.getF32Type()) : code.getF64Type();
-  return complex.resize(half).fromBits(part);
+  Expr parts = complex.regroup(complex.bits() == 64 ? Type(code.getF32Type()) : code.getF64Type());
+  return code.shuffle(parts, parts, complex.lanes(),
+                      [&](int64_t lane) { return 2 * lane + number; });
 }
 
-Expr imagPart(Expr complex) { return realPart(complex >> int64_t{complex.bits() / 2}); }
+Expr realPart(Expr complex) { return partOf(complex, 0); }
+Expr imagPart(Expr complex) { return partOf(complex, 1); }
 
 Expr makeComplex(Expr real, Expr imag) {
-  int64_t half = real.bits();
-  Expr low = real.asBits().resize(2 * half);
-  Expr high = imag.asBits().resize(2 * half) << half;
-  return low | high;
+  Code &code = *real.code;
+  int64_t lanes = real.lanes();
+  Expr parts = code.shuffle(real, imag, 2 * lanes,
+                            [&](int64_t lane) { return lane / 2 + lane % 2 * lanes; });
+  return parts.regroup(code.getIntegerType(2 * real.bits()));
 }
 
 } // namespace tenon::codegen

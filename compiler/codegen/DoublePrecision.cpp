@@ -67,7 +67,8 @@ Expr withSignOf(Expr x, Expr magnitude) { return magnitude.apply<math::CopySignO
 /// `2^power * (1 + excess)`
 struct Exponential {
   /// `shifted` is the power plus `roundsToWhole`, and `1 + excess = exp(rest)`.
-  Exponential(Expr shifted, Expr rest) : power(shifted.asBits() - shifted.like(roundsToWhole).asBits()) {
+  Exponential(Expr shifted, Expr rest)
+      : power(shifted.asBits() - shifted.like(roundsToWhole).asBits()) {
     Expr curve = series(rest, /*terms=*/12, [](int k) { return overFactorial(k + 2); });
     excess = curve.fma(rest * rest, rest);
   }
@@ -195,7 +196,8 @@ Result pow(Expr x, Expr y) {
   Split logarithm = parts.preciseValue();
   Expr product = y * logarithm.high;
   Expr correction = y.fma(logarithm.low, y.fma(logarithm.high, -product));
-  Expr value = Exponential::of(product.atLeast(expVanishes).atMost(expOverflows), correction).value();
+  Expr value =
+      Exponential::of(product.atLeast(expVanishes).atMost(expOverflows), correction).value();
   return {value, parts.isOutside | ~y.abs().le(largestExponent)};
 }
 
@@ -343,7 +345,9 @@ Result erfc(Expr x) {
 }
 
 Result erf(Expr x) {
-  auto curve = [](long double square) { return std::erf(std::sqrt(square)) / std::sqrt(square) - 1; };
+  auto curve = [](long double square) {
+    return std::erf(std::sqrt(square)) / std::sqrt(square) - 1;
+  };
   Expr a = x.abs();
   Expr ifNear = polynomial(a * a, fitPolynomial(curve, 0, 1, /*terms=*/13)).fma(a, a);
   constexpr double isOneFrom = 6;

@@ -104,6 +104,14 @@ Expr Expr::below(const Operand &other) const {
 
 Expr Expr::select(const Operand &ifTrue, const Operand &ifFalse) const {
   const Expr &typed = std::get<Expr>(std::holds_alternative<Expr>(ifTrue) ? ifTrue : ifFalse);
+  // No CPU has lanes as wide as a complex<f64>, so it is chosen in halves.
+  if (typed.bits() == 128 && isa<VectorType>(type())) {
+    auto halves = [&](const Operand &choice) {
+      return typed.like(choice).regroup(code->getI64Type());
+    };
+    Expr twice = code->shuffle(*this, *this, 2 * lanes(), [](int64_t lane) { return lane / 2; });
+    return twice.select(halves(ifTrue), halves(ifFalse)).regroup(typed.element());
+  }
   return apply<arith::SelectOp>(typed.like(ifTrue), typed.like(ifFalse));
 }
 

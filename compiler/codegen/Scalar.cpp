@@ -2,6 +2,7 @@
 // formula for its type runs in the host library.
 #include "compiler/codegen/Scalar.h"
 
+#include "compiler/codegen/ComplexMath.h"
 #include "compiler/codegen/Transcendental.h"
 #include "compiler/support/Constants.h"
 #include "compiler/ttir/ir/Ops.h"
@@ -31,11 +32,6 @@ struct Args {
   Expr less(Expr lhs, Expr rhs) const { return isSigned() ? lhs.lt(rhs) : lhs.below(rhs); }
 };
 
-struct ComplexExpr {
-  explicit ComplexExpr(Expr bits) : bits(bits), re(realPart(bits)), im(imagPart(bits)) {}
-  Expr bits, re, im;
-};
-
 using Formula = Expr (*)(Args);
 
 /// How to compute an op. The first formula that fits the operands' type is used.
@@ -47,7 +43,7 @@ struct Body {
   Formula onIntegers = nullptr;
   /// For both floats and integers.
   Formula onReals = nullptr;
-  /// Only the regions of reductions, scatters and sorts use these. A unary op is given `x` twice.
+  /// A unary op is given `x` twice.
   Expr (*onComplex)(ComplexExpr x, ComplexExpr y) = nullptr;
   /// The function of C's math library that is the op on floats, or else that its formula calls.
   StringLiteral libm = "";
@@ -210,12 +206,6 @@ Expr applyScale(const Args &a, bool doubleRound) {
 
 //===--- Complex numbers ---===//
 
-Expr complexProduct(ComplexExpr x, ComplexExpr y) {
-  Expr re = x.re * y.re - x.im * y.im;
-  Expr im = x.re * y.im + x.im * y.re;
-  return makeComplex(re, im);
-}
-
 /// They are ordered by their real parts first.
 template <Expr (Expr::*compare)(const Operand &) const>
 Expr complexOrder(ComplexExpr x, ComplexExpr y) {
@@ -247,7 +237,8 @@ Body bodyOf(EltwiseOpType kind) {
   // Arithmetic.
   case Abs:
     return {.onFloats = [](Args a) { return a.x.abs(); },
-            .onIntegers = [](Args a) { return a.isSigned() ? a.x.abs() : a.x; }};
+            .onIntegers = [](Args a) { return a.isSigned() ? a.x.abs() : a.x; },
+            .onComplex = [](C x, C) { return magnitudeOf(x); }};
   case Neg:
     return {.onReals = [](Args a) { return -a.x; },
             .onComplex = [](C x, C) { return makeComplex(-x.re, -x.im); }};
@@ -269,13 +260,16 @@ Body bodyOf(EltwiseOpType kind) {
   case Div:
     return {.onFloats = [](Args a) { return a.x / a.y; },
             .onIntegers = integerQuotient,
+            .onComplex = complexQuotient,
             .cost = slowCost};
   case Remainder:
     return {.onIntegers = integerRemainder, .libm = "fmod"};
   case Pow:
     return {.onFloats = floatPower, .onIntegers = integerPower, .libm = "pow"};
   case Sqrt:
-    return {.onFloats = unary<math::SqrtOp>, .cost = slowCost};
+    return {.onFloats = unary<math::SqrtOp>,
+            .onComplex = [](C x, C) { return complexFunction("sqrt", x); },
+            .cost = slowCost};
   case Rsqrt:
     return {.onFloats = [](Args a) { return a.x.like(1) / a.x.apply<math::SqrtOp>(); },
             .cost = slowCost};
@@ -371,13 +365,13 @@ Body bodyOf(EltwiseOpType kind) {
   case Sigmoid:
     return {.onFloats = sigmoid, .libm = "exp"};
   case Exp:
-    return {.libm = "exp"};
+    return {.onComplex = [](C x, C) { return complexFunction("exp", x); }, .libm = "exp"};
   case Exp2:
     return {.libm = "exp2"};
   case Expm1:
     return {.libm = "expm1"};
   case Log:
-    return {.libm = "log"};
+    return {.onComplex = [](C x, C) { return complexFunction("log", x); }, .libm = "log"};
   case Log2:
     return {.libm = "log2"};
   case Log1P:
@@ -385,9 +379,9 @@ Body bodyOf(EltwiseOpType kind) {
   case Cbrt:
     return {.libm = "cbrt"};
   case Sin:
-    return {.libm = "sin"};
+    return {.onComplex = [](C x, C) { return complexFunction("sin", x); }, .libm = "sin"};
   case Cos:
-    return {.libm = "cos"};
+    return {.onComplex = [](C x, C) { return complexFunction("cos", x); }, .libm = "cos"};
   case Tan:
     return {.libm = "tan"};
   case Asin:
@@ -403,7 +397,7 @@ Body bodyOf(EltwiseOpType kind) {
   case Cosh:
     return {.libm = "cosh"};
   case Tanh:
-    return {.libm = "tanh"};
+    return {.onComplex = [](C x, C) { return complexFunction("tanh", x); }, .libm = "tanh"};
   case Asinh:
     return {.libm = "asinh"};
   case Acosh:
@@ -496,6 +490,9 @@ int bodyCost(ElementwiseOp op) {
   Body body = bodyOf(op.getKind());
   Type element = operandElement(op);
   int cost = body.libm.empty() ? body.cost : transcendentalCost(body.libm, element);
+  // A complex function takes about four real ones.
+  if (isa<ComplexType>(element))
+    cost *= 4;
   bool converts = isNarrowFloat(element) || isNarrowFloat(elementOf(op->getResult(0)));
   return converts ? cost + conversionCost : cost;
 }

@@ -113,8 +113,8 @@ Expr logarithm(Expr x, bool isBinary) {
   Expr curve = polynomial(f, {-0.076219074, 0.12908173, -0.13244839, 0.14181265, -0.16608757,
                               0.20001999, -0.250016, 0.33333325, -0.49999988});
   Expr ofMantissa = (curve * f).fma(f, f);
-  Expr result = isBinary ? ofMantissa.fma(std::numbers::log2e, n)
- : n.fma(ln2High, n.fma(ln2Low, ofMantissa));
+  Expr result =
+      isBinary ? ofMantissa.fma(std::numbers::log2e, n) : n.fma(ln2High, n.fma(ln2Low, ofMantissa));
 
   result = x.lt(HUGE_VAL).select(result, x);
   Expr isOutside = x.le(0);

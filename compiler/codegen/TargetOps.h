@@ -9,6 +9,8 @@ namespace tenon::codegen {
 struct TargetOps {
   /// Computes the function of C's math library that has this name, on f64. Every target has one.
   Expr (*callLibm)(llvm::StringRef name, llvm::ArrayRef<Expr> operands);
+  /// The same for a function of one complex number. Only a target that has those needs it.
+  Exprs (*callComplexLibm)(llvm::StringRef name, Expr real, Expr imag) = nullptr;
 
   // The rest are offers. Where a target makes none, a longer formula takes its place.
 

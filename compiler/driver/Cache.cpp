@@ -80,11 +80,11 @@ std::string keyOf(std::string_view model, const std::string &otherFilesDigest,
   for (const Option &option : optionTable)
     key.add(std::visit([](const auto &value) { return join(value); }, option.in(options)));
   // Naming every member makes a new one an error here until it has a place in the key.
-  const auto &[entry, weights, donate, shapes, values, localShards, keepsShapesOpen, isForJaxDevice] =
-      static_cast<const EntryOptions &>(options);
+  const auto &[entry, weights, donate, shapes, values, localShards, keepsShapesOpen,
+               isForJaxDevice] = static_cast<const EntryOptions &>(options);
   key.add(entry);
-  key.add(join(localShards, keepsShapesOpen, isForJaxDevice, options.hideConstants, int(options.observe), ' ',
-               donate.size(), ' ', shapes.size(), ' ', values.size()));
+  key.add(join(localShards, keepsShapesOpen, isForJaxDevice, options.hideConstants,
+               int(options.observe), ' ', donate.size(), ' ', shapes.size(), ' ', values.size()));
   for (const std::string &name : donate)
     key.add(name);
   for (const auto &[name, shape] : shapes)

@@ -35,8 +35,8 @@ constexpr int64_t batchBytes = 16 << 20;
 bool runsInLibrary(Operation *op) {
   auto isStatic = [](Value operand) { return typeOf(operand).hasStaticShape(); };
   return isa_and_present<ttir::TTIRDialect>(op->getDialect()) && op->getNumRegions() == 0 &&
-         op->getNumResults() > 0 && !isa<ttir::CallbackOp, ttir::CollectiveOp>(op) && !ttir::dependsOnSymbols(op) &&
-         llvm::all_of(op->getOperands(), isStatic);
+         op->getNumResults() > 0 && !isa<ttir::CallbackOp, ttir::CollectiveOp>(op) &&
+         !ttir::dependsOnSymbols(op) && llvm::all_of(op->getOperands(), isStatic);
 }
 
 /// The ops that `values` come from, operands first; none if they come from more than constants.

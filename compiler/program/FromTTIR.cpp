@@ -4,9 +4,11 @@
 #include "compiler/support/Pass.h"
 #include "compiler/ttir/build/Builder.h"
 #include "compiler/ttir/build/Collectives.h"
+#include "compiler/ttir/build/Order.h"
 #include "compiler/ttir/ir/CallbackOp.h"
 #include "compiler/ttir/ir/CheckOp.h"
 #include "compiler/ttir/ir/LinearAlgebraOp.h"
+#include "compiler/ttir/ir/RunningTotalOp.h"
 #include "compiler/ttir/ir/Shapes.h"
 #include "compiler/ttir/ir/SlidingWindow.h"
 
@@ -147,6 +149,8 @@ Value expand(ttir::Builder &b, Operation *op) {
       constant && isSplat(constant.getValue()) && staticSizeOf(constant) > maxStoredSplat)
     return b.broadcast(b.scalar(elementOf(constant), elementBits(constant.getValue(), 0)),
                        shapeOf(constant));
+  if (auto total = dyn_cast<ttir::RunningTotalOp>(op))
+    return ttir::runningTotalInSteps(*total.getKind(), {b, total.getInput()}, total.getDim());
   if (auto composite = dyn_cast<ttir::CompositeOp>(op); composite && counterpartOf(op).name.empty())
     return composite.decompose(b);
   return {};

@@ -211,7 +211,8 @@ private:
 struct PoolLock {
   std::atomic<bool> held;
 
-  bool try_lock() { return !held.exchange(true, std::memory_order_acquire); }
+  // Reading first spares the threads of a task, which ask again and again, a write to one line.
+  bool try_lock() { return !held.load() && !held.exchange(true, std::memory_order_acquire); }
   void unlock() { held.store(false, std::memory_order_release); }
   void lock() {
     while (!try_lock())
@@ -239,6 +240,31 @@ void runInParallel(Kernel kernel, void *const *buffers, int64_t tasks, void *scr
   if (!pool)
     pool = new Pool(threadCount());
   pool->run(kernel, buffers, tasks, scratch, scratchBytes);
+}
+
+void forEachTask(int64_t tasks, const std::function<void(int64_t)> &body) {
+  if (tasks == 1)
+    return body(0);
+  struct Loop {
+    const std::function<void(int64_t)> &body;
+    std::atomic<bool> hasFailed = false;
+    std::exception_ptr firstError = nullptr;
+  } loop{body};
+  auto runRange = [](void *const *buffers, int64_t begin, int64_t end, void *) {
+    Loop &shared = *static_cast<Loop *>(buffers[0]);
+    try {
+      for (int64_t task = begin; task < end; ++task)
+        shared.body(task);
+    } catch (...) {
+      if (!shared.hasFailed.exchange(true))
+        shared.firstError = std::current_exception();
+    }
+  };
+  require(tasks <= mostTasks, "an op has too many tasks");
+  void *buffers[] = {&loop};
+  runInParallel(runRange, buffers, tasks, /*scratch=*/nullptr, /*scratchBytes=*/0);
+  if (loop.firstError)
+    std::rethrow_exception(loop.firstError);
 }
 
 void setThreadCount(int count) {

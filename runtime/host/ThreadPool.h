@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <limits>
 
 namespace tenon::runtime {
@@ -16,5 +17,8 @@ inline constexpr int64_t mostTasks = std::numeric_limits<uint32_t>::max();
 /// all of its tasks itself. The caller must be in `DefaultFloatMode`, which new workers inherit.
 void runInParallel(Kernel kernel, void *const *buffers, int64_t tasks, void *scratch,
                    size_t scratchBytes);
+
+/// The same for the library's own loops. `body` may throw, and may call this again.
+void forEachTask(int64_t tasks, const std::function<void(int64_t task)> &body);
 
 } // namespace tenon::runtime

@@ -35,6 +35,8 @@ Routine prepare(const fb::DataMovementOp &op, const Signature &signature);
 Routine prepare(const fb::LinearAlgebraOp &op, const Signature &signature);
 Routine prepare(const fb::CollectiveOp &op, const Signature &signature);
 Routine prepare(const fb::CallbackOp &op, const Signature &signature);
+/// For a linear-algebra op whose types have been checked.
+Routine prepareFft(const Signature &signature, bool isInverse);
 /// Takes the whole command, since a failure names its location.
 Routine prepareCheck(const fb::Command &command, const Signature &signature);
 

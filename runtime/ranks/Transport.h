@@ -1,4 +1,5 @@
-// How ranks exchange bytes. The one for MPI is a library of its own, so that nothing else needs MPI.
+// How ranks exchange bytes. The one for MPI is a library of its own, so that nothing else needs
+// MPI.
 #pragma once
 
 #include <cstddef>

@@ -39,9 +39,8 @@ Results realTransform(const Call &op) {
   Tensor x = op.tensor("self");
   Dims dims = op.ints("dim");
   need(!dims.empty(), "a dimension");
-  Tensor spectrum = fourierTransform(x, dims.back(), /*isInverse=*/false);
-  if (op.flag("onesided"))
-    spectrum = spectrum.slice(dims.back(), 0, x.size(dims.back()) / 2 + 1);
+  Tensor spectrum = op.flag("onesided") ? halfSpectrumOf(x, dims.back())
+                                        : fourierTransform(x, dims.back(), /*isInverse=*/false);
   spectrum = transformAll(spectrum, Ints(dims).drop_back(), /*isInverse=*/false);
   return normalized(op, spectrum, pointsOf(x, dims), /*isInverse=*/false);
 }
@@ -50,8 +49,7 @@ Results inverseRealTransform(const Call &op) {
   Dims dims = op.ints("dim");
   need(!dims.empty(), "a dimension");
   Tensor half = transformAll(op.tensor("self"), Ints(dims).drop_back(), /*isInverse=*/true);
-  Tensor whole = wholeSpectrum(half, dims.back(), op.integer("last_dim_size"));
-  Tensor signal = real(fourierTransform(whole, dims.back(), /*isInverse=*/true));
+  Tensor signal = realSignalOf(half, dims.back(), op.integer("last_dim_size"));
   return normalized(op, signal, pointsOf(signal, dims), /*isInverse=*/true);
 }
 

@@ -190,14 +190,14 @@ Lowered ConvolutionOp::lower(Lowering &b) {
   kernel = b.reverse(kernel, reversed);
   input = batchToFeatures(b, input, getBatchGroupCount());
 
-  Value result = ttir::convolve({.input = {b, input},
-                                 .kernel = {b, kernel},
-                                 .strides = window.strides,
-                                 .dilations = window.dilations,
-                                 .low = window.low,
-                                 .high = window.highFor(spatial(shapeOf(input))),
-                                 .gaps = window.interior(),
-                                 .groups = groups});
+  Value result = ttir::convolveSpread({.input = {b, input},
+                                       .kernel = {b, kernel},
+                                       .strides = window.strides,
+                                       .dilations = window.dilations,
+                                       .low = window.low,
+                                       .high = window.highFor(spatial(shapeOf(input))),
+                                       .gaps = window.interior(),
+                                       .groups = groups});
   return b.permute(b.cast(result, elementOf(getResult())), ascendingOrder(dims.getOutput()));
 }
 

@@ -141,10 +141,9 @@ Lowered lowerCallback(Lowering &b, CustomCallOp op) {
   auto label = dyn_cast_if_present<StringAttr>(op.getOption("label"));
   auto onEachRank = dyn_cast_if_present<BoolAttr>(op.getOption("on_each_rank"));
   SmallVector<Type> types = leafTypes(op.getResultTypes());
-  if (!Checker(op).require("",
-                           number && label && onEachRank &&
-                               llvm::all_of(types, ttir::isStorableTensor),
-                           "it needs a number, a label, on_each_rank and results of fixed shapes"))
+  if (!Checker(op).require(
+          "", number && label && onEachRank && llvm::all_of(types, ttir::isStorableTensor),
+          "it needs a number, a label, on_each_rank and results of fixed shapes"))
     return std::nullopt;
   auto callback = ttir::CallbackOp::create(b.builder, b.location, types, leaves(op.getInputs()),
                                            number.getValue().getLimitedValue(), label.getValue(),

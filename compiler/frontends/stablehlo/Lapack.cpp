@@ -92,8 +92,12 @@ public:
   }
 
   Tensors geev() {
-    Tensors r = linearAlgebra(Eig, a), results = eigenvalues(r[0]);
-    results.append({r[1], r[2], r[3]});
+    bool wantsVectors = option("compute_left") != 'N' || option("compute_right") != 'N';
+    Tensors r = linearAlgebra(wantsVectors ? Eig : Eigenvalues, a), results = eigenvalues(r[0]);
+    auto vectors = [&](int side) {
+      return wantsVectors ? r[side] : b.zeros(a.shape(), a.element());
+    };
+    results.append({vectors(1), vectors(2), r.back()});
     return results;
   }
 

@@ -11,8 +11,6 @@ static bool checkInexact(Checker &c, StringRef name, Value tensor) {
   return c.require("I1", isInexact, name, " must hold floats or complex numbers");
 }
 
-static int64_t halfSpectrum(int64_t length) { return length == 0 ? 0 : length / 2 + 1; }
-
 bool FftOp::check(Checker &c) {
   Ints lengths = getFftLength();
   bool fromReal = getFftType() == FftType::RFFT, toReal = getFftType() == FftType::IRFFT;
@@ -45,23 +43,17 @@ bool FftOp::check(Checker &c) {
 }
 
 Lowered FftOp::lower(Lowering &b) {
-
-  int64_t rank = rankOf(getInput()), last = rank - 1, length = getFftLength().back();
-  bool inverse = getFftType() == FftType::IFFT || getFftType() == FftType::IRFFT;
+  bool isInverse = getFftType() == FftType::IFFT || getFftType() == FftType::IRFFT;
+  bool fromReal = getFftType() == FftType::RFFT, toReal = getFftType() == FftType::IRFFT;
   Tensor x(b, getInput());
-  auto transform = [&](int64_t dim) { x = ttir::fourierTransform(x, dim, inverse); };
-
-  if (!inverse)
-    transform(last);
-  if (getFftType() == FftType::RFFT)
-    x = b.sliceDim(x, last, 0, halfSpectrum(length));
-  for (int64_t dim = rank - std::ssize(getFftLength()); dim < last; ++dim)
-    transform(dim);
-  if (getFftType() == FftType::IRFFT)
-    x = ttir::wholeSpectrum(x, last, length);
-  if (inverse)
-    transform(last);
-  return b.cast(x, elementOf(getResult()));
+  if (fromReal)
+    x = ttir::halfSpectrumOf(x, -1);
+  int64_t end = fromReal || toReal ? x.rank() - 1 : x.rank();
+  for (int64_t dim = x.rank() - std::ssize(getFftLength()); dim < end; ++dim)
+    x = ttir::fourierTransform(x, dim, isInverse);
+  if (toReal)
+    x = ttir::realSignalOf(x, -1, getFftLength().back());
+  return x.to(elementOf(getResult()));
 }
 
 bool CholeskyOp::check(Checker &c) {

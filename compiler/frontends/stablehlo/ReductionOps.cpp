@@ -1,6 +1,7 @@
 #include "compiler/frontends/stablehlo/ReductionOps.h"
 
 #include "compiler/frontends/stablehlo/Window.h"
+#include "compiler/ttir/build/Order.h"
 #include "compiler/ttir/build/Pooling.h"
 
 using namespace mlir;
@@ -123,8 +124,8 @@ Value asMaxPool2d(Lowering &b, Value input, const Window &window) {
   return pooled.permute(ascendingOrder(layout));
 }
 
-/// JAX writes cumsum and its kin as a window as long as the input, which is quadratic. This takes
-/// log n steps, each of which doubles the run that an element covers. Null for other windows.
+/// JAX writes cumsum and its kin as a window as long as the input, which is quadratic. Null for
+/// other windows.
 Value asScan(Lowering &b, Region &body, Value input, Value identity, const Window &window) {
   Dims moving = dimsWhere(rankOf(input), [&](int64_t dim) { return !window.ignores(dim); });
   if (moving.size() != 1)
@@ -141,30 +142,15 @@ Value asScan(Lowering &b, Region &body, Value input, Value identity, const Windo
     return b.mapWith({earlier, later}, elementOf(later), runBody).front();
   };
   input = combine(b.broadcast(identity, shapeOf(input)), input);
-  auto combineWith = [&](Value totals, Value shifted) {
-    return isForward ? combine(shifted, totals) : combine(totals, shifted);
+  Tensor line = b.reverse(input, isForward ? Dims() : Dims{dim});
+  auto combineInOrder = [&](const ttir::Tensors &earlier, const ttir::Tensors &later) {
+    Value total = isForward ? combine(earlier[0], later[0]) : combine(later[0], earlier[0]);
+    return ttir::Tensors{Tensor(b, total)};
   };
-  Shape before(rankOf(input), 0), after(before);
-  if (length.isStatic()) {
-    for (int64_t run = 1; run < length.staticValue(); run *= 2) {
-      before[dim] = isForward ? run : -run;
-      after[dim] = -before[dim];
-      input = combineWith(input, b.pad(input, before, after, identity));
-    }
-    return input;
-  }
-
-  // Only the call knows how many steps there are, so they are a loop.
-  (isForward ? before : after)[dim] = length;
-  auto goesOn = [&](ValueRange state) { return Values{Tensor(b, state[0]) < b.index(length)}; };
-  auto doubleRun = [&](ValueRange state) {
-    Tensor run(b, state[0]), totals(b, state[1]);
-    Tensor start = isForward ? b.index(length) - run : run;
-    Value shifted =
-        b.gatherSlices(b.pad(totals, before, after, identity), start, dim, totals.shape());
-    return Values{run * 2, combineWith(totals, shifted)};
-  };
-  return b.whileLoop({b.index(1), input}, goesOn, doubleRun).back();
+  std::optional<Kind> combiner = combinerOf(body, identity);
+  Tensor totals =
+      combiner ? runningTotal(*combiner, line, dim) : ttir::scan({line}, dim, combineInOrder).front();
+  return b.reverse(totals, isForward ? Dims() : Dims{dim});
 }
 
 /// The window's own dimensions in what Window::slide gives.

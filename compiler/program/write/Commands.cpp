@@ -5,6 +5,7 @@
 #include "format/Collectives.h"
 #include "format/LinearAlgebra.h"
 
+#include "mlir/IR/BuiltinOps.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -88,7 +89,10 @@ CommandOp writeOp(flatbuffers::FlatBufferBuilder &out, Formulas &formulas, Opera
         return movement(out, fb::CreateGatherSlicesOpParams(out, ints(op.getDims())));
       })
       .Case([&](program::LinearAlgebraOp op) {
-        return fb::CreateLinearAlgebraOp(out, *findLinearAlgebraOp(op.getKind()));
+        auto target =
+            op->getParentOfType<ModuleOp>()->getAttrOfType<StringAttr>(program::targetAttr);
+        bool isTuned = target && target == "cpu";
+        return fb::CreateLinearAlgebraOp(out, *findLinearAlgebraOp(op.getKind()), isTuned);
       })
       .Case([&](program::CollectiveOp op) {
         return fb::CreateCollectiveOp(out, *findCollectiveOp(op.getKind()),

@@ -12,7 +12,8 @@ inline constexpr llvm::StringLiteral kernelModuleName = "kernels";
 
 /// Of a dot whose right side is a view of weights in panels.
 inline constexpr llvm::StringLiteral packedAttr = "cpu.packed";
-/// Of a packed dot of narrow elements, whose panels hold 32 bits of K in each lane.
+/// Of a dot of narrow elements that takes 32 bits of K at a step. If it is packed, its panels hold
+/// those in each lane.
 inline constexpr llvm::StringLiteral groupedAttr = "cpu.grouped";
 /// Of a multiply of i32 whose factors fit i16, the first with no sign. As pairs of i16 they then
 /// have the same product.

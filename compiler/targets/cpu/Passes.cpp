@@ -73,6 +73,10 @@ void addPreparePasses(OpPassManager &passes, const Compilation &compilation) {
   passes.addPass(createPass(inexact, compilation.options));
   passes.addPass(ttir::createDecomposePass());
   passes.addPass(ttir::createDotToBatchMatmulPass());
+  passes.addPass(modulePass<ttir::TTIRDialect>(
+      "cpu-split-complex", "Write complex products and sums as real ones", splitComplexSums));
+  passes.addPass(modulePass<ttir::TTIRDialect>(
+      "cpu-shorten-sorts", "Have a sort give only the elements that are read", shortenSorts));
   ttir::addSimplifyPasses(passes, /*exact=*/true);
   passes.addPass(compilation.createFoldPass(findOpsLeftForLayout));
   passes.addPass(createPass(layout, compilation.options));

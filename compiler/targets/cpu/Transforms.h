@@ -8,6 +8,9 @@
 
 namespace tenon::cpu {
 
+/// Only for the JAX device, whose eager ops should not wait for LLVM.
+mlir::LogicalResult leaveTinyProgramToLibrary(mlir::ModuleOp module);
+
 /// Unless the target is exact, replaces the products and the softmax of attention by `ttir.attend`.
 mlir::LogicalResult fuseAttention(mlir::ModuleOp module, const Target &target);
 
@@ -18,6 +21,9 @@ mlir::LogicalResult dropUnreadRows(mlir::ModuleOp module, const Target &target);
 mlir::LogicalResult orientWeights(mlir::ModuleOp module, const Target &target);
 
 mlir::LogicalResult rewriteInexactly(mlir::ModuleOp module, const Target &target);
+
+mlir::LogicalResult splitComplexSums(mlir::ModuleOp module);
+mlir::LogicalResult shortenSorts(mlir::ModuleOp module);
 
 /// Rewrites each batched matmul's right side into the layout that its kernel reads best.
 mlir::LogicalResult layOutOperands(mlir::ModuleOp module, const Target &target);
@@ -31,6 +37,5 @@ mlir::LogicalResult emitKernels(mlir::ModuleOp module, const Target &target);
 /// Compiles the kernels to one shared object, which becomes an attribute of the module. `dump`,
 /// unless it is null, is given their LLVM IR and assembly.
 mlir::LogicalResult linkKernels(mlir::ModuleOp module, const Target &target, const DumpFile &dump);
-mlir::LogicalResult leaveTinyProgramToLibrary(mlir::ModuleOp module);
 
 } // namespace tenon::cpu

@@ -52,6 +52,7 @@ LogicalResult lowerModule(ModuleOp module) {
 
 void addFromTTIRPasses(OpPassManager &passes) {
   passes.addPass(ttir::createDecomposePass());
+  passes.addPass(ttir::createExpandRunningTotalsPass());
   passes.addPass(ttir::createDotToBatchMatmulPass());
   ttir::addSimplifyPasses(passes, /*exact=*/true);
   passes.addPass(modulePass<arith::ArithDialect, math::MathDialect, scf::SCFDialect,

@@ -3,6 +3,7 @@
 #include "compiler/support/Pass.h"
 #include "compiler/targets/cpu/Passes.h"
 #include "compiler/targets/ttnn/Conversions.h"
+#include "compiler/ttir/transforms/Passes.h"
 
 #include "mlir/Transforms/Passes.h"
 
@@ -18,6 +19,7 @@ void addDevicePasses(OpPassManager &passes, const Options &options) {
           return emitError(UnknownLoc::get(module.getContext()),
                            "only the cpu target stores weights in a narrower type");
         }));
+  passes.addPass(ttir::createExpandRunningTotalsPass());
   passes.addPass(createConvertDeviceOpsPass());
 }
 

@@ -89,7 +89,73 @@ Tensor convolveByPhases(const ConvolutionArguments &arguments) {
   return input.builder().pad(whole, join({before, 0}), join({after, 0}));
 }
 
+/// Whether `convolveEachPhase` applies, and its convolutions are few enough to compile.
+bool hasFewPhases(const ConvolutionArguments &arguments) {
+  const auto &[input, kernel, strides, dilations, low, high, gaps, groups] = arguments;
+  constexpr int64_t mostPhases = 9;
+  int64_t phases = 1;
+  for (int64_t axis : llvm::seq(std::ssize(gaps))) {
+    phases = std::min(phases * std::min(gaps[axis] + 1, mostPhases + 1), mostPhases + 1);
+    bool isFixed = low[axis].isStatic() && high[axis].isStatic() && input.size(1 + axis).isStatic();
+    if (gaps[axis] > 0 && (strides[axis] != 1 || dilations[axis] != 1 || !isFixed))
+      return false;
+  }
+  return phases > 1 && phases <= mostPhases && kernel.shape().isStatic() && sizeOf(kernel) != 0 &&
+         sizeOf(input) != 0;
+}
+
+/// For phases that have different numbers of taps: one convolution for each, an axis at a time.
+Tensor convolveEachPhase(const ConvolutionArguments &arguments, int64_t axis = 0) {
+  const auto &[input, kernel, strides, dilations, low, high, gaps, groups] = arguments;
+  if (axis == std::ssize(gaps))
+    return convolve(arguments);
+  if (gaps[axis] == 0)
+    return convolveEachPhase(arguments, axis + 1);
+  int64_t phases = gaps[axis] + 1, size = input.staticSize(1 + axis);
+  int64_t taps = kernel.staticSize(2 + axis), before = low[axis].staticValue();
+  int64_t count = before + (size - 1) * phases + 1 + high[axis].staticValue() - taps + 1;
+  int64_t perPhase = llvm::divideCeilSigned(std::max<int64_t>(count, 0), phases);
+
+  Tensors results(phases);
+  Shape shape;
+  for (int64_t firstTap : llvm::seq(std::min(phases, taps))) {
+    int64_t phase = llvm::mod(before - firstTap, phases);
+    ConvolutionArguments dense = arguments;
+    dense.kernel = kernel.slice(2 + axis, firstTap, taps, phases);
+    dense.gaps[axis] = 0;
+    dense.low[axis] = (before - phase - firstTap) / phases;
+    dense.high[axis] = perPhase + dense.kernel.size(2 + axis) - 1 - size - dense.low[axis];
+    results[phase] = convolveEachPhase(dense, axis + 1).unsqueeze(2 + axis);
+    shape = results[phase].shape();
+  }
+  Builder &b = input.builder();
+  Builder::Values all;
+  for (Tensor result : results)
+    all.push_back(result ? result : b.zeros(shape, input.element()));
+  return b.concat(all, 2 + axis).flatten(1 + axis, 2 + axis).slice(1 + axis, 0, count);
+}
+
+/// Null if it cannot leave the gaps out.
+Tensor convolveWithoutGaps(const ConvolutionArguments &arguments) {
+  if (hasEqualPhases(arguments))
+    return convolveByPhases(arguments);
+  return hasFewPhases(arguments) ? convolveEachPhase(arguments) : Tensor();
+}
+
 } // namespace
+
+Tensor convolveSpread(const ConvolutionArguments &arguments) {
+  const auto &[input, kernel, strides, dilations, low, high, gaps, groups] = arguments;
+  if (!info(input.element()).isFloat() || !(hasEqualPhases(arguments) || hasFewPhases(arguments)))
+    return convolve(arguments);
+  // Zero times a weight is nothing, unless that is not finite.
+  Builder &b = input.builder();
+  Tensor areFinite = isFinite(kernel).flatten().min(0).reshape({});
+  auto branch = [&](unsigned isFinite) {
+    return Builder::Values{isFinite ? convolveWithoutGaps(arguments) : convolve(arguments)};
+  };
+  return {b, b.caseOf(areFinite.to(b.builder.getI32Type()), 2, branch).front()};
+}
 
 Tensor convolve(const ConvolutionArguments &arguments) {
   ConvolutionArguments padded = arguments;
@@ -128,7 +194,8 @@ Tensor convolveTransposed(ConvolutionArguments convolution, Ints outputPadding) 
   Tensor swapped =
       kernel.unflatten(0, {groups, kernel.size(0) / groups}).transpose(1, 2).flatten(0, 1);
   kernel = input.builder().reverse(swapped, otherDims(swapped.rank(), {0, 1}));
-  return hasEqualPhases(convolution) ? convolveByPhases(convolution) : convolve(convolution);
+  Tensor result = convolveWithoutGaps(convolution);
+  return result ? result : convolve(convolution);
 }
 
 } // namespace tenon::ttir

@@ -24,6 +24,8 @@ struct ConvolutionArguments {
 
 /// Gives [N, positions..., output channels].
 Tensor convolve(const ConvolutionArguments &arguments);
+/// The same, but quicker where there are gaps.
+Tensor convolveSpread(const ConvolutionArguments &arguments);
 /// The gradient of that by its input. The kernel is [input channels, output channels of a group,
 /// spatial...], and `low` and `high` are taken off the result.
 Tensor convolveTransposed(ConvolutionArguments convolution, Ints outputPadding);

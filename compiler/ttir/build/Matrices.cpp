@@ -9,6 +9,20 @@ namespace tenon::ttir {
 
 using enum LinearAlgebraOpType;
 
+/// The type that an operand of `given` takes, by its letter in a signature.
+static ElementType operandType(char letter, Type given) {
+  const ElementInfo &element = info(given);
+  bool isSingle =
+      element.isComplex() ? element.bits <= 64 : element.isFloat() && element.bits <= 32;
+  if (letter == 'Z')
+    return isSingle ? ElementType::C64 : ElementType::C128;
+  if (letter == 'F')
+    return isSingle ? ElementType::F32 : ElementType::F64;
+  if (given.isInteger())
+    return ElementType::I32;
+  return element.isComplex() ? ElementType::C128 : ElementType::F64;
+}
+
 Tensors linearAlgebra(LinearAlgebraOpType kind, ArrayRef<Tensor> operands,
                       std::map<char, int64_t> sizes) {
   Builder &b = operands.front().builder();
@@ -28,9 +42,7 @@ Tensors linearAlgebra(LinearAlgebraOpType kind, ArrayRef<Tensor> operands,
     if (shape.size() != batch.size() + ownRank(operand) ||
         !demandEqual(shape.take_front(batch.size()), batch))
       return false;
-    ElementType element = given.element().isInteger()         ? ElementType::I32
-                          : info(given.element()).isComplex() ? ElementType::C128
-                                                              : ElementType::F64;
+    ElementType element = operandType(operand.front(), given.element());
     Tensor wide = given.to(toMlirType(element, context));
     inputs.push_back(wide.reshape(join({members, shape.drop_front(batch.size())})));
     // The batch may be symbolic, so the letters get a stand-in for it.
@@ -77,19 +89,27 @@ Tensor multiplyByQ(const ProductWithQ &product) {
   return asLeft(linearAlgebra(kind, {reflectors, scales, asLeft(other)}).front());
 }
 
-Tensor fourierTransform(Tensor x, int64_t dim, bool isInverse) {
-  Tensor signals = x.to(ComplexType::get(x.builder().builder.getF64Type())).transpose(dim, -1);
-  return linearAlgebra(isInverse ? InverseFft : Fft, signals).front().transpose(dim, -1);
+static Tensor transformAlong(LinearAlgebraOpType kind, Tensor x, int64_t dim,
+                             const std::map<char, int64_t> &sizes = {}) {
+  dim = x.axis(dim);
+  Shape before = x.shape().take_front(dim), after = x.shape().drop_front(dim + 1);
+  // Only the batch may be symbolic.
+  if (!after.isStatic())
+    return transformAlong(kind, x.transpose(dim, -1), -1, sizes).transpose(dim, -1);
+  Tensor signals = x.reshape(join({before, x.size(dim), after.product()}));
+  Tensor result = linearAlgebra(kind, signals, sizes).front();
+  return result.reshape(join({before, result.size(dim), after}));
 }
 
-/// It goes on as the mirror image of its conjugate.
-Tensor wholeSpectrum(Tensor half, int64_t dim, int64_t length) {
-  Builder &b = half.builder();
-  half = half.slice(dim, 0, length / 2 + 1);
-  if (length <= 2)
-    return half;
-  Tensor mirror = b.reverse(half.slice(dim, 1, length - length / 2), half.axis(dim));
-  return b.concat({half, conjugate(mirror)}, half.axis(dim));
+Tensor fourierTransform(Tensor x, int64_t dim, bool isInverse) {
+  return transformAlong(isInverse ? InverseAxisFft : AxisFft, x, dim);
+}
+
+Tensor halfSpectrumOf(Tensor signal, int64_t dim) { return transformAlong(RealFft, signal, dim); }
+
+Tensor realSignalOf(Tensor half, int64_t dim, int64_t length) {
+  Tensor used = half.slice(dim, 0, halfSpectrum(length));
+  return transformAlong(InverseRealFft, used, dim, {{'n', length}});
 }
 
 Tensor adjoint(Tensor matrices) { return conjugate(matrices.transpose(-1, -2)); }

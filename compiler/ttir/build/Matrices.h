@@ -30,10 +30,14 @@ struct ProductWithQ {
 
 Tensor multiplyByQ(const ProductWithQ &product);
 
+// The Fourier transforms give f32 or its complex type for such operands and narrower ones.
+
 /// The inverse divides by the length.
 Tensor fourierTransform(Tensor x, int64_t dim, bool isInverse);
-/// The spectrum of a real signal of that length, from its first `length / 2 + 1` elements.
-Tensor wholeSpectrum(Tensor half, int64_t dim, int64_t length);
+/// The first `length / 2 + 1` elements of a real signal's spectrum.
+Tensor halfSpectrumOf(Tensor signal, int64_t dim);
+/// The inverse of that.
+Tensor realSignalOf(Tensor half, int64_t dim, int64_t length);
 
 Tensor adjoint(Tensor matrices);
 /// Reverses the last `count` dimensions. For matrices, this swaps the triangles.

@@ -1,5 +1,7 @@
 #include "compiler/ttir/build/Order.h"
 
+#include "compiler/ttir/ir/RunningTotalOp.h"
+
 using namespace mlir;
 
 namespace tenon::ttir {
@@ -84,6 +86,14 @@ Tensors scan(Tensors inputs, int64_t dim, Combine combine) {
 }
 
 Tensor runningTotal(Kind combiner, Tensor x, int64_t dim) {
+  if (info(x.element()).isComplex())
+    return runningTotalInSteps(combiner, x, dim);
+  Builder &b = x.builder();
+  return {b, RunningTotalOp::create(b.builder, b.location, x.getType(), x,
+                                    StringRef(info(combiner).ttirName), x.axis(dim))};
+}
+
+Tensor runningTotalInSteps(Kind combiner, Tensor x, int64_t dim) {
   auto combine = [&](const Tensors &earlier, const Tensors &later) {
     return Tensors{elementwise(combiner, later.front(), earlier.front())};
   };

@@ -22,5 +22,7 @@ using Combine = llvm::function_ref<Tensors(const Tensors &earlier, const Tensors
 /// `combine` is elementwise and associative.
 Tensors scan(Tensors inputs, int64_t dim, Combine combine);
 Tensor runningTotal(Kind combiner, Tensor x, int64_t dim);
+/// The same by `scan`, for a target that has no kernel for it.
+Tensor runningTotalInSteps(Kind combiner, Tensor x, int64_t dim);
 
 } // namespace tenon::ttir

@@ -4,6 +4,7 @@
 #include "compiler/ttir/ir/KernelOps.h"
 #include "compiler/ttir/ir/LinearAlgebraOp.h"
 #include "compiler/ttir/ir/Ops.h"
+#include "compiler/ttir/ir/RunningTotalOp.h"
 #include "compiler/ttir/ir/Verify.h"
 
 #include "mlir/Transforms/InliningUtils.h"
@@ -32,7 +33,7 @@ void TTIRDialect::initialize() {
 #define GET_OP_LIST
 #include "compiler/ttir/ir/Ops.cpp.inc"
       >();
-  addOperations<CallbackOp, CheckOp, CollectiveOp, LinearAlgebraOp>();
+  addOperations<CallbackOp, CheckOp, CollectiveOp, LinearAlgebraOp, RunningTotalOp>();
   addOperations<AttendOp, QuantizedMatmulOp, UnpackWeightsOp>();
   addElementwiseOps();
   addInterfaces<Inliner>();

@@ -359,8 +359,15 @@ LogicalResult ScatterSlicesOp::verify() {
 LogicalResult SortOp::verify() {
   ValueRange inputs = getInputs();
   if (failed(areInputs(*this, inputs)) ||
-      failed(areDims(*this, "dim", static_cast<int64_t>(getDim()), rankOf(inputs.front()))) ||
-      failed(hasTypes(*this, "results", getResultTypes(), inputs.getTypes())))
+      failed(areDims(*this, "dim", static_cast<int64_t>(getDim()), rankOf(inputs.front()))))
+    return failure();
+  // The results may end early.
+  Shape shape = shapeOf(inputs.front());
+  if (getNumResults() > 0 && rankOf(getResult(0)) == std::ssize(shape))
+    if (Size kept = shapeOf(getResult(0))[getDim()];
+        kept.isStatic() && surely(kept <= shape[getDim()]))
+      shape[getDim()] = kept;
+  if (failed(hasTypes(*this, "results", getResultTypes(), reshaped(inputs, shape))))
     return failure();
   SmallVector<Type> arguments;
   for (Type type : reshaped(inputs, {}))

@@ -1,7 +1,8 @@
 #include "compiler/ttir/transforms/Passes.h"
 
 #include "compiler/support/Pass.h"
-#include "compiler/ttir/build/Builder.h"
+#include "compiler/ttir/build/Order.h"
+#include "compiler/ttir/ir/RunningTotalOp.h"
 
 #include "mlir/IR/PatternMatch.h"
 #include "mlir/Pass/PassRegistry.h"
@@ -14,6 +15,10 @@ namespace tenon::ttir {
 namespace {
 
 Value decompose(Builder &b, CompositeOp op) { return op.decompose(b); }
+
+Value takeSteps(Builder &b, RunningTotalOp op) {
+  return runningTotalInSteps(*op.getKind(), {b, op.getInput()}, op.getDim());
+}
 
 /// Orders the dimensions of `input` as the three groups say, and makes one of each group.
 Value collapse(Builder &b, Value input, Ints first, Ints second, Ints third) {
@@ -91,6 +96,12 @@ std::unique_ptr<Pass> createDecomposePass() {
                                  everywhere(decompose));
 }
 
+std::unique_ptr<Pass> createExpandRunningTotalsPass() {
+  return modulePass<TTIRDialect>("ttir-expand-running-totals",
+                                 "Replace each running total by steps that double its run",
+                                 everywhere(takeSteps));
+}
+
 std::unique_ptr<Pass> createDotToBatchMatmulPass() {
   return modulePass<TTIRDialect>("ttir-dot-to-batch-matmul",
                                  "Write every dot_general as views around a batched matmul",
@@ -107,6 +118,7 @@ void addSimplifyPasses(OpPassManager &passes, bool exact) {
 
 void registerPasses() {
   registerPass(createDecomposePass);
+  registerPass(createExpandRunningTotalsPass);
   registerPass(createDotToBatchMatmulPass);
   registerPass(createMergeBatchNormPass);
   registerPass(createHoistChecksPass);

@@ -26,6 +26,7 @@ std::unique_ptr<mlir::Pass> createHoistChecksPass();
 
 /// Replaces every composite by primitives.
 std::unique_ptr<mlir::Pass> createDecomposePass();
+std::unique_ptr<mlir::Pass> createExpandRunningTotalsPass();
 
 /// Replaces every dot_general by views around one that `isBatchMatmul`.
 std::unique_ptr<mlir::Pass> createDotToBatchMatmulPass();

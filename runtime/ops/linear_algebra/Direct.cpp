@@ -255,17 +255,6 @@ void multiplyByQ(const Matrix<T> &vectors, const Vector<T> &scales, Matrix<T> &c
   }
 }
 
-Matrix<Complex> inverse(Matrix<Complex> a) {
-  Matrix<Complex> x = Matrix<Complex>::Identity(a.rows(), a.cols());
-  Vector<Complex> scales = factorQr(a);
-  multiplyByQ(a, scales, x, true);
-  // Reversing the order of rows and columns makes R lower triangular.
-  x.reverseInPlace();
-  a.reverseInPlace();
-  solveLower(a, x);
-  return x.reverse();
-}
-
 template <class T>
 Solver directSolver(LinearAlgebraOpType kind) {
   using enum LinearAlgebraOpType;

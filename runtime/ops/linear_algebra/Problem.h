@@ -16,10 +16,11 @@ using Matrix = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic>;
 template <class T>
 using Vector = Eigen::Matrix<T, Eigen::Dynamic, 1>;
 
-/// A vector has one column. Results begin as zeros.
+/// A vector has one column.
 struct Operand {
   void *data;
   Index rows, columns;
+  size_t bytes;
 
   template <class T>
   T *as() const {
@@ -40,10 +41,22 @@ struct Operand {
 };
 
 /// The inputs, then the results.
-using Problem = const std::vector<Operand> &;
+struct Operands : std::vector<Operand> {
+  /// The plain solvers count on this.
+  void clearResults() const {
+    for (const Operand &result : std::span(*this).subspan(inputCount))
+      std::fill_n(result.as<std::byte>(), result.bytes, std::byte());
+  }
+
+  size_t inputCount;
+};
+
+using Problem = const Operands &;
 using Solver = std::function<void(Problem)>;
 
-Solver makeFft(Index length, bool inverse);
+/// Null for an op that has only a plain solver. The plain ones are the oracle for these.
+template <class T>
+Solver tunedSolver(LinearAlgebraOpType kind);
 
 /// Ops that take a known number of steps. Null for the others.
 template <class T>
@@ -60,7 +73,5 @@ Vector<T> factorQr(Matrix<T> &a);
 
 template <class T>
 void multiplyByQ(const Matrix<T> &vectors, const Vector<T> &scales, Matrix<T> &c, bool adjoint);
-
-Matrix<Complex> inverse(Matrix<Complex> a);
 
 } // namespace tenon::runtime::algebra

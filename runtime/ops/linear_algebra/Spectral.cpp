@@ -2,6 +2,8 @@
 // differ from LAPACK's.
 
 #include "runtime/ops/linear_algebra/Problem.h"
+#include "runtime/ops/linear_algebra/tuned/Householder.h"
+#include "runtime/ops/linear_algebra/tuned/Triangular.h"
 
 #include <Eigen/Eigenvalues>
 #include <Eigen/SVD>
@@ -59,17 +61,35 @@ Vector<Complex> balance(Matrix<T> &a) {
   return scales;
 }
 
-template <class T>
+/// `a = Q R`, so the adjoint of the inverse solves `x R* = Q`.
+Matrix<Complex> inverseAdjoint(Matrix<Complex> a) {
+  auto view = [](Matrix<Complex> &matrix) {
+    return tuned::View<Complex>{matrix.data(), matrix.rows(), matrix.cols(), 1, matrix.rows()};
+  };
+  Vector<Complex> scales(a.rows());
+  Matrix<Complex> x = Matrix<Complex>::Identity(a.rows(), a.cols());
+  tuned::Householder<Complex>::qr(view(a), scales.data());
+  tuned::Householder<Complex>::multiplyByQ(view(a), scales.data(), view(x), /*isAdjoint=*/false);
+  // Reversing the order of rows and columns makes R* upper triangular.
+  a.reverseInPlace();
+  x.reverseInPlace();
+  tuned::Triangular<Complex>::solveFromRight(view(x), view(a).adjoint(), /*hasUnitDiagonal=*/false);
+  return x.reverse();
+}
+
+template <class T, bool withVectors>
 bool eig(const Matrix<T> &given, Problem p) {
   Matrix<T> a = given;
   Vector<Complex> scales = balance(a);
   std::conditional_t<isReal<T>, Eigen::EigenSolver<Matrix<T>>, Eigen::ComplexEigenSolver<Matrix<T>>>
-      solver(a);
+      solver(a, withVectors);
   if (solver.info() != Eigen::Success)
     return false;
-  const Matrix<Complex> &right = solver.eigenvectors();
   p[1].vector<Complex>() = solver.eigenvalues();
-  p[2].write(normalized(scales.cwiseInverse().asDiagonal() * inverse(right).adjoint()));
+  if (!withVectors)
+    return true;
+  const Matrix<Complex> &right = solver.eigenvectors();
+  p[2].write(normalized(scales.cwiseInverse().asDiagonal() * inverseAdjoint(right)));
   p[3].write(normalized(scales.asDiagonal() * right));
   return true;
 }
@@ -137,11 +157,8 @@ template <class T>
 Solver spectralSolver(LinearAlgebraOpType kind) {
   using enum LinearAlgebraOpType;
   static const std::map<LinearAlgebraOpType, bool (*)(const Matrix<T> &, Problem)> solvers{
-      {Eigh, eigh<T>},
-      {Eig, eig<T>},
-      {Schur, schur<T>},
-      {Svd, svd<T, true>},
-      {SingularValues, svd<T, false>}};
+      {Eigh, eigh<T>},   {Eig, eig<T, true>}, {Eigenvalues, eig<T, false>},
+      {Schur, schur<T>}, {Svd, svd<T, true>}, {SingularValues, svd<T, false>}};
   return [kind, solve = solvers.at(kind)](Problem p) {
     Matrix<T> a = p[0].read<T>();
     if (kind == Eigh)

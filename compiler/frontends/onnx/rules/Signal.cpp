@@ -39,8 +39,9 @@ Results fourier(const Node &node) {
   z = padDim(z, dim, 0, (givesReals ? length / 2 + 1 : length) - z.size(dim));
   if (!isInverse)
     return toParts(spectrum(z, dim, isOneSided), x.element());
-  z = fourierTransform(givesReals ? wholeSpectrum(z, dim, length) : z, dim, /*isInverse=*/true);
-  return givesReals ? real(z).unsqueeze(-1).to(x.element()) : toParts(z, x.element());
+  if (givesReals)
+    return realSignalOf(z, dim, length).unsqueeze(-1).to(x.element());
+  return toParts(fourierTransform(z, dim, /*isInverse=*/true), x.element());
 }
 
 Results shortTimeFourier(const Node &node) {

@@ -35,7 +35,7 @@ Axes splitK(ttir::DotGeneralOp op, ElementEmitter &elements) {
     Index lhsStep = (at[Batch] * m + at[Row]) * k + at[Step];
     draft.get(op.getLhs(), lhsStep * group + Index::lane(group), group);
     if (!op->hasAttr(packedAttr))
-      draft.get(op.getRhs(), (at[Batch] * k + at[Step]) * n + at[Column], /*lanes=*/1);
+      draft.get(op.getRhs(), (at[Batch] * k + at[Step]) * group * n + at[Column], /*lanes=*/1);
   });
   return axes[Step];
 }
@@ -270,12 +270,27 @@ private:
   /// Of the panel's first column at a step.
   Index rhsIndex(const Index &step) const { return (batch * k + step) * group * n + firstColumn; }
 
+  /// From where the right side lies in rows. The rows of a group become the parts of one word.
+  Expr readRhs(const Index &step, const VectorSpan &span) {
+    Index at = rhsIndex(step) + span.at;
+    if (group == 1)
+      return loadFactor(op.getRhs(), at, span.lanes);
+    int64_t bits = 32 / group;
+    Expr words = code.zero(code.vectorOf(code.getI32Type(), span.lanes));
+    for (int64_t row = 0; row < group; ++row) {
+      Expr factors = elements.get(op.getRhs(), at + row * n, span.lanes);
+      words = words | (factors.resize(bits, /*isSigned=*/true).resize(32) << (row * bits));
+    }
+    return words;
+  }
+
   /// One vector of the panel's columns at a step.
   Expr loadRhs(const Index &step, const VectorSpan &span) {
-    if (blockCopy)
-      return blockCopy->load(indexer, step * tile.width + span.at, span.lanes);
-    if (group == 1)
-      return loadFactor(op.getRhs(), rhsIndex(step) + span.at, span.lanes);
+    if (blockCopy || group == 1 || !matmul.isRhsPacked) {
+      Expr lanes = blockCopy ? blockCopy->load(indexer, step * tile.width + span.at, span.lanes)
+                             : readRhs(step, span);
+      return group == 1 ? lanes : lanes.regroup(code.getIntegerType(32 / group));
+    }
 
     // Groups are read as they are packed, under the views: [batch, panel, step, column, group].
     Size width = min(tile.panelWidth, n);
@@ -291,7 +306,7 @@ private:
 
   /// Whether the right side's elements adjoin along K rather than N, in whole vectors.
   bool isRhsTransposed() {
-    if (matmul.kAxes.size() != 1 || !divides(tile.lanes, k))
+    if (group > 1 || matmul.kAxes.size() != 1 || !divides(tile.lanes, k))
       return false;
     enum : uint8_t { Batch, Step, Column };
     SmallVector<Axes> axes = {{shapeOf(op)[0]}, {k}, {n}};
@@ -307,10 +322,8 @@ private:
 
   void copyBlock() {
     forEachStep({}, [&](const Index &step, const Exprs &) {
-      for (const VectorSpan &span : columns) {
-        Expr value = loadFactor(op.getRhs(), rhsIndex(step) + span.at, span.lanes);
-        blockCopy->store(indexer, step * tile.width + span.at, span.lanes, value);
-      }
+      for (const VectorSpan &span : columns)
+        blockCopy->store(indexer, step * tile.width + span.at, span.lanes, readRhs(step, span));
       return Exprs();
     });
   }

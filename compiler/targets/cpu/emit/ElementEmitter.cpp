@@ -195,6 +195,20 @@ Expr ElementEmitter::compute(ttir::ConcatOp op, const Index &at, Lanes lanes) {
   return concatenate(op.getInputs(), axis, {outer, along, inner}, lanes);
 }
 
+/// Lanes may lie before or after the axis. As a flat index they would be in another row, which a
+/// slice would find by dividing each lane, and so gather. It is asked for the start of the axis
+/// instead.
+Expr ElementEmitter::getAlong(Value tensor, int64_t axis, const ConcatIndex &at, Lanes lanes) {
+  Size stride = stridesOf(tensor)[axis];
+  Index start = at.outer * shapeOf(tensor)[axis] * stride + at.inner;
+  auto slice = tensor.getDefiningOp<ttir::SliceStaticOp>();
+  if (!slice || buffers.contains(tensor))
+    return get(tensor, start + at.along * stride, lanes);
+  Index source = viewOf(slice->getOpOperand(0))->apply(indexer, start, lanes);
+  Size step = stridesOf(slice.getInput())[axis] * slice.getStep()[axis];
+  return get(slice.getInput(), source + at.along * step, lanes);
+}
+
 /// Chooses between the first input and the others: at compile time if the index's range allows,
 /// else by a branch if all lanes agree, and else lane by lane.
 Expr ElementEmitter::concatenate(ValueRange inputs, int64_t axis, const ConcatIndex &at,
@@ -204,8 +218,7 @@ Expr ElementEmitter::concatenate(ValueRange inputs, int64_t axis, const ConcatIn
   auto fromFirst = [&] {
     return unlessEmpty(first, lanes, APInt::getZero(info(elementOf(first)).bits), [&] {
       Index along = at.along.isUniform() ? indexer.clamp(at.along, size) : at.along;
-      Index source = (at.outer * size + along) * stridesOf(first)[axis] + at.inner;
-      return get(first, source, lanes);
+      return getAlong(first, axis, {at.outer, along, at.inner}, lanes);
     });
   };
   auto fromOthers = [&] {

@@ -57,6 +57,7 @@ private:
   Expr compute(ttir::GatherSlicesOp op, const Index &at, Lanes lanes);
   Expr compute(ttir::UnpackWeightsOp op, const Index &at, Lanes lanes);
   Expr concatenate(mlir::ValueRange inputs, int64_t axis, const ConcatIndex &at, Lanes lanes);
+  Expr getAlong(mlir::Value tensor, int64_t axis, const ConcatIndex &at, Lanes lanes);
   Expr isWithin(const Index &position, Size size, Lanes lanes);
   Expr unlessEmpty(mlir::Value tensor, Lanes lanes, const llvm::APInt &otherwise,
                    llvm::function_ref<Expr()> read);

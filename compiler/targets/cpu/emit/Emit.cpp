@@ -9,6 +9,7 @@
 #include "compiler/targets/cpu/emit/LoopEmitter.h"
 #include "compiler/targets/cpu/fuse/Cost.h"
 #include "compiler/targets/cpu/fuse/Fusion.h"
+#include "compiler/ttir/ir/RunningTotalOp.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -61,6 +62,8 @@ void emitLoops(LoopEmitter &loops) {
     emitScatter(loops);
   else if (isa<ttir::SortOp>(anchor))
     emitSort(loops);
+  else if (isa<ttir::RunningTotalOp>(anchor))
+    emitRunningTotal(loops);
   else
     emitReduction(loops);
 }

@@ -36,30 +36,44 @@ Expr inVectorsOf(int lanes, ArrayRef<Expr> operands,
   return code.sliceLanes(code.concatenate(results), 0, given);
 }
 
-LLVM::LLVMFuncOp declareLibm(Code &code, StringRef name, size_t arity) {
+LLVM::LLVMFuncOp declareLibm(Code &code, StringRef name, size_t arity, Type result) {
   auto module = code.getBlock()->getParentOp()->getParentOfType<ModuleOp>();
   if (auto declared = module.lookupSymbol<LLVM::LLVMFuncOp>(name))
     return declared;
   OpBuilder::InsertionGuard guard(code);
   code.setInsertionPointToStart(module.getBody());
-  Type f64 = code.getF64Type();
-  auto type = LLVM::LLVMFunctionType::get(f64, SmallVector<Type>(arity, f64));
+  auto type = LLVM::LLVMFunctionType::get(result, SmallVector<Type>(arity, code.getF64Type()));
   return LLVM::LLVMFuncOp::create(code, name, type);
 }
 
-Expr callLibmOnEachLane(StringRef name, ArrayRef<Expr> operands) {
+/// Gives a vector for each part of the result, of which a complex one has two.
+Exprs callOnEachLane(StringRef name, ArrayRef<Expr> operands, size_t parts) {
   Expr first = operands.front();
   Code &code = *first.code;
-  LLVM::LLVMFuncOp callee = declareLibm(code, name, operands.size());
-  auto replaceLane = [&](Expr lane, const Exprs &results) {
+  Type f64 = code.getF64Type();
+  // Both x86-64 and AArch64 pass and return a complex number as two doubles.
+  Type pair = LLVM::LLVMStructType::getLiteral(code.getContext(), {f64, f64});
+  LLVM::LLVMFuncOp callee = declareLibm(code, name, operands.size(), parts == 2 ? pair : f64);
+  auto replaceLane = [&](Expr lane, Exprs results) {
     auto arguments = llvm::map_to_vector(operands, [&](Expr operand) -> Value {
       return LLVM::ExtractElementOp::create(code, operand.value, lane.value);
     });
-    Value result = LLVM::CallOp::create(code, callee, arguments).getResult();
-    Value updated = LLVM::InsertElementOp::create(code, results[0].value, result, lane.value);
-    return code.wrap(updated);
+    Value whole = LLVM::CallOp::create(code, callee, arguments).getResult();
+    for (auto [number, result] : llvm::enumerate(results)) {
+      Value part = parts == 2 ? LLVM::ExtractValueOp::create(code, whole, int64_t(number)) : whole;
+      result = {code, LLVM::InsertElementOp::create(code, result.value, part, lane.value)};
+    }
+    return results;
   };
-  return code.loop(code.integer(0), code.integer(first.lanes()), {first}, replaceLane)[0];
+  return code.loop(code.integer(0), code.integer(first.lanes()), Exprs(parts, first), replaceLane);
+}
+
+Expr callLibmOnEachLane(StringRef name, ArrayRef<Expr> operands) {
+  return callOnEachLane(name, operands, /*parts=*/1).front();
+}
+
+Exprs callComplexLibm(StringRef name, Expr real, Expr imag) {
+  return callOnEachLane(name, {real, imag}, /*parts=*/2);
 }
 
 Expr ldexpByAvx512(Expr value, Expr exponent) {
@@ -213,7 +227,9 @@ Exprs addByteProductsBySmmla(const IntegerTile &tile, Exprs sums) {
 } // namespace
 
 TargetOps targetOpsOf(const Target &target) {
-  TargetOps ops{.callLibm = callLibmOnEachLane, .convertsF16 = target.has("f16c")};
+  TargetOps ops{.callLibm = callLibmOnEachLane,
+                .callComplexLibm = callComplexLibm,
+                .convertsF16 = target.has("f16c")};
   if (target.has("avx512vl")) {
     ops.ldexp = ldexpByAvx512;
     ops.lookUp = lookUpByAvx512;

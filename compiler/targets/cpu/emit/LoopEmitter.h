@@ -133,5 +133,6 @@ void emitWinogradInput(LoopEmitter &loops);
 void emitWinogradOutput(LoopEmitter &loops);
 void emitScatter(LoopEmitter &loops);
 void emitSort(LoopEmitter &loops);
+void emitRunningTotal(LoopEmitter &loops);
 
 } // namespace tenon::cpu

@@ -211,10 +211,20 @@ private:
   //===--- Horizontal: the lanes share the folding of one result ---===//
 
   void emitHorizontal() {
-    loops.forEachTileOfVectors(axes[Kept], {.start = loops.first}, [&](ArrayRef<VectorSpan> spans) {
-      const VectorSpan &result = spans.front();
-      Expr total = combineLanes(partialTotals(result.at));
-      loops.storeRoot(result, convert(total, accumulator, element));
+    // The results of short rows are collected in a vector, so that they share their epilogue.
+    constexpr int64_t shortRow = 256;
+    bool collects = loops.nest.root != op && views.reduced.size().typical() <= shortRow;
+    Tiling tiling{.width = collects ? loops.lanes : 1, .start = loops.first};
+    loops.forEachTileOfVectors(axes[Kept], tiling, [&](ArrayRef<VectorSpan> spans) {
+      const VectorSpan &span = spans.front();
+      auto collect = [&](const Index &lane, const Exprs &totals) {
+        Expr total = code.firstLane(combineLanes(partialTotals(span.start() + lane)));
+        Expr number = code.splat(loops.indexer.scalar(lane).resize(32), span.lanes);
+        Expr isOwn = code.laneNumbers(code.getI32Type(), span.lanes).eq(number);
+        return Exprs{isOwn.select(code.splat(total, span.lanes), totals.front())};
+      };
+      Expr totals = loops.accumulate(span.lanes.count, {identity(span.lanes)}, collect).front();
+      loops.storeRoot(span, convert(totals, accumulator, element));
     });
   }
 

@@ -1,7 +1,9 @@
-// The emitter of `ttir.scatter_slices`. It updates its results in place and in order, as one task.
-// A slice that lies wholly inside them goes in vectors, and any other one element at a time.
+// The emitter of `ttir.scatter_slices`. It updates its results in place and in order, so only a
+// single slice is shared among tasks. A slice that lies wholly inside the results goes in vectors,
+// and any other one element at a time.
 #include "compiler/codegen/View.h"
 #include "compiler/targets/cpu/emit/LoopEmitter.h"
+#include "compiler/targets/cpu/fuse/Cost.h"
 
 using namespace mlir;
 
@@ -22,6 +24,7 @@ public:
     code.when(sizeOf(updates) > 0, [&] {
       code.assumeNotEmpty(updates);
       Size slices = shapeOf(updates).drop_back(shape.size()).product();
+      loops.wantedTasks = slices == 1 ? taskCountFor(2 * cyclesToStore(updates)) : 1;
       loops.forEach(slices, [&](const Index &slice) { emitSlice(slice); });
     });
   }
@@ -49,9 +52,10 @@ private:
       move(corner, dim, start, startsThatFit);
     }
     Index firstUpdate = slice * sliceView.size();
-    code.when(
-        corner.isInside, [&] { updateWholeSlice(corner.at, firstUpdate); },
-        [&] { updateElementsInside(starts, firstUpdate); });
+    auto inFirstTask = [&] {
+      code.when(loops.task.eq(0), [&] { updateElementsInside(starts, firstUpdate); });
+    };
+    code.when(corner.isInside, [&] { updateWholeSlice(corner.at, firstUpdate); }, inFirstTask);
   }
 
   void updateWholeSlice(const Index &corner, const Index &firstUpdate) {
@@ -59,7 +63,7 @@ private:
     Axes axes = llvm::map_to_vector(sliceView.dims, [](View::Dim dim) { return dim.size; });
     if (axes.empty() || sliceView.dims.back().stride != 1)
       axes.push_back(1);
-    Tiling tiling{.width = loops.lanes, .isParallel = false};
+    Tiling tiling{.width = loops.lanes, .isParallel = loops.wantedTasks != 1};
     loops.forEachTileOfVectors(axes, tiling, [&](ArrayRef<VectorSpan> spans) {
       const VectorSpan &span = spans.front();
       Index offset = sliceView.apply(indexer, span.at, span.lanes);

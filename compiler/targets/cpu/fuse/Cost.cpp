@@ -45,7 +45,8 @@ Size cyclesOf(Operation *op) {
   if (isa<ttir::ReductionOp>(op))
     return sizeOf(op->getOperand(0)) / lanes;
   if (isa<ttir::SortOp>(op))
-    return comparisonCycles * size * llvm::Log2_64_Ceil(std::max<int64_t>(size.typical(), 1));
+    return comparisonCycles * size * llvm::Log2_64_Ceil(std::max<int64_t>(size.typical(), 1)) +
+           sizeOf(op->getOperand(0));
   if (fusionKindOf(op) == FusionKind::Standalone)
     return sizeOf(op->getOperand(0));
   return size * instructionsOf(op) / lanes;

@@ -3,6 +3,7 @@
 #include "compiler/codegen/Scalar.h"
 #include "compiler/codegen/View.h"
 #include "compiler/support/Constants.h"
+#include "compiler/ttir/ir/RunningTotalOp.h"
 #include "compiler/ttir/transforms/Passes.h"
 
 using namespace mlir;
@@ -13,13 +14,23 @@ namespace {
 /// A kernel tests the operands of a concat one by one; the library just copies them.
 constexpr unsigned maxConcatOperands = 8;
 
-/// Whether `op` is TTIR with one result that has elements, and no complex numbers.
+/// Whether `op` is TTIR with one result that has elements.
 bool isPlain(Operation *op) {
   if (!isa_and_nonnull<ttir::TTIRDialect>(op->getDialect()) || op->getNumResults() != 1)
     return false;
-  auto isComplex = [](Value tensor) { return isa<ComplexType>(getElementTypeOrSelf(tensor)); };
-  Value result = op->getResult(0);
-  return llvm::none_of(op->getOperands(), isComplex) && !isComplex(result) && sizeOf(result) != 0;
+  return sizeOf(op->getResult(0)) != 0;
+}
+
+/// A kernel would round such an op otherwise than the library, or has no instructions for it.
+bool suitsOnlyReals(Operation *op) {
+  auto elementwise = dyn_cast<ElementwiseOp>(op);
+  return isa<ttir::DotGeneralOp, ttir::ReductionOp>(op) ||
+         (elementwise && elementwise.getKind() == EltwiseOpType::Square);
+}
+
+bool takesComplex(Operation *op) {
+  auto isComplex = [](Value tensor) { return isa<ComplexType>(elementOf(tensor)); };
+  return llvm::any_of(op->getOperands(), isComplex) || isComplex(op->getResult(0));
 }
 
 } // namespace
@@ -28,8 +39,10 @@ FusionKind fusionKindOf(Operation *op) {
   using enum FusionKind;
   if (isa<ttir::ReduceOp, ttir::ScatterSlicesOp, ttir::SortOp, ttir::AttendOp>(op))
     return Standalone;
-  if (!isPlain(op))
+  if (!isPlain(op) || (suitsOnlyReals(op) && takesComplex(op)))
     return Opaque;
+  if (isa<ttir::RunningTotalOp>(op))
+    return Standalone;
   if (auto constant = dyn_cast<ttir::ConstantOp>(op))
     return isSplat(constant.getValue()) ? View : Opaque;
   if (auto dot = dyn_cast<ttir::DotGeneralOp>(op))

@@ -17,8 +17,8 @@ enum class FusionKind : uint8_t {
   /// Decides the loops of its nest, which so has at most one: a sum, a matmul, a transform of
   /// Winograd's.
   Anchor,
-  /// An anchor with a region, which is always its nest's root and has a kernel to itself: a general
-  /// reduce, a scatter, a sort, attention.
+  /// An anchor that is always its nest's root and has a kernel to itself: a general reduce, a
+  /// scatter, a sort, a running total, attention.
   Standalone,
 };
 

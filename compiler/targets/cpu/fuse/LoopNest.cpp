@@ -8,6 +8,12 @@ using namespace mlir;
 
 namespace tenon::cpu {
 
+/// The parts of complex numbers are computed in vectors of their own.
+static int laneBits(Value tensor) {
+  const ElementInfo &element = info(elementOf(tensor));
+  return element.isComplex() ? element.bits / 2 : element.bits;
+}
+
 LoopNest::LoopNest(Operation *root, function_ref<bool(Operation *)> isInlined) : root(root) {
   add(root, isInlined);
   cycles += cyclesToStore(result());
@@ -18,7 +24,7 @@ void LoopNest::add(Operation *op, function_ref<bool(Operation *)> isInlined) {
   SetVector<Value> reads(operands.begin(), operands.end());
   getUsedValuesDefinedAbove(op->getRegions(), reads);
   for (Value read : reads) {
-    widestBits = std::max(widestBits, info(elementOf(read)).bits);
+    widestBits = std::max(widestBits, laneBits(read));
     Operation *producer = read.getDefiningOp();
     if (!producer || !isInlined(producer))
       inputs.insert(read);
@@ -27,7 +33,7 @@ void LoopNest::add(Operation *op, function_ref<bool(Operation *)> isInlined) {
   }
 
   ops.insert(op);
-  widestBits = std::max(widestBits, info(elementOf(op->getResult(0))).bits);
+  widestBits = std::max(widestBits, laneBits(op->getResult(0)));
   cycles += cyclesOf(op);
   instructions += instructionsOf(op);
   if (decidesLoops(op))

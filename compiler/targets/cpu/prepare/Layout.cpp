@@ -105,6 +105,13 @@ void convertLhs(ttir::Builder &b, ttir::DotGeneralOp op) {
   op.getLhsMutable().assign(underViews(b, op.getLhs(), convert));
 }
 
+/// For a right side that is no weight, whose rows the kernel must then interleave as it runs.
+bool isWorthGrouping(ttir::DotGeneralOp op) {
+  constexpr int64_t manyRows = 16;
+  return shapeOf(op.getRhs()).isStatic() && !isTransposed(op.getRhs()) &&
+         shapeOf(op)[1].typical() >= manyRows;
+}
+
 /// For a constant that a product takes transposed, what the product now reads, as [1, K, N].
 using StoredTables = DenseMap<Value, Value>;
 
@@ -132,8 +139,10 @@ void layOut(ttir::DotGeneralOp op, const Target &target, NarrowWeights &narrow,
   }
   if (suitsLanesAlongK(op))
     return reduceAlongRows(b, op);
-  if (!isWeight(op.getRhs()))
-    return convertLhs(b, op);
+  if (!isWeight(op.getRhs())) {
+    int64_t group = isWorthGrouping(op) ? chooseGroupSize(op, target) : 1;
+    return group == 1 ? convertLhs(b, op) : arrangeGroups(b, op, group);
+  }
 
   op.getRhsMutable().assign(narrow.asBf16(b, op.getRhs()));
   int64_t group = chooseGroupSize(op, target);

@@ -3,6 +3,7 @@
 // bits.
 #include "compiler/program/FromTTIR.h"
 #include "compiler/targets/cpu/Transforms.h"
+#include "compiler/ttir/ir/RunningTotalOp.h"
 #include "compiler/ttir/transforms/Passes.h"
 
 #include <cmath>
@@ -24,6 +25,8 @@ double elementsOf(Operation *op) {
     double all = size(op->getOperand(0)) * size(op->getOperand(1)) * size(op->getResult(0));
     return std::sqrt(all) / multipliesPerElement;
   }
+  if (isa<ttir::RunningTotalOp>(op))
+    return size(op->getResult(0)) * std::log2(size(op->getResult(0)) + 1);
   double most = isa<ttir::ReductionOp, ttir::MaxPool2dOp>(op) ? size(op->getOperand(0)) : 0;
   for (Value result : op->getResults())
     most = std::max(most, size(result));
