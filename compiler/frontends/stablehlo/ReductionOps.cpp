@@ -148,8 +148,8 @@ Value asScan(Lowering &b, Region &body, Value input, Value identity, const Windo
     return ttir::Tensors{Tensor(b, total)};
   };
   std::optional<Kind> combiner = combinerOf(body, identity);
-  Tensor totals =
-      combiner ? runningTotal(*combiner, line, dim) : ttir::scan({line}, dim, combineInOrder).front();
+  Tensor totals = combiner ? runningTotal(*combiner, line, dim)
+                           : ttir::scan({line}, dim, combineInOrder).front();
   return b.reverse(totals, isForward ? Dims() : Dims{dim});
 }
 

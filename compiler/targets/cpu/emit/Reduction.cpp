@@ -66,14 +66,14 @@ private:
   /// For each element of the input, where a step on a vector costs 1.
   double costWithLanesAlong(Loops which) {
     // A gather loads each lane by itself. Combining 16 lanes takes four shuffles and four steps.
-    constexpr double gatherCost = 8, combineLanesCost = 8;
+    constexpr double gatherCostPerLane = 1, combineLanesCost = 8;
     int64_t extent = std::max<int64_t>(axes[which].back().typical(), 1);
     int lanes = std::min<int64_t>(loops.lanes, extent);
     int gathers =
         countGathers(elements, axes, which, lanes, [&](ElementEmitter &draft, ArrayRef<Index> at) {
           readInputs(draft, at, lanes);
         });
-    double stepCost = 1 + gathers * gatherCost;
+    double stepCost = 1 + gathers * lanes * gatherCostPerLane;
     double cost = stepCost * llvm::divideCeil(extent, lanes) / extent;
     return which == Reduced
                ? cost + combineLanesCost / std::max<int64_t>(views.reduced.size().typical(), 1)

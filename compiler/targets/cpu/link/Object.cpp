@@ -10,6 +10,7 @@
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
 #include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h"
 #include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/Analysis/TargetTransformInfo.h"
 #include "llvm/CodeGen/Passes.h"
 #include "llvm/IR/IRPrintingPasses.h"
 #include "llvm/IR/LegacyPassManager.h"
@@ -86,6 +87,9 @@ LogicalResult generate(llvm::Module &module, llvm::TargetMachine &machine,
                        llvm::CodeGenFileType type, llvm::raw_pwrite_stream &out,
                        raw_ostream *optimised = nullptr) {
   Passes passes(machine);
+  // It must come first. A pass that finds none adds one that knows no CPU, and all masked loads and
+  // stores are then done lane by lane.
+  passes.add(llvm::createTargetTransformInfoWrapperPass(machine.getTargetIRAnalysis()));
   addOptimisations(passes);
   if (optimised)
     passes.add(llvm::createPrintModulePass(*optimised));

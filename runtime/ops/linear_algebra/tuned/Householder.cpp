@@ -33,9 +33,9 @@ T dot(View<T> x, View<T> y) {
 }
 
 template <class T>
-void multiply(View<T> column, T factor) {
+void scaleBy(View<T> column, T factor) {
   for (Index i = 0; i < column.rows; ++i)
-    column.data[i] *= factor;
+    column.data[i] = multiply(column.data[i], factor);
 }
 
 template <class T>
@@ -84,7 +84,7 @@ void applyBlock(View<T> stored, const T *scales, View<T> c, bool isAdjoint) {
   Matrix<T> t = Matrix<T>::zeros(vectors.columns, vectors.columns);
   for (Index j = 0; j < t.columns; ++j) {
     addProduct(t.block(0, j, j, 1), -1, t.block(0, 0, j, j), overlaps.block(0, j, j, 1));
-    multiply(t.block(0, j, j, 1), scales[j]);
+    scaleBy(t.block(0, j, j, 1), scales[j]);
     t(j, j) = scales[j];
   }
   // Every task multiplies by it, and a column-major left side is the quicker to pack.
@@ -243,7 +243,7 @@ Diagonals Householder<T>::tridiagonalize(View<T> a, T *scales) {
     scales[j] = reflectInto(result.beside, v);
     // Reflecting both sides subtracts v w* + w v*.
     Matrix<T> w = rest.adjointTimes(j + 1, j + 1, v);
-    multiply(w, scales[j]);
+    scaleBy(w, scales[j]);
     T shift = scales[j] * dot(w, v) / 2.0;
     addProduct(w, -1, v, asMatrix(shift));
     rest.subtract(v, w);
@@ -262,14 +262,14 @@ Diagonals Householder<T>::bidiagonalize(View<T> a, T *scales, View<T> right, T *
     if (u.rows == 1)
       break;
     Matrix<T> fromLeft = rest.adjointTimes(j, j + 1, u);
-    multiply(fromLeft, scales[j]);
+    scaleBy(fromLeft, scales[j]);
     rest.subtract(u, fromLeft);
 
     View<T> v = right.from(j + 1, j).column(0);
     rest.readRow(j, j + 1, v);
     rightScales[j] = reflectInto(result.beside, v);
     Matrix<T> fromRight = rest.times(j + 1, j + 1, v);
-    multiply(fromRight, rightScales[j]);
+    scaleBy(fromRight, rightScales[j]);
     rest.subtract(fromRight, v);
   }
   return result;

@@ -35,7 +35,7 @@ struct Block {
 };
 
 /// Enough independent vectors to hide the latency of one rotation from the next.
-constexpr Index stripVectors = 4;
+constexpr Index stripVectors = 3;
 
 TENON_VECTOR_CODE_BEGIN
 
@@ -74,74 +74,101 @@ inline auto rotating(View<double> strip, Index rows, std::span<const Block> swee
 
 TENON_VECTOR_CODE_END
 
-/// The rotations that the columns of `vectors` still have to take.
-class Recorder {
-public:
-  explicit Recorder(View<double> vectors) : vectors(vectors) {}
-
-  /// There is one for each pair of neighbours in the sweep's block.
-  void add(Rotation rotation) {
-    if (vectors.rows > 0)
-      rotations.push_back(rotation);
-  }
-
-  void endSweep(Block block) {
-    // They should fit the core's cache beside a strip, and outweigh copying it.
-    constexpr Index leastRotations = 1 << 14, leastSweeps = 32;
-    if (vectors.rows > 0)
-      sweeps.push_back(block);
-    if (std::ssize(rotations) >= std::max(leastRotations, leastSweeps * vectors.columns))
-      apply();
-  }
-
-  void apply() {
-    constexpr Index stripRows = stripVectors * mostLanes;
-    forEachTask(ceilDiv(vectors.rows, stripRows), [&](Index task) {
-      Index rows = std::min(stripRows, vectors.rows - task * stripRows);
-      View<double> own = vectors.someRows(task * stripRows, rows);
-      Matrix<double> strip = Matrix<double>::zeros(stripRows, vectors.columns);
-      Products<double>::copy(strip.someRows(0, rows), own);
-      withVectors(rotating(strip, rows, sweeps, rotations.data()));
-      Products<double>::copy(own, strip.someRows(0, rows));
-    });
-    sweeps.clear();
-    rotations.clear();
-  }
-
-private:
-  View<double> vectors;
+/// Sweeps that the columns of some vectors still have to take.
+struct Recording {
   std::vector<Block> sweeps;
+  /// One for each pair of neighbours in each sweep's block.
   std::vector<Rotation> rotations;
 };
 
-/// Calls `sweep` on the last block that is not yet diagonal, for as long as there is one.
-template <class Sweep>
-bool iterate(Diagonals &matrix, const Sweep &sweep) {
-  auto &[d, e] = matrix;
-  auto isNegligible = [&](Index i) {
-    double neighbours = std::abs(d[i]) + std::abs(d[i + 1]);
-    return std::abs(e[i]) <= DBL_EPSILON / 2 * std::max(neighbours, DBL_EPSILON);
-  };
-  // Two for each value are usual.
-  Index sweepsLeft = 30 * std::ssize(d) + 100;
-  for (Index last = std::ssize(d) - 1; last > 0;) {
-    Index first = last;
-    while (first > 0 && !isNegligible(first - 1))
-      --first;
-    if (first > 0)
-      e[first - 1] = 0;
-    if (first == last)
-      --last;
-    else if (sweepsLeft-- > 0)
-      sweep(Block{first, last});
-    else
-      return false;
+/// Each side that has vectors, from the left.
+using Recordings = std::array<Recording, 2>;
+
+class Iteration {
+public:
+  using Sweep = void (*)(Diagonals &, Block, Recordings &);
+
+  Iteration(Diagonals &matrix, Sweep sweep)
+      : matrix(matrix), sweep(sweep), last(std::ssize(matrix.main) - 1),
+        // Two for each value are usual.
+        sweepsLeft(30 * std::ssize(matrix.main) + 100) {}
+
+  /// Finding the rotations is one long chain of square roots. So one task goes on with that, while
+  /// the others apply those that it has found before.
+  bool run(std::span<const View<double>> sides) {
+    constexpr Index stripRows = stripVectors * mostLanes;
+    Index stripsOfSide = ceilDiv(sides.front().rows, stripRows), size = sides.front().columns;
+    std::vector<Matrix<double>> strips;
+    for (Index number = 0; number < std::ssize(sides) * stripsOfSide; ++number) {
+      Matrix<double> &strip = strips.emplace_back(Matrix<double>::zeros(stripRows, size));
+      Index firstRow = number % stripsOfSide * stripRows;
+      for (Index row = firstRow; row < std::min(firstRow + stripRows, size); ++row)
+        strip(row - firstRow, row) = 1;
+    }
+
+    Recordings found, next;
+    for (record(found); !found[0].sweeps.empty(); std::swap(found, next)) {
+      auto runTask = [&](Index task) {
+        if (task == 0)
+          return record(next);
+        const Recording &own = found[(task - 1) / stripsOfSide];
+        Index rows = std::min(stripRows, size - (task - 1) % stripsOfSide * stripRows);
+        withVectors(rotating(strips[task - 1], rows, own.sweeps, own.rotations.data()));
+      };
+      if (stripsOfSide > 1)
+        forEachTask(1 + std::ssize(strips), runTask);
+      else
+        for (Index task = 0; task <= std::ssize(strips); ++task)
+          runTask(task);
+    }
+
+    for (Index number = 0; number < std::ssize(strips); ++number) {
+      View<double> rest = sides[number / stripsOfSide].from(number % stripsOfSide * stripRows, 0);
+      Index rows = std::min(stripRows, rest.rows);
+      Products<double>::copy(rest.someRows(0, rows), strips[number].someRows(0, rows));
+    }
+    return last <= 0;
   }
-  return true;
-}
+
+private:
+  bool isNegligible(Index i) const {
+    double neighbours = std::abs(matrix.main[i]) + std::abs(matrix.main[i + 1]);
+    return std::abs(matrix.beside[i]) <= DBL_EPSILON / 2 * std::max(neighbours, DBL_EPSILON);
+  }
+
+  /// Sweeps the last block that is not yet diagonal, again and again.
+  void record(Recordings &sides) {
+    // So many passes over a strip outweigh fetching it into the cache.
+    constexpr Index passes = 24;
+    for (Recording &side : sides) {
+      side.sweeps.clear();
+      side.rotations.clear();
+    }
+    while (last > 0 && sweepsLeft > 0 &&
+           std::ssize(sides[0].rotations) < passes * std::ssize(matrix.main)) {
+      Index first = last;
+      while (first > 0 && !isNegligible(first - 1))
+        --first;
+      if (first > 0)
+        matrix.beside[first - 1] = 0;
+      if (first == last) {
+        --last;
+        continue;
+      }
+      --sweepsLeft;
+      sweep(matrix, {first, last}, sides);
+      for (Recording &side : sides)
+        side.sweeps.push_back({first, last});
+    }
+  }
+
+  Diagonals &matrix;
+  Sweep sweep;
+  Index last, sweepsLeft;
+};
 
 /// Shifted by the eigenvalue of the last two rows that is nearer to the last, as Wilkinson did.
-void sweepTridiagonal(Diagonals &matrix, Block block, Recorder &vectors) {
+void sweepTridiagonal(Diagonals &matrix, Block block, Recordings &sides) {
   auto &[d, e] = matrix;
   auto [first, last] = block;
   double gap = (d[last - 1] - d[last]) / 2, coupling = e[last - 1] * e[last - 1];
@@ -161,12 +188,12 @@ void sweepTridiagonal(Diagonals &matrix, Block block, Recorder &vectors) {
       bulge = s * e[i + 1];
       e[i + 1] *= c;
     }
-    vectors.add(rotation);
+    sides[0].rotations.push_back(rotation);
   }
 }
 
 /// Golub and Kahan's step, shifted by the lesser singular value of the last two rows.
-void sweepBidiagonal(Diagonals &matrix, Block block, Recorder &left, Recorder &right) {
+void sweepBidiagonal(Diagonals &matrix, Block block, Recordings &sides) {
   auto &[d, e] = matrix;
   auto [first, last] = block;
   double upper = std::abs(d[last - 1]), lower = std::abs(d[last]);
@@ -189,14 +216,14 @@ void sweepBidiagonal(Diagonals &matrix, Block block, Recorder &left, Recorder &r
     bulge = 0;
     if (i + 1 < last)
       ofRows.apply(bulge, e[i + 1]);
-    right.add(ofColumns);
-    left.add(ofRows);
+    sides[1].rotations.push_back(ofColumns);
+    sides[0].rotations.push_back(ofRows);
   }
 }
 
 /// Demmel and Kahan's step without a shift, which subtracts nothing. It moves a zero on the
 /// diagonal to the end, and keeps tiny values accurate.
-void sweepWithoutShift(Diagonals &matrix, Block block, Recorder &left, Recorder &right) {
+void sweepWithoutShift(Diagonals &matrix, Block block, Recordings &sides) {
   auto &[d, e] = matrix;
   auto [first, last] = block;
   Rotation ofColumns{1, 0}, ofRows{1, 0};
@@ -206,8 +233,8 @@ void sweepWithoutShift(Diagonals &matrix, Block block, Recorder &left, Recorder 
     if (i > first)
       e[i - 1] = ofRows.sine * length;
     ofRows = Rotation::zeroing(ofRows.cosine * length, d[i + 1] * ofColumns.sine, d[i]);
-    right.add(ofColumns);
-    left.add(ofRows);
+    sides[1].rotations.push_back(ofColumns);
+    sides[0].rotations.push_back(ofRows);
   }
   double end = d[last] * ofColumns.cosine;
   d[last] = end * ofRows.cosine;
@@ -226,26 +253,15 @@ bool isNearlySingular(const Diagonals &matrix, Block block) {
 } // namespace
 
 bool diagonalizeTridiagonal(Diagonals &matrix, View<double> vectors) {
-  Recorder recorder(vectors);
-  bool hasConverged = iterate(matrix, [&](Block block) {
-    sweepTridiagonal(matrix, block, recorder);
-    recorder.endSweep(block);
-  });
-  recorder.apply();
-  return hasConverged;
+  return Iteration(matrix, sweepTridiagonal).run(std::array{vectors});
 }
 
 bool diagonalizeBidiagonal(Diagonals &matrix, View<double> left, View<double> right) {
-  Recorder ofLeft(left), ofRight(right);
-  bool hasConverged = iterate(matrix, [&](Block block) {
-    auto sweep = isNearlySingular(matrix, block) ? sweepWithoutShift : sweepBidiagonal;
-    sweep(matrix, block, ofLeft, ofRight);
-    ofLeft.endSweep(block);
-    ofRight.endSweep(block);
-  });
-  ofLeft.apply();
-  ofRight.apply();
-  return hasConverged;
+  auto sweep = [](Diagonals &diagonals, Block block, Recordings &sides) {
+    auto chosen = isNearlySingular(diagonals, block) ? sweepWithoutShift : sweepBidiagonal;
+    chosen(diagonals, block, sides);
+  };
+  return Iteration(matrix, sweep).run(std::array{left, right});
 }
 
 } // namespace tenon::runtime::tuned

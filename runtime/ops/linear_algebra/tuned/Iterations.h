@@ -1,6 +1,6 @@
 // The QR iterations that finish an eigenvalue or singular value decomposition. Each takes a matrix
 // whose largest elements are near 1, leaves the values in `main` in no order, and says whether it
-// has converged. It multiplies the vectors, which may have no rows, by its rotations.
+// has converged. It fills the vectors, unless they have no rows, with the product of its rotations.
 #pragma once
 
 #include "runtime/ops/linear_algebra/tuned/Householder.h"

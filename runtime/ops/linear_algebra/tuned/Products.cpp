@@ -284,9 +284,8 @@ void forEachSquare(Index rows, Index columns, bool isWorthSharing, const Body &b
 } // namespace
 
 template <class T>
-void Products<T>::addProduct(View<T> c, double sign, View<T> a, View<T> b, bool needsOnlyLower) {
-  if (c.rows == 0 || c.columns == 0 || a.columns == 0)
-    return;
+void Products<T>::addLargeProduct(View<T> c, double sign, View<T> a, View<T> b,
+                                  bool needsOnlyLower) {
   bool isOneRow = c.rows == 1 && c.columns > 1;
   if (isOneRow || (c.rowStride != 1 && c.columns > 1))
     return addProduct(c.transposed(), sign, b.transposed(), a.transposed());
@@ -316,14 +315,14 @@ void Products<T>::addProduct(View<T> c, double sign, View<T> a, View<T> b, bool 
 }
 
 template <class T>
-void Products<T>::divide(View<T> column, T divisor) {
+void Products<T>::divideLong(View<T> column, T divisor) {
   withVectors(division(column, divisor));
 }
 
 template <class T>
-void Products<T>::copy(View<T> to, View<T> from) {
+void Products<T>::copyLarge(View<T> to, View<T> from) {
   if (to.rowStride != 1)
-    return copy(to.transposed(), from.transposed());
+    return copyLarge(to.transposed(), from.transposed());
   auto copySquare = [&](Index row, Index column, Index height, Index width) {
     View<T> target = to.block(row, column, height, width);
     View<T> source = from.block(row, column, height, width);
@@ -331,8 +330,11 @@ void Products<T>::copy(View<T> to, View<T> from) {
       if (source.rowStride != 1 && source.columnStride == 1)
         return withVectors(transposition(target, source));
     for (Index j = 0; j < width; ++j)
-      for (Index i = 0; i < height; ++i)
-        target(i, j) = source.value(i, j);
+      if (source.rowStride == 1 && !source.isConjugated)
+        std::copy_n(&source(0, j), height, &target(0, j));
+      else
+        for (Index i = 0; i < height; ++i)
+          target(i, j) = source.value(i, j);
   };
   forEachSquare(to.rows, to.columns, to.rows * to.columns >= leastSharedElements, copySquare);
 }

@@ -72,7 +72,7 @@ public:
       return false;
     std::vector<T> scales(size);
     Diagonals values = Householder<T>::tridiagonalize(a, scales.data());
-    auto rotations = Matrix<double>::identity(size, size);
+    Matrix<double> rotations(size, size);
     if (!diagonalizeTridiagonal(values, rotations))
       return false;
 
@@ -97,8 +97,7 @@ public:
     Matrix<T> square = tall.rows > size ? triangleOf(tall, tallScales) : tall, right(size, size);
     Diagonals values =
         Householder<T>::bidiagonalize(square, leftScales.data(), right, rightScales.data());
-    auto leftRotations = Matrix<double>::identity(vectorRows, size);
-    auto rightRotations = Matrix<double>::identity(vectorRows, size);
+    Matrix<double> leftRotations(vectorRows, size), rightRotations(vectorRows, size);
     if (!diagonalizeBidiagonal(values, leftRotations, rightRotations))
       return false;
 
