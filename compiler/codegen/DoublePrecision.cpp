@@ -231,9 +231,10 @@ struct Turn {
     Expr shifted = x.fma(2 / pi, roundsToWhole);
     quarters = shifted.asBits();
     Expr n = shifted - roundsToWhole;
-    Expr exact = n.fma(-pi / 2, x);
-    Expr r = n.fma(-halfPiMiddle, exact);
-    Expr lost = n.fma(-halfPiLow, n.fma(-halfPiMiddle, exact - r));
+    // The first difference has no digits below the product's last, so their sum splits exactly.
+    Expr product = n * -halfPiMiddle;
+    auto [r, lostInSum] = exactSum(n.fma(-pi / 2, x), product);
+    Expr lost = n.fma(-halfPiLow, lostInSum + n.fma(-halfPiMiddle, -product));
 
     Expr square = r * -r;
     Expr ofSine = series(square, /*terms=*/8, [](int k) { return overFactorial(2 * k + 3); });

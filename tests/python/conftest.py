@@ -1,5 +1,6 @@
 """Fixtures for all tests. They use the tools and the Python package in build/."""
 
+import functools
 import json
 import os
 import subprocess
@@ -8,6 +9,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 from hypothesis import settings
+
+from jax_scripts import run_script
 
 BUILD = Path(__file__).resolve().parents[2] / "build"
 
@@ -52,3 +55,9 @@ def describe(cli, tmp_path):
         return json.loads(cli("inspect", tmp_path / "described.tenon", "--json").stdout)
 
     return run
+
+
+@pytest.fixture
+def script(tmp_path):
+    """`script(body, platforms, NAME=value)` runs a JAX script, which must succeed."""
+    return functools.partial(run_script, tmp_path)

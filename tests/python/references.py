@@ -3,6 +3,7 @@
 import math
 import operator
 import tomllib
+from fractions import Fraction
 
 import numpy as np
 
@@ -74,6 +75,20 @@ def minimum(a, b):
     return -maximum(-a, -b)
 
 
+def fma(a, b, c):
+    """Rounded to odd in a long double, so that rounding it again gives the correct result."""
+
+    def exactly(a, b, c):
+        rough = np.longdouble(a) * b + c
+        if not np.isfinite(rough) or not (exact := Fraction(a) * Fraction(b) + Fraction(c)):
+            return rough
+        exponent = exact.numerator.bit_length() - exact.denominator.bit_length() - 60
+        whole, rest = divmod(exact / Fraction(2) ** exponent, 1)
+        return np.ldexp(np.longdouble(whole | (rest != 0)), exponent)
+
+    return np.array([exactly(*map(float, row)) for row in zip(a, b, c, strict=True)])
+
+
 # IEEE 754 defines each of these results, in f32 for the narrower types.
 EXACT = {
     "abs": np.abs,
@@ -91,6 +106,7 @@ EXACT = {
     "subtract": np.subtract,
     "multiply": np.multiply,
     "div": np.divide,
+    "fma": fma,
     "fmod": np.fmod,
     "maximum": maximum,
     "minimum": minimum,
@@ -108,8 +124,10 @@ def atan2(a, b):
 TRANSCENDENTAL = {
     "rsqrt": lambda a: 1 / np.sqrt(a),
     "exp": np.exp,
+    "exp2": lambda a: np.exp(a * np.log(np.longdouble(2))) if np.iscomplexobj(a) else np.exp2(a),
     "expm1": np.expm1,
     "log": np.log,
+    "log2": np.log2,
     "log1p": np.log1p,
     "sigmoid": lambda a: 1 / (1 + np.exp(-a)),
     "tanh": np.tanh,

@@ -1,5 +1,6 @@
 """The kernels' own polynomials, on far more floats than the harness gives them."""
 
+import ctypes
 import os
 
 import numpy as np
@@ -42,8 +43,45 @@ def test_powers_within_three_ulp(constant):
         assert_close(actual, true)
 
 
+def doubles(seed):
+    """Of every magnitude, densely where functions change their formula, and the special ones."""
+    rng = np.random.default_rng(seed)
+    count = 2**32 // STEP // 100
+    anywhere = rng.integers(0, 2**64, count, np.uint64).view(np.float64)
+    spread = rng.standard_normal(4 * count) * 10 ** rng.uniform(-2, 3, 4 * count)
+    near_one = 1 + rng.standard_normal(count) * 10 ** rng.uniform(-16, 0, count)
+    quarter_turns = rng.integers(0, 2**29, count) * (np.pi / 2)
+    specials = rng.choice([0, 1, 5e-324, 709.78, 745.1, np.inf, np.nan], count)
+    x = np.concatenate([anywhere, spread, near_one, quarter_turns, specials])
+    return rng.permutation(x) * rng.choice([-1, 1], x.size)
+
+
+def in_extended(name, *operands):
+    wide = [x.astype(np.longdouble) for x in operands]
+    if name not in ("erf", "erfc"):
+        return (np.power if name == "pow" else TRANSCENDENTAL[name])(*wide)
+    function = getattr(ctypes.CDLL("libm.so.6"), name + "l")
+    function.restype = ctypes.c_longdouble  # ctypes rounds it to the nearest double.
+    return np.array([function(ctypes.c_longdouble(x)) for x in operands[0]])
+
+
+@pytest.mark.parametrize("name", TRANSCENDENTAL)
+def test_doubles_within_three_ulp(name):
+    operands = [doubles(seed) for seed in range(arity(name))]
+    if name == "pow":
+        operands = [abs(operands[0]), np.fmod(operands[1], 70)]
+    kind = f"tensor<{operands[0].size}xf64>"
+    names = ["%x", "%y"][: len(operands)]
+    source = f"""func.func @main({", ".join(f"{each}: {kind}" for each in names)}) -> {kind} {{
+      %z = "ttir.{name}"({", ".join(names)}) : ({", ".join([kind] * len(names))}) -> {kind}
+      return %z : {kind} }}"""
+    true = in_extended(name, *operands)
+    for cpu in "", "haswell":
+        assert_close(tenon.compile(source, cpu=cpu)(*operands), true)
+
+
 def assert_close(actual, true):
-    rounded = true.astype(np.float32)
+    rounded = true.astype(actual.dtype)
     finite = np.isfinite(rounded)
     np.testing.assert_array_equal(actual[~finite], rounded[~finite])
     np.testing.assert_array_equal(np.signbit(actual[finite]), np.signbit(rounded[finite]))

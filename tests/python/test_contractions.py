@@ -265,3 +265,42 @@ def convolutions(rng):
 )
 def test_contractions(cases, mode):
     lowered(cases).check(mode)
+
+
+def spread_convolutions(rng):
+    """An input with gaps, against the same input with its zeros written out."""
+    layout = "NHWC", "HWIO", "NHWC"
+    geometries = [(4, 2, (2, 2)), (3, 2, (1, 2)), (1, 2, (0, 1)), (5, 3, (-1, 7)), (2, 2, (4, -2))]
+    for (size, spacing, pad), groups in zip(geometries, [1, 1, 1, 2, 2], strict=True):
+        x, w = small_integers(rng, 2, 5, 6, 4), small_integers(rng, size, size, 4 // groups, 6)
+        spoilt_x, spoilt_w = x.copy(), w.copy()
+        spoilt_x[0, 2, 2, 0] = spoilt_w[0, 0, 0, 1] = np.inf
+
+        def spread(x, w, spacing=spacing, pad=pad, groups=groups):
+            return lax.conv_general_dilated(
+                x, w, (1, 1), [pad] * 2, [spacing] * 2, None, layout, groups
+            )
+
+        for image, weights in (x, w), (spoilt_x, w), (x, spoilt_w):
+            padding = [(0, 0, 0), *[(*pad, spacing - 1)] * 2, (0, 0, 0)]
+            whole = np.asarray(lax.pad(image, np.float32(0), padding))
+            patches = sliding_window_view(whole, (size, size), (1, 2))
+            pairs = zip(np.split(patches, groups, 3), np.split(weights, groups, 3), strict=True)
+            sums = np.concatenate([np.einsum("nhwcij,ijco->nhwo", *pair) for pair in pairs], -1)
+            yield Case(f"{size} taps, {spacing} apart, {pad}", spread, [image, weights], sums + 0)
+
+
+def byte_products(rng):
+    """Neither side is constant."""
+    for m, k, n in (16, 5, 3), (40, 67, 100), (130, 4200, 33):
+        for left in np.int8, np.uint8:
+            a = rng.integers(0, 256, (m, k), np.uint8).view(left)
+            b = rng.integers(-128, 128, (k, n), np.int8)
+            product = functools.partial(lax.dot, preferred_element_type=np.int32)
+            yield Case(f"{a.dtype} {m} {k} {n}", product, [a, b], a.astype("i4") @ b.astype("i4"))
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("cases", [spread_convolutions, byte_products])
+def test_exact_products(cases, mode):
+    lowered(cases).check(mode)

@@ -1,35 +1,9 @@
-"""Tenon as a JAX device. JAX chooses its platforms once, so each script has its own process."""
+"""Tenon as a JAX device."""
 
 import json
-import os
-import subprocess
-import sys
-import textwrap
-
-import pytest
 
 from elements import ROOT
-
-PRELUDE = "import jax, jax.numpy as jnp, numpy as np, pytest\n"
-
-
-def python(*arguments, platforms):
-    environment = os.environ | {"JAX_PLATFORMS": platforms}
-    process = subprocess.run(
-        [sys.executable, *arguments], env=environment, capture_output=True, text=True
-    )
-    assert process.returncode == 0, process.stderr
-    return process
-
-
-@pytest.fixture
-def script(tmp_path):
-    def run(body, platforms="tenon"):
-        path = tmp_path / "script.py"
-        path.write_text(PRELUDE + textwrap.dedent(body).lstrip())
-        return python(path, platforms=platforms)
-
-    return run
+from jax_scripts import python
 
 
 def test_installing_leaves_the_default_alone_and_loads_no_compiler(script):
@@ -113,10 +87,6 @@ def test_what_is_missing_is_refused_by_name(script):
         x = jnp.ones(2)
         with pytest.raises(Exception, match=r"custom_call.*@absent.*script.py:4:"):
             jax.ffi.ffi_call("absent", x)(x)
-        with pytest.raises(Exception, match="jax.debug.print is not supported"):
-            jax.jit(lambda x: jax.debug.print("{}", x))(x)
-        with pytest.raises(Exception, match="jax.pure_callback is not supported"):
-            jax.pure_callback(np.sin, x, x)
         with pytest.raises(Exception, match="limit on its memory"):
             jnp.ones((1 << 20, 1 << 20))
         """

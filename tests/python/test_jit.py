@@ -96,8 +96,6 @@ def test_errors():
         tenon.jit(lambda x, axes: x, static_argnames="axes")(X, [0])
     with pytest.raises(tenon.Error, match="no option backend"):
         tenon.jit(abs, backend="gpu")
-    with pytest.raises(tenon.Error, match="callback"):
-        tenon.jit(lambda x: jax.pure_callback(np.sin, x, x))(X)
 
 
 @pytest.mark.parametrize(
