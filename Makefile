@@ -1,6 +1,7 @@
 # Each target works alone on Debian 12, and first installs what it lacks.
 
 PYTHON ?= /usr/bin/python3
+NEWEST_PYTHON ?= python3.13
 CORPUS ?= ../shared/conformance
 ENGINES ?= xla tenon
 
@@ -56,9 +57,11 @@ fi
 endef
 
 .PHONY: all packages mpi demo example example-pretrained example-chat example-onnx \
-  example-int8 example-distributed test test-casts test-large test-aarch64 test-device fuzz graphs damage load \
+  example-int8 example-distributed test test-casts test-large test-aarch64 test-device \
+  test-newest-jax fuzz graphs damage load \
   sanitizers conformance conformance-ttir conformance-torch conformance-onnx wheel test-wheel lint docs bench \
-  bench-sizes bench-finetuning bench-generator bench-onnx bench-ops bench-distributed clean
+  bench-sizes bench-finetuning bench-generator bench-onnx bench-ops bench-scientific \
+  bench-distributed clean
 .NOTPARALLEL:
 
 all: build/build.ninja
@@ -138,6 +141,17 @@ test-large: all
 
 test-device: all .venv/installed/examples/frameworks.txt
 	CORPUS="$(CORPUS)" $(VENV)/python -m pytest -v -rs tests/device
+
+# The newest JAX needs a newer Python than Debian's. The build's modules serve any Python.
+.venv/newest-jax/installed: tests/newest-jax.txt | $(VENV)/pip
+	$(NEWEST_PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --requirement $<
+	echo "$(CURDIR)/build/python" > "$$(echo $(@D)/lib/python*/site-packages)/tenon.pth"
+	touch $@
+
+test-newest-jax: all .venv/newest-jax/installed
+	.venv/newest-jax/bin/python -m pytest -q $(wildcard tests/python/test_jax_*.py) \
+	  tests/python/test_jit.py
 
 test-aarch64: all
 	$(call apt_install,$(AARCH64_PACKAGES))
@@ -245,6 +259,9 @@ bench-onnx: all .venv/installed/examples/frameworks.txt .venv/installed/benchmar
 
 bench-ops: all
 	$(VENV)/python benchmarks/ops.py
+
+bench-scientific: all
+	$(VENV)/python benchmarks/scientific.py
 
 bench-distributed: mpi
 	$(VENV)/python benchmarks/distributed.py

@@ -58,6 +58,7 @@ const std::string machineAndBuild = [] {
   key.addLibraryOf(runtime::threadCount);
   key.addLibraryOf(llvm::sys::getHostCPUName);
   key.add(llvm::sys::getHostCPUName());
+  key.add(std::to_string(sysconf(_SC_LEVEL2_CACHE_SIZE)));
   for (const auto &[feature, present] : llvm::sys::getHostCPUFeatures())
     key.add(present ? feature : "");
   return key.text();

@@ -74,6 +74,12 @@ def linear_algebra(x):
     )
 
 
+def tuned(x):
+    spectrum = jnp.fft.rfft2(x)
+    transforms = spectrum.imag, jnp.fft.irfft2(spectrum)
+    return *linear_algebra(x), *transforms, jnp.sort(abs(jnp.linalg.eigvals(x)))
+
+
 def kernels(x):
     return jax.nn.softmax(x @ W), jnp.sort(x), x.at[1].set(x[0] + 1)
 
@@ -153,6 +159,7 @@ def programs():
     library = elementwise, contractions, movement, control_flow, linear_algebra
     return {function.__name__: from_jax(function, target="ttnn") for function in library} | {
         "kernels": from_jax(kernels, donate=["arg0"]),
+        "tuned": from_jax(tuned),
         "collectives": on_two_ranks(collectives),
         "variable": (VARIABLE, {"target": "ttnn"}, [X], [X + 2]),
         "check": (CHECK, {"target": "ttnn"}, [X], [-X]),

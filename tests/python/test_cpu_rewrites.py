@@ -108,3 +108,27 @@ def test_bytes_and_transposes(rng, mode):
         x, w = whole("f4", m, k) // 9, whole("f4", n, k)
         cases.append(Case(f"transposed {k}", lambda x, w: x @ w.T, [x, w], x @ w.T))
     Suite.of_functions(cases).check(mode)
+
+
+@pytest.mark.parametrize(
+    ("batch", "size", "stride", "dilation", "padding"),
+    [(1, 3, 1, 1, (1, 1)), (1, 3, 2, 1, (0, 1)), (2, 5, 2, 1, (2, 2)), (3, 2, 1, 2, (2, 0))],
+)
+def test_an_inverted_residual_is_one_kernel(batch, size, stride, dilation, padding, rng, describe):
+    def convolve(x, w, *geometry, groups=1):
+        return jax.lax.conv_general_dilated(x, w, *geometry, ("NHWC", "HWIO", "NHWC"), groups)
+
+    shapes = (1, 1, 8, 48), (48,), (size, size, 1, 48), (1, 1, 48, 8)
+    widen, bias, taps, narrow = (rng.integers(-3, 4, shape).astype("f4") for shape in shapes)
+    plain = (1, 1), "VALID", None, None
+
+    def block(x):
+        wide = jnp.clip(convolve(x, widen, *plain) + bias, -6, 6)
+        window = [stride] * 2, [padding] * 2, None, [dilation] * 2
+        return convolve(jnp.maximum(convolve(wide, taps, *window, groups=48), 0), narrow, *plain)
+
+    x = rng.integers(-3, 4, (batch, 96, 32, 8)).astype("f4")
+    program = tenon.compile(jax.jit(block).lower(x).as_text(), cpu="haswell")
+    np.testing.assert_array_equal(program(x), jax.jit(block)(x))
+    (fused,) = [c for c in describe(program)["commands"] if "dot_general" in c.get("ops", "")]
+    assert "sum" in fused["ops"]

@@ -68,7 +68,7 @@ def test_vhlo_versions(sample, version):
 @pytest.mark.parametrize(
     ("producer", "message"),
     [
-        (b"StableHLO_v9.99.0", "VHLO version 9.99.0, but Tenon reads 0.9.0 to 1.20.0"),
+        (b"StableHLO_v9.99.0", "VHLO version 9.99.0, but Tenon reads 0.9.0 to 1.27.0"),
         (b"MLIR22.0.0git", "bytecode from `MLIR22.0.0git`, which is not portable"),
     ],
 )

@@ -43,6 +43,9 @@ constexpr TargetPass orient{"cpu-orient", "Move weights that are to be narrowed 
 constexpr TargetPass inexact{"cpu-inexact",
                              "Use Winograd's convolution and a softmax without divisions",
                              withoutFiles<rewriteInexactly>};
+constexpr TargetPass bands{"cpu-bands",
+                           "Cut inverted residual blocks into bands that fit the cache",
+                           withoutFiles<cutInvertedResiduals>};
 constexpr TargetPass layout{"cpu-layout", "Lay out the operands of matmuls for their kernels",
                             withoutFiles<layOutOperands>};
 constexpr TargetPass fuse{"cpu-fuse", "Group TTIR ops into kernel functions",
@@ -71,6 +74,7 @@ void addPreparePasses(OpPassManager &passes, const Compilation &compilation) {
   passes.addPass(createPass(unread, compilation.options));
   passes.addPass(createPass(orient, compilation.options));
   passes.addPass(createPass(inexact, compilation.options));
+  passes.addPass(createPass(bands, compilation.options));
   passes.addPass(ttir::createDecomposePass());
   passes.addPass(ttir::createDotToBatchMatmulPass());
   passes.addPass(modulePass<ttir::TTIRDialect>(
@@ -125,7 +129,7 @@ void registerPasses() {
                             llvm::cl::desc("As LLVM names it; this machine's by default")};
   };
   for (const TargetPass *pass :
-       {&attention, &unread, &orient, &inexact, &layout, &fuse, &emit, &link})
+       {&attention, &unread, &orient, &inexact, &bands, &layout, &fuse, &emit, &link})
     PassPipelineRegistration<Flags>(pass->name, pass->description,
                                     [pass](OpPassManager &passes, const Flags &flags) {
                                       Options options;

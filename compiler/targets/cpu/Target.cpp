@@ -9,6 +9,7 @@
 #include "llvm/TargetParser/Host.h"
 
 #include <mutex>
+#include <unistd.h>
 
 using namespace mlir;
 
@@ -98,6 +99,9 @@ FailureOr<Target> Target::named(const Options &options, Location location) {
   }
   if (target.has("avx512vl") || triple.isAArch64())
     target.vectorRegisters = 32;
+  // Some CPUs report a larger cache that several cores share, and some systems report none.
+  if (int64_t reported = isHost ? sysconf(_SC_LEVEL2_CACHE_SIZE) : 0; reported > 0)
+    target.cacheBytes = std::clamp<int64_t>(reported, 256 << 10, 1 << 20);
   return target;
 }
 

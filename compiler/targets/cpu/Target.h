@@ -37,7 +37,7 @@ struct Target {
   llvm::SmallVector<llvm::StringRef> features;
   int vectorBits = 128;
   int vectorRegisters = 16;
-  /// A core's own cache: the least that CPUs with these vectors have.
+  /// A core's own cache: this machine's, or for a named CPU the least that its vectors come with.
   int64_t cacheBytes = 256 << 10;
 };
 

@@ -22,6 +22,7 @@ mlir::LogicalResult orientWeights(mlir::ModuleOp module, const Target &target);
 
 mlir::LogicalResult rewriteInexactly(mlir::ModuleOp module, const Target &target);
 
+mlir::LogicalResult cutInvertedResiduals(mlir::ModuleOp module, const Target &target);
 mlir::LogicalResult splitComplexSums(mlir::ModuleOp module);
 mlir::LogicalResult shortenSorts(mlir::ModuleOp module);
 

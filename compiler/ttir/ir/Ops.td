@@ -180,7 +180,10 @@ def TTIR_ScatterSlicesOp : TTIR_ScalarBodyOp<"scatter_slices", [AttrSizedOperand
 
 def TTIR_SortOp : TTIR_ScalarBodyOp<"sort_by"> {
   let summary = "Sorts several tensors together along `dim`, keeping equal elements in order";
-  let description = [{ The body takes `lhs0, rhs0, lhs1, rhs1...` and says if `lhs` goes first. }];
+  let description = [{
+    The body takes `lhs0, rhs0, lhs1, rhs1...` and says if `lhs` goes first. The results may be shorter
+    along `dim`, and are then the first elements.
+  }];
   let arguments = (ins Variadic<TTIR_Tensor>:$inputs, I64Attr:$dim);
 }
 

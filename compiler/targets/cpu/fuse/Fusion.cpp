@@ -34,6 +34,9 @@ constexpr int64_t minRowsPerPart = 28;
 /// The same where the last part takes what is left. Each height of a tile divides it.
 constexpr int64_t unevenRowsUnit = 24, minUnevenRows = 2 * unevenRowsUnit;
 
+/// Weights of up to this share of the cache stay there while the parts pass through.
+constexpr int64_t weightsPerCache = 8;
+
 /// A result of this size outgrows the caches of most CPUs, whatever their level.
 constexpr int64_t hugeBytes = 32 << 20;
 /// It is also far larger than its operands if both M and N are more than this many times K.
@@ -73,11 +76,12 @@ Size partLimitOf(OpOperand &operand) {
 }
 
 /// The limit that a nest's emitter sets.
-Size partLimitOf(const LoopNest &nest) {
+Size partLimitOf(const LoopNest &nest, int64_t cacheBytes) {
   if (ttir::DotGeneralOp dot = nest.dot()) {
-    // Each part of a batch would read all of its weights again.
+    // Each part of a batch reads all of its weights again, which must then stay in the cache.
     Size batches = shapeOf(dot)[0], rows = shapeOf(dot)[1];
-    return dot->hasAttr(packedAttr) ? batches : batches * rows;
+    bool mayCut = rows.isStatic() && surely(bytesOf(dot.getRhs()) <= cacheBytes / weightsPerCache);
+    return dot->hasAttr(packedAttr) && !mayCut ? batches : batches * rows;
   }
   if (isWinograd(nest.anchor) || isa_and_present<ttir::QuantizedMatmulOp>(nest.anchor))
     return 1;
@@ -102,7 +106,7 @@ std::set<int64_t> divisorsOf(int64_t number) {
 class OpenGroup {
 public:
   OpenGroup(LoopNest first, int64_t cacheBytes)
-      : cacheBytes(cacheBytes), partLimit(partLimitOf(first)) {
+      : cacheBytes(cacheBytes), partLimit(partLimitOf(first, cacheBytes)) {
     append(std::move(first));
   }
 
@@ -111,7 +115,7 @@ public:
     if (group.nests.size() >= maxNests || instructions + nest.instructions > maxInstructions)
       return false;
     Size limitOfReads = partLimitOfReads(nest);
-    Size limit = commonFactor(commonFactor(partLimit, partLimitOf(nest)), limitOfReads);
+    Size limit = commonFactor(commonFactor(partLimit, partLimitOf(nest, cacheBytes)), limitOfReads);
     std::optional<Parts> parts;
     if (taskCountFor(cycles + nest.cycles) == 1) {
       // So little work is one task, related or not, as all of a small model is.
