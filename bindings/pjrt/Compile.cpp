@@ -1,6 +1,7 @@
 // The two ways to an executable: compiling JAX's program, and reading one that was serialized.
 #include "bindings/pjrt/Executables.h"
 #include "compiler/driver/DeviceEntry.h"
+#include "format/Checksum.h"
 #include "runtime/Commands.h"
 #include "runtime/ranks/Threads.h"
 
@@ -20,8 +21,13 @@ namespace {
 constexpr char fileName[] = "<jax>";
 
 /// The fields of a serialized executable, which is a protocol buffer. The pieces make a .tenon
-/// file.
-enum Serialized : uint8_t { Source = 1, Options = 2, Piece = 3 };
+/// file, which has checksums of its own.
+enum Serialized : uint8_t { Source = 1, Options = 2, Piece = 3, Checksums = 4 };
+
+std::string checksumsOf(std::string_view source, std::string_view options) {
+  auto of = [](std::string_view text) { return checksumOf(std::as_bytes(std::span(text))); };
+  return join(of(source), ' ', of(options));
+}
 
 /// JAX loads every installed plugin, and a script that does not use this one should not load LLVM.
 const DeviceEntry &compiler() {
@@ -69,6 +75,7 @@ void serialize(PJRT_Executable_Serialize_Args &a) {
   };
   add(Source, compiled.source);
   add(Options, compiled.options);
+  add(Checksums, checksumsOf(compiled.source, compiled.options));
   for (const Buffer &piece : compiled.program.pieces())
     add(Piece, piece.text());
   give(serialized->bytes, a.serialized_bytes, a.serialized_bytes_size);
@@ -86,6 +93,8 @@ void deserialize(PJRT_Executable_DeserializeAndLoad_Args &a) {
     std::string &field = fields[reader.tag()];
     field += reader.get_bytes();
   }
+  require(fields[Checksums] == checksumsOf(fields[Source], fields[Options]),
+          "the serialized executable is damaged");
   if (a.overridden_serialized_compile_options_size > 0)
     fields[Options].assign(a.overridden_serialized_compile_options,
                            a.overridden_serialized_compile_options_size);

@@ -57,6 +57,7 @@ struct PJRT_Layouts_PJRT_Executable_GetParameterLayouts_Args {
   PJRT_Layouts_MemoryLayout *const *layouts;
 };
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a member.
 #define PJRT_FUNCTION(name) PJRT_Error *(*name)(name##_Args *)
 
 struct PJRT_Layouts_Extension {

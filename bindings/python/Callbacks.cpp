@@ -3,6 +3,7 @@
 #include "base/Interrupt.h"
 #include "bindings/python/Arrays.h"
 #include "runtime/ops/Callback.h"
+#include "runtime/ranks/Threads.h"
 
 #include <nanobind/stl/string.h>
 
@@ -34,7 +35,11 @@ void dispatch(uint64_t number, std::span<const Tensor> inputs, std::span<const T
   nb::list arguments;
   for (const Tensor &input : inputs)
     arguments.append(DenseArray(input.type, Buffer::copyOf(input.buffer.span())).object);
-  nb::object returned = dispatcher(number, arguments);
+  const runtime::ThreadRank *device = runtime::threadRank();
+  nb::object isStopped = nb::none();
+  if (device && device->rank > 0)
+    isStopped = nb::cpp_function(isInterrupted, nb::call_guard<nb::gil_scoped_release>());
+  nb::object returned = dispatcher(number, arguments, isStopped);
   if (nb::len(returned) != results.size())
     fail("a callback gave ", nb::len(returned), " results instead of ", results.size());
   for (size_t i = 0; i < results.size(); ++i) {

@@ -45,8 +45,6 @@ Parts unless(Expr isSpecial, Parts value, function_ref<Parts()> special) {
   return {result[0], result[1]};
 }
 
-Expr sqrt(Expr x) { return x.apply<math::SqrtOp>(); }
-Expr withSignOf(Expr x, Expr magnitude) { return magnitude.apply<math::CopySignOp>(x); }
 Expr isInfinite(Expr x) { return x.abs().eq(HUGE_VAL); }
 Expr isFinite(Expr x) { return x.abs().lt(HUGE_VAL); }
 

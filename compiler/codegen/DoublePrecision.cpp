@@ -59,9 +59,6 @@ Expr oddFit(Expr x, long double (*function)(long double), double limit, int term
   return (polynomial(square, fitPolynomial(curve, 0, limit * limit, terms)) * square).fma(x, x);
 }
 
-Expr sqrt(Expr x) { return x.apply<math::SqrtOp>(); }
-Expr withSignOf(Expr x, Expr magnitude) { return magnitude.apply<math::CopySignOp>(x); }
-
 //===--- Exponentials ---===//
 
 /// `2^power * (1 + excess)`

@@ -122,4 +122,7 @@ Expr Expr::fma(const Operand &factor, const Operand &addend) const {
   return apply<math::FmaOp>(factor, addend);
 }
 
+Expr sqrt(Expr x) { return x.apply<math::SqrtOp>(); }
+Expr withSignOf(Expr x, Expr magnitude) { return magnitude.apply<math::CopySignOp>(x); }
+
 } // namespace tenon::codegen

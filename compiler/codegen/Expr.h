@@ -93,6 +93,9 @@ public:
 
 using Exprs = llvm::SmallVector<Expr>;
 
+Expr sqrt(Expr x);
+Expr withSignOf(Expr x, Expr magnitude);
+
 /// How many lanes of a vector matter. At the end of a symbolic axis only the call knows that.
 struct Lanes {
   Lanes(int64_t count) : most(count), count(count) {}

@@ -29,9 +29,6 @@ double overFactorial(int k) { return 1 / std::tgamma(k + 1); }
 double overOddFactorial(int k) { return overFactorial(2 * k + 1); }
 double overOdd(int k) { return 1.0 / (2 * k + 1); }
 
-Expr sqrt(Expr x) { return x.apply<math::SqrtOp>(); }
-Expr withSignOf(Expr x, Expr magnitude) { return magnitude.apply<math::CopySignOp>(x); }
-
 /// An odd function that starts as `x`, given its value at `|x|`.
 Expr oddFunction(Expr x, Expr ofMagnitude) {
   // Below this, the function is `x` in f32.

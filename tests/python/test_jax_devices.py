@@ -107,6 +107,16 @@ def test_a_failure_or_ctrl_c_stops_every_device(on_four):
         with pytest.raises(KeyboardInterrupt):
             endless(x)
             int()
+
+        import threading
+
+        wait = lambda x: (x > 0 and threading.Event().wait(), x)[1]
+        blocked = spread(lambda x: x + jax.pure_callback(wait, x[0, 0], x[0, 0]))
+        blocked(-x)
+        signal.setitimer(signal.ITIMER_REAL, 0.3)
+        with pytest.raises(KeyboardInterrupt):
+            blocked(x)
+            int()
         """
     )
 

@@ -62,9 +62,10 @@ def test_serialized_executables_and_exports(script):
         function = jax.jit(lambda x: x @ weights)
         payload, *trees = se.serialize(function.lower(x).compile())
         np.testing.assert_array_equal(se.deserialize_and_load(payload, *trees)(x), x @ weights)
-        middle = payload.index(b"TNON") + 200
-        with pytest.raises(Exception, match="damaged|checksum"):
-            se.deserialize_and_load(payload[:middle] + b"?!" + payload[middle + 2 :], *trees)
+        for part in b"TNON", b"StableHLO_v":
+            middle = payload.index(part) + 200
+            with pytest.raises(Exception, match="damaged|checksum"):
+                se.deserialize_and_load(payload[:middle] + b"?!" + payload[middle + 2 :], *trees)
 
         for platforms in ["cpu"], ["cuda", "cpu"]:
             result = jax.export.export(function, platforms=platforms)(x).call(x)

@@ -92,6 +92,8 @@ def awkward(shape, dtype):
     low_rank = a[:, :2] @ a[: min(2, shape[1]), :] if min(shape) > 1 else a
     clustered = np.eye(*shape) + 1e-15 * a
     others = [np.zeros(shape), np.ones(shape), np.eye(*shape, k=1), a * 1e300, a * 1e-300]
+    steep = rows[:, None] ** 5 * a * columns**5
+    others += [steep, steep[::-1, ::-1]]
     return np.stack([a, graded, graded[::-1, ::-1], low_rank, clustered, *others]).astype(dtype)
 
 
@@ -121,6 +123,20 @@ def test_svd(shape, dtype):
             assert_near(u[:, : len(values)] * values @ vh[: len(values)], a)
             assert_orthonormal(u)
             assert_orthonormal(adjoint(vh))
+
+
+def test_a_block_far_below_the_largest_element_is_solved_too():
+    a = np.array([[1e40, 0, 0], [0, 2, 1], [0, 1, 2]])
+    values, singular = run(lambda a: (jnp.linalg.eigvalsh(a), jnp.linalg.svdvals(a)), a)
+    np.testing.assert_allclose(values, [1, 3, 1e40], 1e-14)
+    np.testing.assert_allclose(singular, [1e40, 3, 1], 1e-14)
+
+
+def test_a_subnormal_complex_matrix_has_the_factors_of_a_normal_one():
+    a = normal((5, 5), "c16")
+    (lu, _, _), (q, _) = run(lambda a: (lax.linalg.lu(a), jnp.linalg.qr(a)), a * 1e-310)
+    assert_near(np.tril(lu, -1), np.tril(scipy.linalg.lu_factor(a)[0], -1), 1e-10)
+    assert_near(q, np.linalg.qr(a)[0], 1e-10)
 
 
 @both_types

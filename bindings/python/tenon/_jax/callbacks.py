@@ -8,8 +8,10 @@ import contextlib
 import contextvars
 import functools
 import itertools
+import threading
 import weakref
 from collections.abc import Callable, Iterator, Sequence
+from concurrent import futures
 from typing import Any
 
 import jax
@@ -17,9 +19,9 @@ import numpy as np
 from jax._src import callback as jax_callback
 from jax._src import sharding_impls
 from jax._src.interpreters import mlir
-from jax._src.lib.mlir import ir
-from jax._src.lib.mlir.dialects import hlo
 from jax.interpreters import mlir as public_mlir
+from jaxlib.mlir import ir
+from jaxlib.mlir.dialects import stablehlo
 
 from tenon._jax import PLATFORM
 from tenon._runtime import Error, set_callback_dispatcher
@@ -56,11 +58,35 @@ def collect() -> Iterator[list[Callback]]:
         _collected.reset(outer)
 
 
-def _dispatch(number: int, arrays: list[Any]) -> Sequence[Any]:
+def _dispatch(
+    number: int, arrays: list[Any], is_stopped: Callable[[], bool] | None
+) -> Sequence[Any]:
     callback = _callbacks.get(number)
     if callback is None:
         raise Error("the program has a callback that this process did not trace")
-    return callback(*arrays)
+    if is_stopped is None:
+        return callback(*arrays)
+    return _call_aside(lambda: callback(*arrays), is_stopped)
+
+
+def _call_aside(call: Callable[[], Sequence[Any]], is_stopped: Callable[[], bool]) -> Sequence[Any]:
+    """For the devices after the first, whose threads Ctrl-C cannot reach.
+
+    The call has a thread of its own, which is left behind if the program stops.
+    """
+    outcome: futures.Future[Sequence[Any]] = futures.Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(call())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    while not futures.wait([outcome], timeout=0.1).done:
+        if is_stopped():
+            raise Error("interrupted")
+    return outcome.result()
 
 
 def _emit(
@@ -89,7 +115,7 @@ def _emit(
         "label": ir.StringAttr.get(ctx.primitive.name if ctx.primitive else "callback"),
         "on_each_rank": ir.BoolAttr.get(is_in_shard_map),
     }
-    op = hlo.CustomCallOp(
+    op = stablehlo.CustomCallOp(
         [mlir.aval_to_ir_type(context, aval) for aval in result_avals],
         list(operands),
         call_target_name=ir.StringAttr.get("tenon.callback"),

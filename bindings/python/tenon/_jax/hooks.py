@@ -9,6 +9,7 @@ from jax._src import array, compilation_cache, dlpack
 from jax._src.export import _export
 from jax._src.interpreters import mlir
 from jax._src.lax import linalg
+from jax._src.typing import DLDeviceType
 
 from tenon._jax import PLATFORM
 
@@ -67,7 +68,8 @@ def _allow_exports_for_cpu() -> None:
 
 def _allow_dlpack() -> None:
     arrays: Any = array.ArrayImpl
-    export, describe, place = arrays.__dlpack__, arrays.__dlpack_device__, dlpack._place_array
+    export, describe = arrays.__dlpack__, arrays.__dlpack_device__
+    place: Any = dlpack._place_array
 
     def is_on_tenon(x: Any) -> bool:
         return [device.platform for device in x.devices()] == [PLATFORM]
@@ -79,7 +81,7 @@ def _allow_dlpack() -> None:
         return export(x, **options)
 
     def describe_as_cpu(x: Any) -> Any:
-        return (dlpack.DLDeviceType.kDLCPU, 0) if is_on_tenon(x) else describe(x)
+        return (DLDeviceType.kDLCPU, 0) if is_on_tenon(x) else describe(x)
 
     def place_on_default(x: Any, device: Any, source: Any, copy: bool | None, *rest: Any) -> Any:
         # With `copy=False` the array must stay in the memory that JAX's CPU has taken over.
@@ -90,4 +92,4 @@ def _allow_dlpack() -> None:
 
     arrays.__dlpack__ = export_through_cpu
     arrays.__dlpack_device__ = describe_as_cpu
-    dlpack._place_array = place_on_default  # type: ignore[assignment]
+    dlpack._place_array = place_on_default

@@ -34,7 +34,7 @@ def initialize() -> None:
     callbacks.install()
 
     # JAX's callbacks and DLPack need its own CPU, and many libraries ask for it.
-    platforms = (jax.config.jax_platforms or "").split(",")
+    platforms = (jax.config.values["jax_platforms"] or "").split(",")
     if PLATFORM in platforms and "cpu" not in platforms:
         jax.config.update("jax_platforms", ",".join([*platforms, "cpu"]))
 
@@ -50,8 +50,8 @@ def _register_refusal(reason: str) -> None:
 
 def _device_count() -> int:
     """As many as JAX's own CPU has."""
-    if jax.config.jax_num_cpu_devices > 0:
-        return int(jax.config.jax_num_cpu_devices)
+    if (count := jax.config.values["jax_num_cpu_devices"]) > 0:
+        return int(count)
     flags = os.environ.get("XLA_FLAGS", "")
     counts = re.findall(r"--xla_force_host_platform_device_count=(\d+)", flags)
     return int(counts[-1]) if counts else 1

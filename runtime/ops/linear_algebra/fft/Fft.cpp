@@ -122,15 +122,15 @@ private:
 /// Gives `body` the elements of one signal, as their own type.
 template <class Body>
 void withElements(const Signals &signals, Index number, const Body &body) {
-  auto as = [&]<class T>(T) { body(static_cast<T *>(signals.data) + signals.start(number)); };
+  Index start = signals.start(number);
   if (signals.type == ElementType::F32)
-    as(float());
+    body(static_cast<float *>(signals.data) + start);
   else if (signals.type == ElementType::F64)
-    as(double());
+    body(static_cast<double *>(signals.data) + start);
   else if (signals.type == ElementType::C64)
-    as(std::complex<float>());
+    body(static_cast<std::complex<float> *>(signals.data) + start);
   else
-    as(Complex());
+    body(static_cast<Complex *>(signals.data) + start);
 }
 
 /// Gives a plan for one forward transform of complex<f64> the interface of `LaneFft`.

@@ -132,8 +132,12 @@ public:
 
 private:
   bool isNegligible(Index i) const {
+    // The largest element is near 1. A far smaller block is still solved, if its squares do not
+    // underflow. Where the sweeps stall on one, it is below the rounding errors of the whole.
+    constexpr Index stalled = 30;
+    double least = sweepsOfValue < stalled ? 0x1p-400 : DBL_EPSILON;
     double neighbours = std::abs(matrix.main[i]) + std::abs(matrix.main[i + 1]);
-    return std::abs(matrix.beside[i]) <= DBL_EPSILON / 2 * std::max(neighbours, DBL_EPSILON);
+    return std::abs(matrix.beside[i]) <= DBL_EPSILON / 2 * std::max(neighbours, least);
   }
 
   /// Sweeps the last block that is not yet diagonal, again and again.
@@ -153,9 +157,11 @@ private:
         matrix.beside[first - 1] = 0;
       if (first == last) {
         --last;
+        sweepsOfValue = 0;
         continue;
       }
       --sweepsLeft;
+      ++sweepsOfValue;
       sweep(matrix, {first, last}, sides);
       for (Recording &side : sides)
         side.sweeps.push_back({first, last});
@@ -165,6 +171,8 @@ private:
   Diagonals &matrix;
   Sweep sweep;
   Index last, sweepsLeft;
+  /// Since the last value converged.
+  Index sweepsOfValue = 0;
 };
 
 /// Shifted by the eigenvalue of the last two rows that is nearer to the last, as Wilkinson did.

@@ -12,7 +12,7 @@ namespace {
 
 /// The reals in an element.
 template <class T>
-constexpr Index parts = sizeof(T) / sizeof(double);
+constexpr Index parts = isComplex<T> ? 2 : 1;
 
 /// A tile of sums is up to this many vectors high. The left side is packed for one tile of rows and
 /// `blockDepth` reals of the sum at a time, which then fit the first level of the cache.
@@ -253,13 +253,17 @@ inline auto transposition(View<double> to, View<double> from) {
 template <class T>
 auto division(View<T> column, T divisor) {
   return [=]<class Simd>(Simd) {
-    T inverse = isComplex<T> ? 1.0 / divisor : T();
+    // The inverse of a tiny number would overflow.
+    double scale = std::norm(divisor) == 0 ? 0x1p200 : 1;
+    T inverse = isComplex<T> ? 1.0 / (divisor * scale) : T();
     forEachVector<Simd>(column.rows * parts<T>, [&](Index start, Index count) {
       auto value = Simd::load(reals(column.data) + start, count);
-      if (std::imag(divisor) == 0)
+      if (std::imag(divisor) == 0) {
         value /= std::real(divisor);
-      else
+      } else {
+        value *= scale;
         value = value * std::real(inverse) + Simd::timesI(value) * std::imag(inverse);
+      }
       Simd::store(reals(column.data) + start, value, count);
     });
   };
