@@ -28,6 +28,8 @@ BY_JAX: dict[str, Callable[..., Any]] = {
     "where": jax.lax.select,
     "bitcast_convert": lambda x: jax.lax.bitcast_convert_type(x, np.int32),
 }
+# These are newer than the JAX of requirements.txt.
+UNKNOWN_TO_XLA = {"exp2", "log2", "fma"}
 
 
 def operands_of(name: str) -> list[np.ndarray]:
@@ -62,7 +64,7 @@ def measure(name: str) -> dict[str, Any]:
     source = source_of(name, operands)
     program = tenon.compile(source)
     row: dict[str, Any] = {"op": name, "tenon_ms": milliseconds(lambda: program(*operands))}
-    if "ttir." not in source:
+    if "ttir." not in source and name not in UNKNOWN_TO_XLA:
         backend = jax.extend.backend.get_backend()
         devices = xla_client.DeviceList(tuple(backend.local_devices()[:1]))
         peer = backend.compile_and_load(source, devices, xla_client.CompileOptions())

@@ -43,11 +43,6 @@ Split exactSum(Expr larger, Expr smaller) {
   return {sum, smaller - (sum - larger)};
 }
 
-/// The polynomial whose term of power `k` has the coefficient `term(k)`.
-Expr series(Expr x, int terms, function_ref<double(int)> term) {
-  return polynomial(x, llvm::map_to_vector(llvm::reverse(llvm::seq(terms)), term));
-}
-
 double overFactorial(int k) { return 1 / std::tgamma(k + 1); }
 
 /// `x + x^3 p(x^2)`, fitted to an odd `function` with slope 1 on [-limit, limit].
@@ -352,6 +347,17 @@ Result erf(Expr x) {
   return {withSignOf(x, a.lt(1).select(ifNear, x.like(1) - tailOfErf(a.atMost(isOneFrom))))};
 }
 
+//===--- Remainders ---===//
+
+/// Exact, since the remainder of a quotient that is right or one too large fits an f64.
+Result fmod(Expr x, Expr y) {
+  Expr dividend = x.abs(), divisor = y.abs();
+  Expr quotient = (dividend / divisor).apply<math::FloorOp>();
+  Expr rest = quotient.fma(-divisor, dividend);
+  Expr value = withSignOf(x, rest.lt(0).select(rest + divisor, rest));
+  return {value, ~quotient.lt(0x1p52) | divisor.eq(HUGE_VAL)};
+}
+
 using Formula = Result (*)(ArrayRef<Expr> operands);
 
 template <Result (*function)(Expr)>
@@ -388,6 +394,7 @@ Formula findFormula(StringRef name) {
       .Case("acos", unary<acos>)
       .Case("erf", unary<erf>)
       .Case("erfc", unary<erfc>)
+      .Case("fmod", binary<fmod>)
       .Default(nullptr);
 }
 

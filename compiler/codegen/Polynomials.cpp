@@ -42,4 +42,8 @@ Expr polynomial(Expr x, ArrayRef<double> coefficients) {
   return sum;
 }
 
+Expr series(Expr x, int terms, function_ref<double(int)> term) {
+  return polynomial(x, llvm::map_to_vector(llvm::reverse(llvm::seq(terms)), term));
+}
+
 } // namespace tenon::codegen

@@ -13,5 +13,7 @@ Coefficients fitPolynomial(llvm::function_ref<long double(long double)> function
                            double high, int terms);
 
 Expr polynomial(Expr x, llvm::ArrayRef<double> coefficients);
+/// The polynomial whose term of power `k` has the coefficient `term(k)`.
+Expr series(Expr x, int terms, llvm::function_ref<double(int)> term);
 
 } // namespace tenon::codegen

@@ -3,6 +3,7 @@
 #include "compiler/codegen/Scalar.h"
 
 #include "compiler/codegen/ComplexMath.h"
+#include "compiler/codegen/Special.h"
 #include "compiler/codegen/Transcendental.h"
 #include "compiler/support/Constants.h"
 #include "compiler/ttir/ir/Ops.h"
@@ -53,6 +54,8 @@ struct Body {
 
 /// Divisions, square roots and 64-bit products.
 constexpr int slowCost = 8;
+/// The functions of Special.h.
+constexpr int specialCost = 256, zetaCost = 2048;
 /// To widen and round a float that is narrower than f32.
 constexpr int conversionCost = 16;
 
@@ -409,16 +412,17 @@ Body bodyOf(EltwiseOpType kind) {
   case Erfc:
     return {.libm = "erfc"};
   case Lgamma:
-    return {.libm = "lgamma"};
-
-  // Left to the host library. There is no `default`, so that a new op without a case fails to
-  // build.
+    return {.onFloats = [](Args a) { return logGamma(a.x); }, .libm = "lgamma"};
   case Digamma:
+    return {.onFloats = [](Args a) { return digamma(a.x); }, .cost = specialCost};
   case BesselI1E:
+    return {.onFloats = [](Args a) { return besselI1e(a.x); }, .cost = specialCost};
   case Zeta:
+    return {.onFloats = [](Args a) { return zeta(a.x, a.y); }, .cost = zetaCost};
   case Polygamma:
-    break;
+    return {.onFloats = [](Args a) { return polygamma(a.x, a.y); }, .cost = zetaCost};
   }
+  // There is no `default`, so that a new op without a case fails to build.
   return {};
 }
 

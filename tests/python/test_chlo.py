@@ -37,6 +37,29 @@ def test_special_functions(name, dtype, target, rng):
     np.testing.assert_allclose(actual, expected, **bound)
 
 
+@pytest.mark.parametrize("name", ["lgamma", "digamma", "bessel_i1e", "zeta", "polygamma", "fmod"])
+def test_kernels_agree_with_the_library_over_all_magnitudes(name, rng):
+    """The library, which folds constants, computes in extended precision."""
+    edges = np.array([0, 1, 2, 3, 0.5, 8, 20, 1e-300, 1e300, np.inf, np.nan])
+    x = np.concatenate([edges, -edges, 10 ** rng.uniform(-9, 9, 500), rng.uniform(-9, 25, 1500)])
+    firsts = {
+        "zeta": [-1, 0.5, 1, 1.001, 2, 2.5, 3, 9, 30, 300, np.inf, np.nan],
+        "polygamma": [-1, 0, 0.5, 1, 2, 7, 18, 19, 200, np.nan],
+        "fmod": [*x[:99], 1e17, 3e9],
+    }
+    operands = np.meshgrid(firsts[name], x) if name in firsts else [x]
+    function = lax.rem if name == "fmod" else getattr(lax, name)
+    with jax.enable_x64(True):
+        source = jax.jit(function).lower(*operands).as_text()
+    actual = tenon.compile(source)(*operands)
+    expected = tenon.compile(source, {f"arg{i}": x for i, x in enumerate(operands)})()
+    # Left of 0 these have zeros, where two terms cancel.
+    cancels = (operands[-1] < 0) & (name in ("digamma", "zeta", "polygamma"))
+    tolerance = {"fmod": 0, "zeta": 1e-13, "polygamma": 2e-13}.get(name, 3e-15)
+    np.testing.assert_allclose(actual[~cancels], expected[~cancels], tolerance, 1e-290 * tolerance)
+    np.testing.assert_allclose(actual[cancels], expected[cancels], 1e-11)
+
+
 def bits_of(algorithm, dtype, size):
     def draw(x, _):
         state = lax.bitcast_convert_type(x[0, :4], jnp.uint32)

@@ -73,12 +73,12 @@ func.func @epilogue(%x: !t, %w: !t, %bias: tensor<256xf32>) -> !t {
 // CHECK-LABEL: @library_ops_and_reshapes_stay
 // CHECK-NEXT: "program.kernel"(%arg0)
 // CHECK-NEXT: "ttir.reshape"
-// CHECK-NEXT: "ttir.digamma"
+// CHECK-NEXT: "ttir.tan"
 // CHECK-NEXT: "program.kernel"
-func.func @library_ops_and_reshapes_stay(%x: tensor<2x3xf32>) -> tensor<6xf32> {
-  %0 = "ttir.abs"(%x) : (tensor<2x3xf32>) -> tensor<2x3xf32>
-  %1 = "ttir.reshape"(%0) {shape = [6]} : (tensor<2x3xf32>) -> tensor<6xf32>
-  %2 = "ttir.digamma"(%1) : (tensor<6xf32>) -> tensor<6xf32>
-  %3 = "ttir.add"(%2, %1) : (tensor<6xf32>, tensor<6xf32>) -> tensor<6xf32>
-  return %3 : tensor<6xf32>
+func.func @library_ops_and_reshapes_stay(%x: tensor<2x3xcomplex<f32>>) -> tensor<6xcomplex<f32>> {
+  %0 = "ttir.neg"(%x) : (tensor<2x3xcomplex<f32>>) -> tensor<2x3xcomplex<f32>>
+  %1 = "ttir.reshape"(%0) {shape = [6]} : (tensor<2x3xcomplex<f32>>) -> tensor<6xcomplex<f32>>
+  %2 = "ttir.tan"(%1) : (tensor<6xcomplex<f32>>) -> tensor<6xcomplex<f32>>
+  %3 = "ttir.add"(%2, %1) : (tensor<6xcomplex<f32>>, tensor<6xcomplex<f32>>) -> tensor<6xcomplex<f32>>
+  return %3 : tensor<6xcomplex<f32>>
 }

@@ -1,8 +1,8 @@
 // RUN: tenon-opt %s --ttir-to-linalg-pipeline --verify-diagnostics --split-input-file
 
 func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
-  // expected-error @+1 {{'ttir.digamma' op has no form in Linalg}}
-  %0 = "ttir.digamma"(%x) : (tensor<4xf32>) -> tensor<4xf32>
+  // expected-error @+1 {{'ttir.lgamma' op has no form in Linalg}}
+  %0 = "ttir.lgamma"(%x) : (tensor<4xf32>) -> tensor<4xf32>
   return %0 : tensor<4xf32>
 }
 
