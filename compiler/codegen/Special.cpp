@@ -120,10 +120,16 @@ Expr scaledZeta(Expr s, Expr q, Expr unit) {
   Expr value = zetaOfPositive(s, isReflected.select(q - floor(q), q), unit);
   value = unless(isReflected, value, [&] {
     // The terms whose base is negative are the difference of two more sums.
-    Expr below = zetaOfPositive(s, q.apply<math::CeilOp>() - q, unit) -
-                 zetaOfPositive(s, q.like(1) - q, unit);
+    Expr gap = q.apply<math::CeilOp>() - q;
+    Expr fromGap = zetaOfPositive(s, gap, unit);
+    Expr beyond = zetaOfPositive(s, q.like(1) - q, unit);
+    beyond = fromGap.eq(HUGE_VAL).select(0, beyond);
+    Expr ifEven = value + fromGap - beyond;
+    // Where both sums overflow, the nearer pole decides the sign.
+    Expr overflow = value.eq(HUGE_VAL) & fromGap.eq(HUGE_VAL) & s.lt(HUGE_VAL);
+    Expr ifOdd = overflow.select(withSignOf(gap - 0.5, value), value - fromGap + beyond);
     Expr atPole = isEven(s).select(s.like(HUGE_VAL), NAN);
-    return (isWhole(q) | ~isWhole(s)).select(atPole, value + isEven(s).select(below, -below));
+    return (isWhole(q) | ~isWhole(s)).select(atPole, isEven(s).select(ifEven, ifOdd));
   });
   return (s.gt(1) & q.eq(q)).select(value, s.eq(1).select(s.like(HUGE_VAL), NAN));
 }

@@ -106,6 +106,17 @@ def test_threads_share_the_compile_of_a_new_layout():
     assert tenon.compile_count() - before == 1
 
 
+def test_threads_that_start_during_a_compile_keep_pytorchs_thread_count():
+    fast, counts = compiled(lambda x: x.sin().cos().exp().cumsum(0).tanh()), set()
+    with ThreadPoolExecutor(1) as compiling:
+        call = compiling.submit(fast, grid(200, 400))
+        while not call.done():
+            with ThreadPoolExecutor(1) as new:
+                counts.add(new.submit(torch.get_num_threads).result())
+    call.result()
+    assert counts == {torch.get_num_threads()}
+
+
 @pytest.mark.parametrize(
     "function",
     [

@@ -1,6 +1,7 @@
 """Finds the types and arguments that an eager kernel rejects, and that fake tensors let through."""
 
 import contextlib
+import ctypes
 import math
 from collections.abc import Iterator
 from typing import Any
@@ -15,6 +16,9 @@ from tenon._torch.symbols import Symbolic, example_of
 
 # Kernels take every common type of float, and a large product would take longer than its compile.
 MOST_FLOATS = 1 << 18
+
+# Finds the functions of the libraries that PyTorch links.
+_libraries = ctypes.CDLL(torch._C.__file__)
 
 
 class Probe:
@@ -60,14 +64,22 @@ def _zeros_like(fake: Tensor) -> Tensor:
 @contextlib.contextmanager
 def _real_and_traceless() -> Iterator[None]:
     """It uses up no random numbers, and starts no threads, for which a child of fork would wait."""
-    threads = torch.get_num_threads()
     with (
         unset_fake_temporarily(),
         torch._C._DisablePythonDispatcher(),
         torch.random.fork_rng(devices=[]),
+        _serial(),
     ):
-        torch.set_num_threads(1)
-        try:
-            yield
-        finally:
-            torch.set_num_threads(threads)
+        yield
+
+
+@contextlib.contextmanager
+def _serial() -> Iterator[None]:
+    """For this thread alone. A new thread would keep a count from `torch.set_num_threads`."""
+    with contextlib.ExitStack() as undo:
+        undo.callback(_libraries.omp_set_num_threads, torch.get_num_threads())
+        _libraries.omp_set_num_threads(1)
+        if torch.backends.mkl.is_available():
+            set_mkl_threads = _libraries.MKL_Set_Num_Threads_Local
+            undo.callback(set_mkl_threads, set_mkl_threads(1))
+        yield
