@@ -151,7 +151,7 @@ test-device: all .venv/installed/examples/frameworks.txt
 
 test-newest-jax: all .venv/newest-jax/installed
 	.venv/newest-jax/bin/python -m pytest -q $(wildcard tests/python/test_jax_*.py) \
-	  tests/python/test_jit.py
+	  tests/python/test_jit.py tests/python/test_chlo.py tests/python/test_linear_algebra.py
 
 test-aarch64: all
 	$(call apt_install,$(AARCH64_PACKAGES))

@@ -60,6 +60,15 @@ def test_kernels_agree_with_the_library_over_all_magnitudes(name, rng):
     np.testing.assert_allclose(actual[cancels], expected[cancels], 1e-11)
 
 
+@pytest.mark.parametrize("name", ["lgamma", "digamma"])
+def test_the_calls_that_newer_jax_writes_for_its_cpu(name):
+    program = tenon.compile(f"""func.func @main(%x: tensor<3xf64>) -> tensor<3xf64> {{
+      %y = stablehlo.custom_call @cpu_{name}_ffi(%x) : (tensor<3xf64>) -> tensor<3xf64>
+      return %y : tensor<3xf64> }}""")
+    x = np.array([0.3, 4, 50])
+    np.testing.assert_allclose(program(x), SPECIAL[name][1](x), 1e-14)
+
+
 def bits_of(algorithm, dtype, size):
     def draw(x, _):
         state = lax.bitcast_convert_type(x[0, :4], jnp.uint32)

@@ -11,10 +11,11 @@ using namespace mlir;
 namespace tenon::stablehlo {
 namespace {
 
-/// `mhlo.erf` stands for `chlo.erf`. Empty for a call that has no such name.
+/// `mhlo.erf` stands for `chlo.erf`, and JAX's `cpu_lgamma_ffi` for `chlo.lgamma`. Empty for a call
+/// that has no such name.
 std::string chloNameOf(CustomCallOp op) {
   StringRef name = op.getCallTargetName();
-  if (!name.consume_front("mhlo."))
+  if (!name.consume_front("mhlo.") && !(name.consume_front("cpu_") && name.consume_back("_ffi")))
     return "";
   return name == "topk" ? "chlo.top_k" : "chlo." + name.str();
 }
