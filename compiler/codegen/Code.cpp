@@ -150,6 +150,22 @@ Exprs Code::transpose(Exprs rows) {
   return rows;
 }
 
+Exprs Code::unless(Expr isRare, const Exprs &common, function_ref<Exprs()> rare) {
+  auto mixed = [&] {
+    Exprs values = rare();
+    for (auto [value, usual] : llvm::zip_equal(values, common))
+      value = isRare.select(value, usual);
+    return values;
+  };
+  Expr isNeeded = isa<VectorType>(isRare.type()) ? anyLane(isRare) : isRare;
+  SmallVector<Type> types = llvm::map_to_vector(common, [](Expr x) { return x.type(); });
+  return choose(isNeeded, types, mixed, [&] { return common; });
+}
+
+Expr Code::unless(Expr isRare, Expr common, function_ref<Expr()> rare) {
+  return unless(isRare, Exprs{common}, [&] { return Exprs{rare()}; }).front();
+}
+
 Exprs Code::wrap(ValueRange values) {
   return llvm::map_to_vector(values, [&](Value value) { return Expr(*this, value); });
 }

@@ -79,6 +79,10 @@ public:
   void when(Expr condition, llvm::function_ref<void()> ifTrue,
             llvm::function_ref<void()> ifFalse = {});
 
+  /// `isRare ? rare() : common` in each lane, where `rare` runs only if some lane needs it.
+  Exprs unless(Expr isRare, const Exprs &common, llvm::function_ref<Exprs()> rare);
+  Expr unless(Expr isRare, Expr common, llvm::function_ref<Expr()> rare);
+
   /// Whether `value`, which was written earlier, can be used here.
   bool isInScope(mlir::Value value) {
     return value.getParentRegion()->isAncestor(getBlock()->getParent());

@@ -34,14 +34,10 @@ Parts select(Expr condition, Parts ifTrue, Parts ifFalse) {
 
 /// Takes `special` in the lanes that need it, and computes it only if there are any.
 Parts unless(Expr isSpecial, Parts value, function_ref<Parts()> special) {
-  Code &code = *isSpecial.code;
-  auto mixed = [&] {
-    Parts chosen = select(isSpecial, special(), value);
-    return Exprs{chosen.re, chosen.im};
-  };
-  auto plain = [&] { return Exprs{value.re, value.im}; };
-  SmallVector<Type> types(2, value.re.type());
-  Exprs result = code.choose(code.anyLane(isSpecial), types, mixed, plain);
+  Exprs result = isSpecial.code->unless(isSpecial, Exprs{value.re, value.im}, [&] {
+    auto [re, im] = special();
+    return Exprs{re, im};
+  });
   return {result[0], result[1]};
 }
 

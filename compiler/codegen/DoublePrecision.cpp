@@ -407,11 +407,8 @@ Expr inDoublePrecision(StringRef name, ArrayRef<Expr> operands) {
   if (!result.isOutside.value)
     return result.value;
   Code &code = *result.value.code;
-  auto withLibm = [&] {
-    return Exprs{result.isOutside.select(code.targetOps.callLibm(name, operands), result.value)};
-  };
-  auto without = [&] { return Exprs{result.value}; };
-  return code.choose(code.anyLane(result.isOutside), result.value.type(), withLibm, without)[0];
+  auto byLibm = [&] { return code.targetOps.callLibm(name, operands); };
+  return code.unless(result.isOutside, result.value, byLibm);
 }
 
 } // namespace tenon::codegen

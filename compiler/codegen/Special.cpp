@@ -29,14 +29,6 @@ Expr floor(Expr x) { return x.apply<math::FloorOp>(); }
 Expr isWhole(Expr x) { return x.eq(floor(x)); }
 Expr isEven(Expr x) { return floor(x * 0.5).fma(-2, x).eq(0); }
 
-/// `isRare ? rare() : common`, where `rare` runs only if some lane needs it.
-Expr unless(Expr isRare, Expr common, function_ref<Expr()> rare) {
-  Code &code = *common.code;
-  Expr isNeeded = isa<VectorType>(isRare.type()) ? code.anyLane(isRare) : isRare;
-  auto with = [&] { return Exprs{isRare.select(rare(), common)}; };
-  return code.choose(isNeeded, common.type(), with, [&] { return Exprs{common}; })[0];
-}
-
 Expr logGammaOfPositive(Expr x) {
   // `gamma(x + 1) = x gamma(x)` leads from `2 + t` to a small `x`, where |t| <= 1/2.
   Expr nearest = x.apply<math::RoundEvenOp>();
@@ -83,7 +75,7 @@ Expr digammaOfPositive(Expr x) {
 Expr wideDigamma(Expr x) {
   Expr isReflected = x.le(0);
   Expr value = digammaOfPositive(isReflected.select(x.like(1) - x, x));
-  return unless(isReflected, value, [&] {
+  return x.code->unless(isReflected, value, [&] {
     Expr fraction = x - x.apply<math::RoundEvenOp>();
     return isWhole(x).select(NAN, value - x.like(pi) / transcendental("tan", {fraction * pi}));
   });
@@ -118,7 +110,7 @@ Expr zetaOfPositive(Expr s, Expr q, Expr unit) {
 Expr scaledZeta(Expr s, Expr q, Expr unit) {
   Expr isReflected = q.le(0);
   Expr value = zetaOfPositive(s, isReflected.select(q - floor(q), q), unit);
-  value = unless(isReflected, value, [&] {
+  value = q.code->unless(isReflected, value, [&] {
     // The terms whose base is negative are the difference of two more sums.
     Expr gap = q.apply<math::CeilOp>() - q;
     Expr fromGap = zetaOfPositive(s, gap, unit);
@@ -139,7 +131,7 @@ Expr scaledZeta(Expr s, Expr q, Expr unit) {
 Expr logGamma(Expr x) {
   Expr wide = widen(x);
   auto byLibm = [&] { return x.code->targetOps.callLibm("lgamma", {wide}); };
-  return roundLike(x, unless(wide.le(0), logGammaOfPositive(wide), byLibm));
+  return roundLike(x, x.code->unless(wide.le(0), logGammaOfPositive(wide), byLibm));
 }
 
 Expr digamma(Expr x) { return roundLike(x, wideDigamma(widen(x))); }
@@ -159,10 +151,10 @@ Expr polygamma(Expr order, Expr x) {
   Expr factor = isEven(n).select(n.like(-1), 1);
   for (int k = 2; k <= mostFactors; ++k)
     factor = (n.ge(k) & ~isHigh).select(factor * k, factor);
-  Expr unit =
-      unless(isHigh, n.like(1), [&] { return transcendental("exp", {logGammaOfPositive(s) / s}); });
+  Expr unit = x.code->unless(isHigh, n.like(1),
+                             [&] { return transcendental("exp", {logGammaOfPositive(s) / s}); });
   Expr value = factor * scaledZeta(s, wide, unit);
-  value = unless(n.eq(0), value, [&] { return wideDigamma(wide); });
+  value = x.code->unless(n.eq(0), value, [&] { return wideDigamma(wide); });
   return roundLike(x, (n.ge(0) & isWhole(n)).select(value, NAN));
 }
 
@@ -174,7 +166,7 @@ Expr besselI1e(Expr x) {
   Expr powers = series(half * half, terms,
                        [](int k) { return 1 / (std::tgamma(k + 1) * std::tgamma(k + 2)); });
   Expr value = half * powers * transcendental("exp", {half * -2});
-  value = unless(size.gt(limit), value, [&] {
+  value = x.code->unless(size.gt(limit), value, [&] {
     auto coefficient = [](int power) {
       double product = 1 / std::sqrt(2 * pi);
       for (int k = 1; k <= power; ++k)

@@ -82,8 +82,7 @@ Expr shiftedSine(Expr x, int quarters, StringRef name) {
   constexpr double farthest = 0x1p40;
   Code &code = *x.code;
   Expr isFar = x.abs().gt(farthest);
-  auto withLibm = [&] { return Exprs{isFar.select(code.targetOps.callLibm(name, x), value)}; };
-  return code.choose(code.anyLane(isFar), x.type(), withLibm, [&] { return Exprs{value}; })[0];
+  return code.unless(isFar, value, [&] { return code.targetOps.callLibm(name, x); });
 }
 
 /// The angle of a point in the first quadrant.
