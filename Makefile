@@ -2,6 +2,7 @@
 
 PYTHON ?= /usr/bin/python3
 NEWEST_PYTHON ?= python3.13
+TTNN_PYTHON ?= python3.12
 CORPUS ?= ../shared/conformance
 ENGINES ?= xla tenon
 
@@ -58,7 +59,7 @@ endef
 
 .PHONY: all packages mpi demo example example-pretrained example-chat example-onnx \
   example-int8 example-distributed test test-casts test-large test-aarch64 test-device \
-  test-newest-jax fuzz graphs damage load \
+  test-newest-jax test-newest-ttnn fuzz graphs damage load \
   sanitizers conformance conformance-ttir conformance-torch conformance-onnx wheel test-wheel lint docs bench \
   bench-sizes bench-finetuning bench-generator bench-onnx bench-ops bench-scientific \
   bench-distributed clean
@@ -141,6 +142,16 @@ test-large: all
 
 test-device: all .venv/installed/examples/frameworks.txt
 	CORPUS="$(CORPUS)" $(VENV)/python -m pytest -v -rs tests/device
+
+# TT-NN has wheels for some Pythons only, and Debian's is not among them.
+.venv/newest-ttnn/installed: tests/device/newest-ttnn.txt | $(VENV)/pip
+	$(TTNN_PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --requirement $<
+	touch $@
+
+test-newest-ttnn: all .venv/installed/examples/frameworks.txt .venv/newest-ttnn/installed
+	CORPUS="$(CORPUS)" TENON_TTNN_PYTHON="$(CURDIR)/.venv/newest-ttnn/bin/python" \
+	  $(VENV)/python -m pytest -q -rs tests/device --mock-device
 
 # The newest JAX needs a newer Python than Debian's. The build's modules serve any Python.
 .venv/newest-jax/installed: tests/newest-jax.txt | $(VENV)/pip

@@ -48,6 +48,8 @@ std::string opsOf(const fb::Command &command) {
     return fb::EnumNameEltwiseOpType(pooling->combiner());
   if (const auto *collective = command.op_as_CollectiveOp())
     return fb::EnumNameCollectiveOpType(collective->type());
+  if (const auto *composite = command.op_as_CompositeOp())
+    return fb::EnumNameCompositeOpType(composite->type());
   if (const auto *callback = command.op_as_CallbackOp())
     return callback->label()->str();
   const auto *algebra = command.op_as_LinearAlgebraOp();
@@ -65,6 +67,8 @@ Work workOf(const Program &program, const fb::Command &command) {
 std::vector<const fb::Block *> blocksOf(const fb::Command &command) {
   if (const fb::WhileOp *loop = command.op_as_WhileOp())
     return {loop->condition(), loop->body()};
+  if (const fb::CompositeOp *composite = command.op_as_CompositeOp())
+    return {composite->body()};
   const fb::CaseOp *choice = command.op_as_CaseOp();
   if (!choice)
     return {};

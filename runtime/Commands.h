@@ -25,7 +25,7 @@ Work workOf(const Program &program, const fb::Command &command);
 void forEachComputation(const fb::Block &block,
                         const std::function<void(const fb::Command &)> &visit);
 
-/// A loop's condition and body, or a case's branches.
+/// A loop's condition and body, a case's branches, or a composite's body.
 std::vector<const fb::Block *> blocksOf(const fb::Command &command);
 
 /// Throws if the program has a callback, which would mean nothing to another process.

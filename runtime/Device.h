@@ -13,7 +13,8 @@ public:
   virtual ~Device() = default;
 
   /// Is offered each command, with its inputs and then its outputs. If it declines, the inputs are
-  /// in host memory, where the outputs will be too.
+  /// in host memory, where the outputs will be too; for a composite, it is instead offered the
+  /// commands of the body.
   virtual bool run(const fb::Command &command, void *const *buffers) = 0;
   /// Ends a run. Unless it failed, the results are then in host memory.
   virtual void finish(bool succeeded) = 0;

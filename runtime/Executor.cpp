@@ -34,6 +34,8 @@ public:
         runWhile(step);
       else if (step.op == fb::Op::CaseOp)
         runCase(step);
+      else if (step.op == fb::Op::CompositeOp)
+        runComposite(step);
       else
         runComputation(step);
     }
@@ -59,6 +61,13 @@ private:
     size_t lastBranch = step.blocks.size() - 1;
     size_t branch = std::min(readSelector(step), lastBranch);
     runSteps(step.blocks[branch]);
+  }
+
+  void runComposite(const Step &step) const {
+    if (!device || !device->run(*step.command, buffersOf(step)))
+      runSteps(step.blocks[0]);
+    else if (observer)
+      observer(*step.command, buffersOf(step));
   }
 
   uint64_t readSelector(const Step &step) const {

@@ -82,6 +82,8 @@ private:
         prepareKernel(step, *call, signature);
       else if (step.op == fb::Op::WhileOp || step.op == fb::Op::CaseOp)
         step.selectorType = selectorTypeOf(signature);
+      else if (step.op == fb::Op::CompositeOp)
+        require(signature.outputs.size() == 1, "it needs one output");
       else
         prepareLibraryOp(step, signature);
     } catch (const Error &error) {
@@ -201,7 +203,8 @@ void verifyReferences(const fb::Program &program, const fb::Block &block, uint64
         require(++operands < program.weights_offset(), "commands share their lists of tensors");
       }
     for (const fb::Block *inner : blocksOf(*command)) {
-      require(command->inputs()->size() == 1, "a loop or a branch needs one input");
+      require(command->op_as_CompositeOp() || command->inputs()->size() == 1,
+              "a loop or a branch needs one input");
       verifyReferences(program, *inner, operands);
     }
   }

@@ -152,9 +152,12 @@ void registerPasses() {
                              });
   registerPass(ttnn::createConvertFromTTIRPass);
   registerPass(ttnn::createConvertToProgramPass);
-  PassPipelineRegistration<>(
-      "stablehlo-to-ttir-pipeline", "Convert StableHLO to TTIR",
-      [](OpPassManager &passes) { stablehlo::addToTTIRPasses(passes, evaluate); });
+  PassPipelineRegistration<>("stablehlo-to-ttir-pipeline", "Convert StableHLO to TTIR",
+                             [](OpPassManager &passes) {
+                               // tt-mlir's custom calls are ops of its TTIR.
+                               passes.addPass(ttmlir::createImportPass());
+                               stablehlo::addToTTIRPasses(passes, evaluate);
+                             });
   PassPipelineRegistration<>("ttir-to-linalg-pipeline", "Convert TTIR to Linalg on tensors",
                              [](OpPassManager &passes) {
                                passes.addPass(ttmlir::createImportPass());

@@ -3,8 +3,10 @@
 #include "compiler/driver/Phases.h"
 #include "compiler/frontends/registry/Registry.h"
 #include "compiler/frontends/tosa/Upgrade.h"
+#include "compiler/frontends/ttmlir/Import.h"
 #include "compiler/support/Pass.h"
 #include "compiler/targets/cpu/Passes.h"
+#include "compiler/ttir/ir/Ops.h"
 #include "tools/Mains.h"
 #include "tools/Pipelines.h"
 #include "tools/TextTool.h"
@@ -34,14 +36,26 @@ static void upgradeFirst(MlirOptMainConfig &config) {
   });
 }
 
-/// Builds the pipeline only to look at its first pass. Fails, with a message, if the flags are
-/// wrong.
-static FailureOr<bool> beginsWithImport(const MlirOptMainConfig &config) {
+/// Without passes, only the verifier would see the ops, and it does not know tt-mlir's.
+static void checkImport(MlirOptMainConfig &config) {
+  config.setPassPipelineSetupFn([](PassManager &passes) {
+    passes.addPass(
+        tenon::modulePass<tenon::ttir::TTIRDialect>("ttir-check-import", "", [](ModuleOp module) {
+          OwningOpRef<ModuleOp> copy = module.clone();
+          return tenon::ttmlir::import(*copy);
+        }));
+    return success();
+  });
+}
+
+/// The name of the pipeline's first pass; empty if it has none. Fails, with a message, if the flags
+/// are wrong.
+static FailureOr<std::string> firstPassOf(const MlirOptMainConfig &config) {
   MLIRContext context(MLIRContext::Threading::DISABLED);
   PassManager passes(&context, ModuleOp::getOperationName(), PassManager::Nesting::Implicit);
   if (failed(config.setupPassPipeline(passes)))
     return failure();
-  return !passes.empty() && passes.begin()->getArgument() == "ttir-import";
+  return passes.empty() ? "" : passes.begin()->getName().str();
 }
 
 int tenon::optMain(int argc, char **argv) {
@@ -54,12 +68,14 @@ int tenon::optMain(int argc, char **argv) {
       registerAndParseCLIOptions(argc, argv, "Tenon's optimiser\n", registry);
   MlirOptMainConfig config = MlirOptMainConfig::createFromCLOptions();
 
-  FailureOr<bool> importsFirst = beginsWithImport(config);
-  if (failed(importsFirst))
+  FailureOr<std::string> firstPass = firstPassOf(config);
+  if (failed(firstPass))
     return 1;
   // tt-mlir's TTIR is valid only after the import.
-  if (*importsFirst)
+  if (*firstPass == ttmlir::createImportPass()->getName())
     config.verifyOnParsing(false);
+  if (firstPass->empty())
+    checkImport(config);
 
   StringRef shownName = inputName == "-" ? "<stdin>" : StringRef(inputName);
   return tenon::runTextTool(inputName, outputName, [&](std::string text, raw_ostream &out) {

@@ -1,6 +1,7 @@
 // Turns the text of a program into a .tenon file or a Python script.
 
 #include "compiler/driver/Entry.h"
+#include "compiler/driver/JoinEntries.h"
 #include "compiler/driver/Phases.h"
 #include "compiler/program/write/Serialize.h"
 #include "compiler/targets/ttnn/Conversions.h"
@@ -16,12 +17,18 @@
 using namespace mlir;
 
 static tenon::device::Disabled disabled;
+static std::string ttnnRelease, entryName;
 
 template <bool asPython>
 static LogicalResult write(ModuleOp module, raw_ostream &out) {
-  func::FuncOp entry = tenon::findEntry(module, "");
+  func::FuncOp entry =
+      entryName.empty() ? tenon::findOrJoinEntries(module) : tenon::findEntry(module, entryName);
   if (!entry)
     return failure();
+  if (!asPython && !(disabled.empty() && ttnnRelease.empty()))
+    return emitError(UnknownLoc::get(module.getContext()),
+                     "a .tenon file gets its workarounds when it is loaded; --disable-workaround "
+                     "and --ttnn-release are for --ttnn-to-python");
   tenon::ttnn::convertToProgram(module);
   try {
     FailureOr<tenon::base::Buffer> image = tenon::serialize(entry);
@@ -30,7 +37,7 @@ static LogicalResult write(ModuleOp module, raw_ostream &out) {
     // Loading checks the shapes of library ops, which their verifiers leave to it.
     tenon::runtime::Program loaded(*image);
     if (asPython)
-      out << tenon::device::toPython(loaded, disabled);
+      out << tenon::device::toPython(loaded, tenon::device::chooseSetup(ttnnRelease, disabled));
     else
       out.write(reinterpret_cast<const char *>(image->data()), image->size());
     return success();
@@ -54,6 +61,12 @@ int tenon::translateMain(int argc, char **argv) {
   cl::list<std::string, tenon::device::Disabled> disable(
       "disable-workaround", cl::desc("One of those that `tenon workarounds` lists"),
       cl::location(disabled));
+  cl::opt<std::string, /*ExternalStorage=*/true> release(
+      "ttnn-release", cl::desc("The release of TT-NN that a script is for"),
+      cl::location(ttnnRelease));
+  cl::opt<std::string, /*ExternalStorage=*/true> entry(
+      "entry", cl::desc("The function to write; by default `main`, or else all"),
+      cl::location(entryName));
   cl::opt<const Translation *, false, TranslationParser> translation("", cl::desc("What to write"),
                                                                      cl::Required);
   registerAsmPrinterCLOptions();

@@ -246,7 +246,13 @@ Program load(const std::filesystem::path &path, bool native, bool mmap, std::opt
              uint64_t maxMemory, const std::string &device, const device::Disabled &disabled) {
   Program program = Program::load(
       path, {.native = native, .mmap = mmap, .verifyWeights = verify, .maxMemory = maxMemory});
-  naming(path.string(), [&] { device::attach(program, device, disabled); });
+  std::string warning;
+  naming(path.string(), [&] { warning = device::attach(program, device, disabled); });
+  if (!warning.empty()) {
+    nb::gil_scoped_acquire locked;
+    if (PyErr_WarnEx(PyExc_UserWarning, warning.c_str(), /*stack_level=*/1) != 0)
+      throw nb::python_error();
+  }
   return program;
 }
 

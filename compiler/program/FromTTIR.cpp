@@ -102,11 +102,11 @@ Counterpart counterpartOf(Operation *op) {
       .Default(C{});
 }
 
-/// Views `input` as [batch, rows, columns], or as its transpose if that moves no element.
+/// Views `input` as [batch, rows, columns], or as its transpose if that keeps the last dimension
+/// last.
 std::pair<Value, bool> asMatrices(ttir::Builder &b, Value input, Ints batch, Ints rows,
                                   Ints columns) {
-  bool transposed = !llvm::is_sorted(ttir::join({batch, rows, columns})) &&
-                    llvm::is_sorted(ttir::join({batch, columns, rows}));
+  bool transposed = !columns.empty() && !rows.empty() && rows.back() == rankOf(input) - 1;
   if (transposed)
     std::swap(rows, columns);
   auto size = [&](Ints dims) { return ttir::pick(shapeOf(input), dims).product(); };
@@ -120,11 +120,11 @@ Value buildMatmul(ttir::Builder &b, ttir::DotGeneralOp op) {
   Dims rows = ttir::otherDims(rankOf(op.getLhs()), ttir::join({lhsBatch, lhsContract}));
   Dims columns = ttir::otherDims(rankOf(op.getRhs()), ttir::join({rhsBatch, rhsContract}));
   Type element = elementOf(op);
-  auto [lhs, flipLhs] = asMatrices(b, b.cast(op.getLhs(), element), lhsBatch, rows, lhsContract);
-  auto [rhs, flipRhs] = asMatrices(b, b.cast(op.getRhs(), element), rhsBatch, rhsContract, columns);
+  auto [lhs, flipLhs] = asMatrices(b, op.getLhs(), lhsBatch, rows, lhsContract);
+  auto [rhs, flipRhs] = asMatrices(b, op.getRhs(), rhsBatch, rhsContract, columns);
   Shape shape{shapeOf(lhs)[0], shapeOf(lhs)[flipLhs ? 2 : 1], shapeOf(rhs)[flipRhs ? 1 : 2]};
-  Value product = MatmulOp::create(b.builder, b.location, tensorType(shape, element), lhs, rhs,
-                                   flipLhs, flipRhs);
+  Value product = MatmulOp::create(b.builder, b.location, tensorType(shape, element),
+                                   b.cast(lhs, element), b.cast(rhs, element), flipLhs, flipRhs);
   return b.reshape(product, shapeOf(op));
 }
 

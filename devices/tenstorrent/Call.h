@@ -7,14 +7,20 @@
 
 namespace tenon::device {
 
+inline constexpr int64_t tileWidth = 32;
+
 struct Call {
   /// `operands` are Python's names for the command's inputs; by default `x0`, `x1` and so on.
-  Call(const fb::Command &command, const fb::Program &program, const Disabled &disabled,
+  Call(const fb::Command &command, const fb::Program &program, const Setup &setup,
        std::vector<std::string> operands = {});
 
   std::string expression() const;
   /// Says so if the device keeps fewer bits than the type has; otherwise empty.
   std::string precision() const;
+  /// Of the function, without its package.
+  std::string_view name() const;
+  /// Calls a helper instead, which takes care of all further workarounds itself.
+  void replaceBy(std::string helper);
   /// Whether the function is one of `names`, which spaces separate.
   bool is(std::string_view names) const;
 
@@ -28,8 +34,10 @@ struct Call {
   /// The element type that the call gives, which is then cast to the output's.
   ElementType gives = ElementType::F32;
 
-  /// Why the host runs the command; empty if the device does.
-  std::string hostBecause;
+  bool isElementwise = false, isReplaced = false;
+
+  /// Empty if the device runs the command. Otherwise the host does, or a composite's body runs.
+  std::string declinedBecause;
   /// The workarounds that format/elementwise.toml lists for the function.
   std::string_view listedWorkarounds;
   /// The workarounds that have changed it.

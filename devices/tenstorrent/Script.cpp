@@ -1,4 +1,4 @@
-#include "devices/tenstorrent/Call.h"
+#include "devices/tenstorrent/Placement.h"
 #include "devices/tenstorrent/Tenstorrent.h"
 #include "runtime/Sizes.h"
 
@@ -12,11 +12,18 @@ namespace {
 
 constexpr char helpers[] =
 #include "devices/tenstorrent/helpers.inc"
+#include "devices/tenstorrent/release.inc"
     ;
 
 constexpr char ending[] = R"(
 
 if __name__ == "__main__":
+    if not f"{installed_release()}.".startswith(f"{RELEASE}."):
+        print(
+            f"warning: this script is for TT-NN {RELEASE}, not {installed_release()}; "
+            "write it again with --ttnn-release",
+            file=sys.stderr,
+        )
     # The arguments are .pt files of the inputs. Without any, the inputs are random.
     given = [torch.load(path) for path in sys.argv[1:]]
     inputs = given or [(torch.rand(shape) * 2).to(dtype) for _, dtype, shape in INPUTS]
@@ -33,19 +40,22 @@ std::string typeAndShape(const TensorType &type) {
 
 class Script {
 public:
-  Script(const Program &loaded, const Disabled &disabled)
-      : loaded(loaded), program(loaded.flatbuffer()) {
+  Script(const Program &loaded, const Setup &setup)
+      : loaded(loaded), program(loaded.flatbuffer()), setup(setup) {
     require(!flatbuffers::VectorLength(program.variables()), "a script cannot hold variables");
     require(!program.symbols(), "a script cannot have open dimensions; give the model shapes");
-    std::string signature = "INPUTS = [\n", parameters, returned;
+    std::string signature = "RELEASE = " + pythonString(setup.release.str()) + '\n';
+    for (const std::string &name : setup.workaroundNames())
+      signature += "WORKAROUNDS.add(" + pythonString(name) + ")\n";
+    signature += "INPUTS = [\n";
+    std::string parameters, returned;
     for (uint32_t i = 0; i < loaded.inputs().size(); ++i) {
       const Input &input = loaded.inputs()[i];
       signature += entry(input.name.empty() ? input.label : input.name, input.type);
       values[{fb::Space::Input, i, 0}] = {input.label, input.type.shape};
       parameters += ", " + input.label;
     }
-    for (const fb::Command *command : *program.body()->commands())
-      add(*command, disabled);
+    forEachCall(*program.body(), program, setup, [&](const Call &call) { add(call); });
     signature += "]\nRESULTS = [\n";
     for (uint32_t i = 0; i < loaded.results().size(); ++i) {
       const Result &result = loaded.results()[i];
@@ -61,15 +71,14 @@ public:
         if (last == number && name.starts_with('t'))
           forward += "    del " + name + "\n";
     }
-    text = join(helpers, "\n\n", signature, "]\n\n\ndef upload_weights(device):\n    return [\n",
-                weights, "    ]\n\n\ndef forward(device, weights", parameters, "):\n", forward,
+    text = join(helpers, signature, "]\n\n\ndef upload_weights(device):\n    return [\n", weights,
+                "    ]\n\n\ndef forward(device, weights", parameters, "):\n", forward,
                 "    return [", returned, "]\n", ending);
   }
 
   std::string text;
 
 private:
-  using Place = std::tuple<fb::Space, uint32_t, uint64_t>;
   struct Value {
     std::string name;
     Dims shape;
@@ -97,18 +106,15 @@ private:
     require(values.contains(place), "a script cannot hold empty tensors");
     const auto &[name, shape] = values[place];
     lastReads[name] = lines.size();
-    return shape == type.shape ? name
-                               : join("ttnn.reshape(", name, ", ", pythonList(type.shape), ")");
+    return shape == type.shape ? name : join("reshape(", name, ", ", pythonList(type.shape), ")");
   }
 
-  void add(const fb::Command &command, const Disabled &disabled) {
+  void add(const Call &unnamed) {
+    const fb::Command &command = unnamed.command;
     std::string location = flatbuffers::GetString(command.location());
-    if (Call call(command, program, disabled); !call.hostBecause.empty())
+    if (!unnamed.declinedBecause.empty())
       fail(fb::EnumNameOp(command.op_type()), " from ", location,
-           " cannot be in a script, since it runs on the host: ", call.hostBecause);
-    auto placeOf = [](const fb::Tensor &tensor) {
-      return Place{tensor.space(), tensor.index(), tensor.offset()};
-    };
+           " cannot be in a script, since it runs on the host: ", unnamed.declinedBecause);
     std::vector<std::string> operands;
     for (uint32_t number : *command.inputs()) {
       const fb::Tensor &input = *program.tensors()->Get(number);
@@ -116,7 +122,7 @@ private:
                              ? weight(input.offset(), readType(input))
                              : valueAt(placeOf(input), readType(input)));
     }
-    Call call(command, program, disabled, operands);
+    Call call(command, program, setup, operands);
     std::string name = join('t', lines.size());
     lines.push_back(join("    # ", call.output.str(), " from ", pythonString(location), "\n    ",
                          name, " = ", call.expression(), "\n"));
@@ -125,6 +131,7 @@ private:
 
   const Program &loaded;
   const fb::Program &program;
+  const Setup &setup;
   std::map<Place, Value> values;
   std::map<std::string, size_t> lastReads;
   std::vector<std::string> lines;
@@ -134,9 +141,8 @@ private:
 
 } // namespace
 
-std::string toPython(const Program &program, const Disabled &disabled) {
-  requireKnown(disabled);
-  return Script(program, disabled).text;
+std::string toPython(const Program &program, const Setup &setup) {
+  return Script(program, setup).text;
 }
 
 } // namespace tenon::device

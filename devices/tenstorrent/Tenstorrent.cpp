@@ -1,7 +1,8 @@
 #include "devices/tenstorrent/Tenstorrent.h"
 
-#include "devices/tenstorrent/Call.h"
+#include "devices/tenstorrent/Placement.h"
 #include "devices/tenstorrent/Worker.h"
+#include "runtime/Commands.h"
 #include "runtime/Sizes.h"
 
 #include <map>
@@ -17,11 +18,13 @@ namespace {
 /// Keeps track of which tensors the device holds, and which of those the host lacks.
 class Tenstorrent : public Device {
 public:
-  Tenstorrent(const fb::Program &program, const Disabled &disabled) : program(program) {
+  Tenstorrent(const fb::Program &program, const Disabled &disabled)
+      : program(program), worker(Worker::get()), setup{worker->release(), disabled} {
     Offsets live;
-    plan(*program.body(), disabled, live, /*mayRepeat=*/false);
-    worker = Worker::get();
+    plan(*program.body(), live, /*mayRepeat=*/false);
   }
+
+  Release release() const { return setup.release; }
 
   ~Tenstorrent() override {
     for (const auto &[key, id] : weights)
@@ -30,6 +33,9 @@ public:
   }
 
   bool run(const fb::Command &command, void *const *buffers) override {
+    // A composite has no step if its body is to run.
+    if (!steps.contains(&command))
+      return false;
     const Step &step = steps.at(&command);
     try {
       if (!worker->isAlive())
@@ -78,13 +84,15 @@ private:
   const fb::Tensor &tensor(uint32_t number) const { return *program.tensors()->Get(number); }
 
   /// Backwards, so that `live` holds the tensors of the arena that are yet to be read.
-  void plan(const fb::Block &block, const Disabled &disabled, Offsets &live, bool mayRepeat) {
-    for (size_t left = block.commands()->size(); left > 0; --left) {
-      const fb::Command &command = *block.commands()->Get(left - 1);
-      Call call(command, program, disabled);
+  void plan(const fb::Block &block, Offsets &live, bool mayRepeat) {
+    std::vector<Call> calls;
+    forEachCall(block, program, setup, [&](const Call &call) { calls.push_back(call); });
+    for (size_t left = calls.size(); left > 0; --left) {
+      const Call &call = calls[left - 1];
+      const fb::Command &command = call.command;
       Step &step = steps[&command];
       step.name = call.function.empty() ? fb::EnumNameOp(command.op_type()) : call.function;
-      if (call.hostBecause.empty())
+      if (call.declinedBecause.empty())
         step.expression = call.expression();
       Offsets written;
       for (uint32_t number : *command.outputs())
@@ -92,12 +100,9 @@ private:
           written.insert(tensor(number).offset());
           live.erase(tensor(number).offset());
         }
-      if (const fb::WhileOp *loop = command.op_as_WhileOp())
-        for (const fb::Block *inner : {loop->condition(), loop->body()})
-          plan(*inner, disabled, live, true);
-      if (const fb::CaseOp *choice = command.op_as_CaseOp())
-        for (const fb::Block *inner : *choice->branches())
-          plan(*inner, disabled, live, true);
+      if (!command.op_as_CompositeOp())
+        for (const fb::Block *inner : blocksOf(command))
+          plan(*inner, live, /*mayRepeat=*/true);
       for (size_t i = 0; i < command.inputs()->size(); ++i) {
         const fb::Tensor &input = tensor(command.inputs()->Get(i));
         if (input.space() != fb::Space::Arena)
@@ -191,6 +196,7 @@ private:
     ask({{"do", "compute"},
          {"id", result.id},
          {"expression", step.expression},
+         {"workarounds", setup.workaroundNames()},
          {"operands", operands}});
     forget(*buffers, result.type.bytes());
     held[static_cast<std::byte *>(*buffers)] = result;
@@ -210,6 +216,7 @@ private:
   const fb::Program &program;
   std::map<const fb::Command *, Step> steps;
   std::shared_ptr<Worker> worker;
+  Setup setup;
   std::map<std::byte *, Held> held;
   std::map<std::pair<std::byte *, std::string>, int64_t> weights;
   std::vector<int64_t> forOneRun, dead;
@@ -217,16 +224,35 @@ private:
 
 } // namespace
 
-void attach(const Program &program, std::string_view name, const Disabled &disabled) {
+std::string attach(const Program &program, std::string_view name, const Disabled &disabled) {
   requireKnown(disabled);
-  if (name == "cpu")
-    return require(disabled.empty(), "workarounds are only for the tenstorrent device");
+  if (name == "cpu") {
+    require(disabled.empty(), "workarounds are only for the tenstorrent device");
+    return "";
+  }
   if (name != "tenstorrent")
     fail("unknown device `", name, "`; the devices are cpu and tenstorrent");
   if (flatbuffers::GetString(program.flatbuffer().target()) != "ttnn" ||
       program.flatbuffer().symbols())
     fail("the program was compiled for the CPU; compile its model with --target ttnn");
-  program.use(std::make_unique<Tenstorrent>(program.flatbuffer(), disabled));
+  auto device = std::make_unique<Tenstorrent>(program.flatbuffer(), disabled);
+  std::string warning = warningAbout(device->release());
+  program.use(std::move(device));
+  static std::atomic<bool> hasWarned = false;
+  return warning.empty() || hasWarned.exchange(true) ? "" : warning;
+}
+
+Setup chooseSetup(const std::string &release, const Disabled &disabled) {
+  requireKnown(disabled);
+  if (!release.empty())
+    return {Release::parse(release), disabled};
+  const char *python = std::getenv("TENON_TTNN_PYTHON");
+  if (!python || !*python)
+    return {testedReleases.back(), disabled};
+  std::optional<Release> installed = Worker::installedRelease();
+  if (!installed)
+    fail("TENON_TTNN_PYTHON is ", python, ", which has no ttnn package");
+  return {*installed, disabled};
 }
 
 } // namespace tenon::device

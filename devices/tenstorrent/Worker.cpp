@@ -19,6 +19,8 @@ using nlohmann::json;
 namespace {
 
 constexpr char source[] =
+#include "devices/tenstorrent/release.inc"
+    "import os\nos.write(0, installed_release().encode() + b'\\n')\n"
 #include "devices/tenstorrent/helpers.inc"
 #include "devices/tenstorrent/worker.inc"
     ;
@@ -38,9 +40,15 @@ std::shared_ptr<Worker> Worker::get() {
   std::shared_ptr<Worker> worker = shared.lock();
   if (!worker || !worker->isAlive()) {
     worker = std::make_shared<Worker>();
+    worker->open();
     shared = worker;
   }
   return worker;
+}
+
+std::optional<Release> Worker::installedRelease() {
+  DelayFork delay;
+  return Worker().found;
 }
 
 Worker::Worker() : log(memfd_create("ttnn-log", MFD_CLOEXEC), "start TT-NN") {
@@ -54,7 +62,19 @@ Worker::Worker() : log(memfd_create("ttnn-log", MFD_CLOEXEC), "start TT-NN") {
   socket.emplace(ends[0], "talk to TT-NN");
   start(Descriptor(ends[1], "talk to TT-NN"));
   try {
+    asked = std::chrono::steady_clock::now();
+    if (std::string text = receiveLine(); !text.empty())
+      found = Release::parse(text);
+  } catch (const Error &) {
+    end();
+    throw;
+  }
+}
+
+void Worker::open() {
+  try {
     ask({{"do", "open"}});
+    isOpen = true;
   } catch (const Error &error) {
     end();
     fail("no Tenstorrent device: ", error.what());
@@ -87,7 +107,7 @@ void Worker::start(int theirSocket) {
 
 Worker::~Worker() {
   try {
-    if (isAlive())
+    if (isAlive() && isOpen)
       ask({{"do", "close"}});
   } catch (const Error &) { // NOLINT(bugprone-empty-catch): it is ended either way.
   }

@@ -3,6 +3,7 @@
 
 #include "base/Descriptor.h"
 #include "base/Fork.h"
+#include "devices/tenstorrent/Release.h"
 
 #include <atomic>
 #include <chrono>
@@ -17,6 +18,9 @@ class Worker {
 public:
   /// A device opens once, so all programs share the worker until it fails or none is left.
   static std::shared_ptr<Worker> get();
+  /// The release that a worker would use, if its Python has TT-NN. No device is opened.
+  static std::optional<Release> installedRelease();
+  /// The process begins by saying its release.
   Worker();
   ~Worker();
 
@@ -26,11 +30,13 @@ public:
            std::span<std::byte> received = {});
   /// A child of `fork` must leave its parent's worker alone, and so finds it dead.
   bool isAlive() const { return process > 0 && owner == getpid(); }
+  Release release() const { return found.value_or(Release{}); }
   /// For a tensor.
   int64_t newId() { return ++lastId; }
 
 private:
   void start(int theirSocket);
+  void open();
   void await(short event);
   void send(std::span<const std::byte> bytes);
   void receive(std::span<std::byte> bytes);
@@ -44,6 +50,8 @@ private:
   std::optional<base::Descriptor> socket;
   std::atomic<pid_t> process = 0;
   std::atomic<int64_t> lastId = 0;
+  std::optional<Release> found;
+  bool isOpen = false;
   std::chrono::duration<double> timeout;
   std::chrono::steady_clock::time_point asked;
 };

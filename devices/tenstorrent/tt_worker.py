@@ -1,4 +1,4 @@
-# The worker's loop. It runs after tt_helpers.py, as one program, with a socket as standard input.
+# The worker's loop. It runs after the other files, as one program, with a socket as standard input.
 # A request is a line of JSON, and perhaps bytes. A reply is a line, which is empty unless it is an
 # error, and perhaps bytes.
 import json
@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     import torch
-    from tt_helpers import download, from_bytes, open_device, prepared, upload
+    from tt_layers import prepared
+    from tt_movement import reshape
+    from tt_tensors import WORKAROUNDS, download, from_bytes, open_device, upload
 
     import ttnn
 
@@ -29,10 +31,11 @@ def serve(request: dict[str, Any], payload: bytes, state: dict[Any, Any]) -> byt
         elements = download(state[request["id"]], *kind).contiguous().reshape(-1)
         return bytes(elements.view(torch.uint8).numpy())
     elif request["do"] == "compute":
+        WORKAROUNDS.clear()
+        WORKAROUNDS.update(request["workarounds"])
         names = {"device": state["device"]}
         for index, (number, shape) in enumerate(request["operands"]):
-            held = state[number]
-            names[f"x{index}"] = held if list(held.shape) == shape else ttnn.reshape(held, shape)
+            names[f"x{index}"] = reshape(state[number], shape)
         state[request["id"]] = eval(request["expression"], globals(), names)
         # An error or a hang then belongs to this op.
         ttnn.synchronize_device(state["device"])

@@ -1,4 +1,7 @@
-"""Tests on real TT-NN, with a card or a simulator. They skip if neither opens."""
+"""Tests on real TT-NN, with a card or a simulator. They skip if neither opens.
+
+With `--mock-device` they need neither, and check all but the values.
+"""
 
 import gc
 import os
@@ -7,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+import mock_device
 import tenon
 
 os.environ["TENON_CACHE_MB"] = "0"
@@ -17,10 +21,16 @@ os.environ.setdefault("TENON_DEVICE_TIMEOUT", "60")
 latest = []
 
 
+def pytest_addoption(parser):
+    parser.addoption("--mock-device", action="store_true", help="use TT-NN's mock of a card")
+
+
 @pytest.fixture(scope="session")
-def on_device():
+def on_device(request):
     """`on_device(program)` is the same program on the device."""
     with tempfile.TemporaryDirectory() as folder:
+        if request.config.getoption("--mock-device"):
+            os.environ.update(mock_device.prepare(Path(folder)))
 
         def load(program, *disabled):
             path = Path(folder, "program.tenon")
@@ -31,6 +41,8 @@ def on_device():
         try:
             load(tenon.compile("func.func @main() { return }", target="ttnn"))
         except tenon.Error as error:
+            if mock_device.is_in_use():
+                raise
             pytest.skip(str(error))
         yield load
         latest.clear()

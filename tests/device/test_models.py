@@ -11,12 +11,42 @@ import pytest
 import torch
 
 import tenon
-from elements import ROOT
-from programs import BF16, F32, assert_matches, on_host, values
+from elements import NAMES, ROOT
+from models import LAYERS, bert_layer, llama_decode_layer, mobilenet_blocks
+from programs import BF16, F32, assert_matches, compiled, inspect, on_host, one_op, values
 
 
-def compiled(function, *inputs):
-    return tenon.compile(jax.jit(function).lower(*inputs).as_text(), target="ttnn")
+@pytest.mark.parametrize("dtype", [F32, BF16], ids=NAMES.get)
+@pytest.mark.parametrize("model", [mobilenet_blocks, bert_layer, llama_decode_layer])
+def test_a_model_stays_on_the_device(on_device, model, dtype):
+    function, inputs = model(dtype)
+    program = compiled(function, *inputs)
+    assert not on_host(program) and inspect(program)["crossings"] == 0
+    assert_matches(on_device(program)(*inputs), program(*inputs))
+
+
+@pytest.mark.parametrize("dtype", [F32, BF16], ids=NAMES.get)
+@pytest.mark.parametrize("name", LAYERS)
+def test_a_layer(on_device, name, dtype):
+    function, shapes = LAYERS[name]
+    inputs = [values(dtype, *shape, low=-3 - i / 10, high=3) for i, shape in enumerate(shapes)]
+    program = compiled(function, *inputs)
+    assert not on_host(program)
+    assert_matches(on_device(program)(*inputs), program(*inputs))
+
+
+@pytest.mark.parametrize("dtype", [F32, BF16], ids=NAMES.get)
+def test_a_query_that_sees_no_key_gives_zeros(on_device, dtype):
+    query, key, value = values(dtype, 3, 1, 2, 5, 32)
+    mask = np.where(np.tri(5, k=-1), 0, -np.inf).astype(dtype)[None, None]
+    attributes = "is_causal = false, operandSegmentSizes = array<i32: 1, 1, 1, 1, 0>"
+    program = one_op("scaled_dot_product_attention", [query, key, value, mask], query, attributes)
+    assert [each["kind"] for each in inspect(program)["commands"] if "blocks" in each] == [
+        "GuardedAttention"
+    ]
+    result = on_device(program)(query, key, value, mask)
+    assert_matches(result, program(query, key, value, mask))
+    assert not result[:, :, 0].any()
 
 
 def test_mnist(on_device):

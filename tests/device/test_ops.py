@@ -5,17 +5,15 @@ import timeit
 import numpy as np
 import pytest
 
-from elements import CLASS, NAMES
-from programs import BF16, F32, I32, assert_matches, on_host, one_op, values
+from elements import NAMES
+from programs import BF16, BOOL, F32, I32, U32, assert_matches, on_host, one_op, values
 from references import TABLE, arity
-
-BOOL = np.dtype(bool)
 
 
 def elementwise_cases():
     for name, row in TABLE.items():
-        for dtype in F32, BF16, I32, BOOL:
-            if CLASS[dtype] not in row["types"] or "device" not in row:
+        for dtype in F32, BF16, I32, U32, BOOL:
+            if not any(NAMES[dtype] in call["types"].split() for call in row.get("device", [])):
                 continue
             low, high = row.get("domain", (-2, 2))
             operands = list(values(dtype, arity(name), 3, 34, low=low, high=high))
@@ -24,9 +22,15 @@ def elementwise_cases():
             if name == "where":
                 operands[0] = values(BOOL, 3, 34)
             results = {"bool": [BOOL], "any": {F32, BF16, I32, BOOL} - {dtype}}
+            if name == "bitcast_convert":
+                results["any"] = {F32, I32, U32} - {dtype} if dtype != BF16 else set()
+            if "shift" in name:
+                operands[1] = operands[1] % 40 - 4
             for result in sorted(results.get(row.get("result"), [dtype]), key=str):
                 bounds = "min = -1.0, max = 1.0" if name == "clamp" else ""
-                label = f"{name}-{NAMES[dtype]}" + f"-{NAMES[result]}" * (name == "typecast")
+                label = f"{name}-{NAMES[dtype]}" + f"-{NAMES[result]}" * (
+                    row.get("result") == "any"
+                )
                 yield pytest.param(name, operands, np.empty((3, 34), result), bounds, id=label)
 
 
@@ -55,6 +59,7 @@ OTHERS = {
     "reshape": ("reshape", [(2, 3, 5)], (5, 6), "shape = [5, 6]"),
     "permute": ("permute", [(2, 3, 5)], (5, 2, 3), "permutation = [2, 0, 1]"),
     "repeat": ("broadcast", [(1, 3, 1)], (2, 3, 5), "broadcast_dimensions = [2, 1, 5]"),
+    "permute_rows": ("permute", [(2, 3, 5)], (3, 2, 5), "permutation = [1, 0, 2]"),
     "slice": ("slice_static", [(3, 7)], (2, 3), "begins = [1, 1], ends = [3, 4], step = [1, 1]"),
     "slice_strided": (
         "slice_static",
@@ -65,14 +70,35 @@ OTHERS = {
     "concat": ("concat", [(3, 5), (3, 2)], (3, 7), "dim = 1 : si32"),
     "pad": ("pad", [(3, 5)], (6, 8), "padding = [1, 2, 2, 1], value = 1.0"),
     "embedding": ("embedding", [(2, 3), (9, 32)], (2, 3, 32), ""),
+    "permute_rank_6": (
+        "permute",
+        [(2, 3, 1, 2, 2, 5)],
+        (2, 2, 1, 2, 3, 5),
+        "permutation = [3, 4, 2, 0, 1, 5]",
+    ),
+    "reshape_rank_5": ("reshape", [(6, 4, 5)], (2, 3, 2, 2, 5), "shape = [2, 3, 2, 2, 5]"),
+    "add_rank_5": ("add", [(2, 3, 1, 1, 6), (2, 3, 2, 2, 6)], (2, 3, 2, 2, 6), ""),
     "add_broadcast": ("add", [(1, 5), (2, 3, 1)], (2, 3, 5), ""),
+}
+
+
+MOVEMENT = {
+    "bitcast_convert",
+    "reshape",
+    "permute",
+    "broadcast",
+    "slice_static",
+    "concat",
+    "pad",
+    "embedding",
 }
 
 
 def other_cases():
     for label, (name, shapes, result, attributes) in OTHERS.items():
         for dtype in F32, BF16, I32:
-            operands = [values(dtype, *shape) for shape in shapes]
+            # They lie beyond f16's range, to which some of TT-NN's steps would clamp them.
+            operands = [values(dtype, *shape, low=-1e6, high=1e6) for shape in shapes]
             if name == "embedding":
                 operands[0] = np.array([[8, 0, -1], [3, 3, 11]], I32)
             yield pytest.param(
@@ -88,7 +114,7 @@ def test_op(on_device, record_property, name, operands, result, attributes):
     if reasons := on_host(program):
         pytest.skip(f"runs on the host: {reasons[0]}")
     there = on_device(program)
-    assert_matches(there(*operands), program(*operands))
+    assert_matches(there(*operands), program(*operands), exactly=name in MOVEMENT)
     # The op's benchmark: a warm call, with its transfers.
     record_property("ms", round(1e3 * timeit.timeit(lambda: there(*operands), number=1), 1))
 

@@ -84,6 +84,10 @@ def kernels(x):
     return jax.nn.softmax(x @ W), jnp.sort(x), x.at[1].set(x[0] + 1)
 
 
+def composites(x):
+    return jax.nn.softmax(x @ x.T) @ x, jax.nn.silu(x @ W + W[0])
+
+
 def collectives(x):
     turned = lax.ppermute(x, "i", [(0, 1), (1, 0)]) + lax.axis_index("i")
     return lax.all_to_all(turned, "i", 1, 1, tiled=True) + lax.psum(x, "i")
@@ -156,7 +160,7 @@ STAGES = """<ir_version: 10, opset_import: ["": 21]> g (float[n, 4] x) => (float
 
 
 def programs():
-    library = elementwise, contractions, movement, control_flow, linear_algebra
+    library = elementwise, contractions, movement, control_flow, linear_algebra, composites
     return {function.__name__: from_jax(function, target="ttnn") for function in library} | {
         "kernels": from_jax(kernels, donate=["arg0"]),
         "tuned": from_jax(tuned),

@@ -130,8 +130,11 @@ def test_a_fork_during_a_run_with_variables():
 
 # Stands in for the Python that has TT-NN. It speaks tt_worker.py's protocol, and can only negate.
 NEGATING_WORKER = """
-import json, socket, struct, time
+import json, os, socket, struct, time
+RELEASE = os.environb.get(b"RELEASE", b"0.81.1")
 stream, tensors = socket.socket(fileno=0).makefile("rwb"), {}
+stream.write(RELEASE + b"\\n")
+stream.flush()
 for line in stream:
     request, reply = json.loads(line), b"\\n"
     if request["do"] == "upload":
@@ -146,12 +149,16 @@ for line in stream:
 """
 
 
-def test_a_fork_during_a_run_on_a_device(tmp_path):
-    worker = tmp_path / "worker"
+def save_negation(folder):
+    worker = folder / "worker"
     worker.write_text(f"#!{sys.executable}{NEGATING_WORKER}")
     worker.chmod(0o755)
     model = DOUBLE.replace("?", "1").replace("add %x, %x", "negate %x")
-    tenon.compile(model, target="ttnn").save(tmp_path / "m.tenon")
+    tenon.compile(model, target="ttnn").save(folder / "m.tenon")
+
+
+def test_a_fork_during_a_run_on_a_device(tmp_path):
+    save_negation(tmp_path)
     script = f"""
         import tenon
         programs = [tenon.load({str(tmp_path / "m.tenon")!r}, device="tenstorrent")]
@@ -161,7 +168,30 @@ def test_a_fork_during_a_run_on_a_device(tmp_path):
             except Exception as error:
                 print(repr(error))
         child = lambda: programs.pop()(np.float32([5])) == -5"""
-    assert_children_succeed(script, TENON_TTNN_PYTHON=str(worker))
+    assert_children_succeed(script, TENON_TTNN_PYTHON=str(tmp_path / "worker"))
+
+
+@pytest.mark.parametrize("release", ["0.59.0", "0.81.1", "0.70.2", "1.0"])
+def test_a_release_of_ttnn_that_was_not_tested_gets_one_warning(
+    cli, tmp_path, monkeypatch, release
+):
+    save_negation(tmp_path)
+    monkeypatch.setenv("TENON_TTNN_PYTHON", str(tmp_path / "worker"))
+    monkeypatch.setenv("RELEASE", release)
+    script = f"""
+        import tenon, warnings
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            for _ in range(2):
+                tenon.load({str(tmp_path / "m.tenon")!r}, device="tenstorrent")
+        for each in caught:
+            print(each.message)"""
+    short = ".".join(release.split(".")[:2])
+    expected = f"TT-NN {short} has not been tested with Tenon; 0.59 and 0.81 have\n"
+    expected *= short not in ("0.59", "0.81")
+    assert python(script) == expected
+    ran = cli("run", tmp_path / "m.tenon", "--random", "--device", "tenstorrent")
+    assert ran.stderr.removeprefix("tenon: warning: ") == expected
+    assert f"ttnn_release: {short}\n" in cli("inspect", tmp_path / "m.tenon").stdout
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,12 @@ BLOCKS, TABLE = randn(5, 2, 3, 8), torch.tensor([[4, 1], [0, 3]])
 AT = torch.tensor([4, 2])
 AHEAD = torch.arange(6) - torch.arange(6)[:, None]
 SUM = "#ttcore.reduce_type<sum>"
+SEES = (MASK[:, :1] > 0) | (AHEAD == 0)
+ADAMW = {"lr": 0.5, "beta1": 0.75, "beta2": 0.5, "beta1_pow": 0.75**3, "beta2_pow": 0.5**3}
+ADAMW |= {"epsilon": 0.125, "weight_decay": 0.25}
+FLAT = {
+    "flattened_compat_info": "#ttir<flattened_compat batch_size = 2, input_height = 7, input_width = 6>"
+}
 
 
 def nhwc(function):
@@ -51,6 +57,31 @@ def unpaged(blocks):
 
 def gelu_gradient(approximate):
     return lambda grad, x: torch.ops.aten.gelu_backward(grad, x, approximate=approximate)
+
+
+def adamw(parameter, gradient, mean, square, largest=None):
+    """The third step."""
+    parameter = parameter.clone()
+    parameter.grad = gradient
+    state = {"exp_avg": mean.clone(), "exp_avg_sq": square.clone()}
+    state |= {} if largest is None else {"max_exp_avg_sq": largest.clone()}
+    step = torch.optim.AdamW([parameter], 0.5, (0.75, 0.5), 0.125, 0.25, largest is not None)
+    step.state[parameter] = state | {"step": torch.tensor(2.0)}
+    step.step()
+    return [parameter, *state.values()]
+
+
+def log_sum_exp(q, k, sees):
+    scores = q @ k.repeat_interleave(2, 1).mT / 8**0.5
+    return scores.masked_fill(~sees, -torch.inf).logsumexp(3, True).repeat(1, 1, 1, 32)
+
+
+def attention_gradients(gradient, q, k, v, sees):
+    return torch.func.vjp(lambda *x: attend(*x, sees), q, k, v)[1](gradient)
+
+
+def flat(images):
+    return images.flatten(0, 2)[None, None]
 
 
 def pool(**changes):
@@ -172,6 +203,26 @@ CASES = [
      lambda q, k, v, *_: decode(q, unpaged(k), unpaged(v), AT - 2, torch.gt)),
     ("chunked_scaled_dot_product_attention", [Q[:, :, :2], BLOCKS, -BLOCKS, TABLE, AT[1:], Q[:, :, :2]], {},
      lambda q, k, v, *_: attend(q, unpaged(k), unpaged(v), AHEAD[2:4] <= 0)),
+    ("paged_flash_multi_latent_attention_decode", [Q[None, :, :, 0], BLOCKS, TABLE, AT], {"head_dim_v": 5, **segments(1, 1, 0, 1, 0, 1, 0)},
+     lambda q, k, *_: decode(q, unpaged(k), unpaged(k)[..., :5], AT)),
+    ("clamp_scalar", [ODD], {"min": 2.5, "max": 1.5}, lambda x: x.clamp(2.5, 1.5)),
+    ("pad", [Y], {"padding": [-1, 2, 1, -3], "value": 9.0}, lambda y: F.pad(y, (1, -3, -1, 2), value=9)),
+    ("arange", [], {"start": "9 : si64", "end": "2 : si64", "step": "-3 : si64", "arange_dimension": 1}, lambda: torch.tensor([[9.0, 6]] * 3)),
+    ("constant", [], {"value": "dense<[1, -2]> : tensor<2xsi32>"}, lambda: torch.tensor([1.0, -2])),
+    ("index_select", [IMAGE], {"dim": 1, "begin": 2, "length": 3, "stride": 4}, lambda x: x[:, [2, 3, 4, 6]]),
+    *((name, [X.int()], dims(1), lambda x, reduce=reduce: reduce(x, 1).float()) for name, reduce in (("max", torch.amax), ("min", torch.amin))),
+    ("conv2d", [flat(IMAGE), randn(6, 2, 3, 3)], conv(stride=1, **FLAT), lambda x, w: flat(nhwc(F.conv2d)(IMAGE, w, None, 1, 1, 1, 2)[0])),
+    ("max_pool2d", [flat(IMAGE)], pool(**FLAT), lambda x: flat(nhwc(F.max_pool2d)(IMAGE, (3, 2), 2, (1, 0))[0])),
+    ("adamw", [*X[:3], X[0].abs()], ADAMW, adamw),
+    ("adamw", [*X[:3], X[0].abs(), X[1].abs()], ADAMW, adamw),
+    ("sdpa_fw", [Q, K, V], {"return_intermediates": True}, lambda q, k, v: [attend(q, k, v, AHEAD <= 0), log_sum_exp(q, k, AHEAD <= 0)]),
+    ("sdpa_fw", [Q, K, V, SEES.float()], {"mask_type": "#ttcore.attention_mask_type<arbitrary>"}, lambda q, k, v, _: attend(q, k, v, SEES)),
+    ("sdpa_bw", [Q.flip(0), attend(Q, K, V, SEES), Q, K, V, log_sum_exp(Q, K, SEES), SEES.float()], {},
+     lambda gradient, _, q, k, v, *rest: attention_gradients(gradient, q, k, v, SEES)),
+    ("topk_router_gpt", [X[0], Y.T, Y[:, :4]], {"k": 2, "num_experts": 4}, lambda x, w, b: [(x @ w + b).topk(2).indices, (x @ w + b).topk(2).values.softmax(1)]),
+    ("sparse_matmul", [K, randn(1, 3, 8, 5), (randn(2, 2, 1, 3) > 0).float()], {}, lambda x, w, on: torch.einsum("abmk,xekn,abxe->abxemn", x, w, on)),
+    ("sparse_matmul", [K, randn(1, 2, 8, 5), torch.eye(2)[None, None]], {"is_input_a_sparse": True, "is_input_b_sparse": False},
+     lambda x, w, on: x @ w * on[0, 0, :, :, None, None]),
     ("concatenate_heads", [Q], {}, lambda q: q.transpose(1, 2).flatten(2)),
     ("split_query_key_value_and_split_heads", [randn(2, 3, 16)], {"num_heads": 4, "num_kv_heads": 2, "transpose_key": False},
      lambda x: [part.unflatten(2, (-1, 2)).transpose(1, 2) for part in x.split([8, 4, 4], 2)]),
@@ -305,8 +356,7 @@ def test_its_command_lines(cli, tmp_path, pipeline):
 def test_names_stay_text_in_a_script(cli):
     lowered = cli("--ttir-to-ttnn-backend-pipeline", tool="tenon-opt", input=WRAPPED).stdout
     given = {"tool": "tenon-translate", "input": lowered}
-    assert "runs on the host: A clamp" in cli("--ttnn-to-python", status=1, **given).stderr
-    script = ast.parse(cli("--ttnn-to-python", "--disable-workaround=clamp-nan", **given).stdout)
+    script = ast.parse(cli("--ttnn-to-python", **given).stdout)
     assert 'a"\nimport os # \\' in [
         n.value for n in ast.walk(script) if isinstance(n, ast.Constant)
     ]

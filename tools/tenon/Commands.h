@@ -19,6 +19,7 @@ struct Options {
   runtime::LoadOptions load;
   std::string device = "cpu";
   device::Disabled disabled;
+  std::string ttnnRelease;
   CompileOptions compile;
   std::vector<std::string> weightFiles;
   /// A flag that only a compile can act on, if one was given.

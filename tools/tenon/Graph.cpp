@@ -99,6 +99,8 @@ private:
         });
       } else if (const fb::CaseOp *choice = command->op_as_CaseOp()) {
         drawCase(*command, *choice);
+      } else if (const fb::CompositeOp *composite = command->op_as_CompositeOp()) {
+        cluster(opsOf(*command), [&] { draw(*composite->body()); });
       } else {
         draw(*command);
       }

@@ -1,8 +1,8 @@
 // `tenon inspect`: one description of a file, printed as JSON or as text.
 
-#include "devices/tenstorrent/Call.h"
+#include "devices/tenstorrent/Placement.h"
 #include "format/Elementwise.h"
-#include "runtime/Program.h"
+#include "runtime/Commands.h"
 #include "runtime/Sizes.h"
 #include "tools/tenon/Commands.h"
 #include "tools/tenon/Values.h"
@@ -19,7 +19,7 @@ using Json = nlohmann::ordered_json;
 
 namespace {
 
-Json describe(const fb::Block &block, const Program &loaded, const device::Disabled &disabled);
+Json describe(const fb::Block &block, const Program &loaded, const device::Setup &setup);
 
 /// A number, or `?` if it depends on the call. The formulas of offsets and of task counts are too
 /// long to read, and `--shape` shows their values.
@@ -27,6 +27,10 @@ Json describeSize(int64_t stored, const Program &loaded) {
   if (!loaded.isOpen())
     return loaded.resolve(stored);
   return stored >= 0 ? Json(stored) : Json("?");
+}
+
+bool suitsDevice(const fb::Program &program) {
+  return flatbuffers::GetString(program.target()) == "ttnn" && !program.symbols();
 }
 
 std::string text(const Json &value) {
@@ -50,7 +54,7 @@ Json describe(const flatbuffers::Vector<uint32_t> &numbers, const Program &loade
   return tensors;
 }
 
-Json describe(const fb::Command &command, const Program &loaded, const device::Disabled &disabled) {
+Json describe(const fb::Command &command, const Program &loaded, const device::Setup &setup) {
   const fb::Program &program = loaded.flatbuffer();
   Json json{{"op", fb::EnumNameOp(command.op_type())}};
   Json inputs = describe(*command.inputs(), loaded), blocks;
@@ -81,18 +85,18 @@ Json describe(const fb::Command &command, const Program &loaded, const device::D
     json.update({{"symbol", kernel->symbol()->str()},
                  {"tasks", describeSize(kernel->tasks(), loaded)},
                  {"ops", flatbuffers::GetString(kernel->ops())}});
-  } else if (const auto *loop = command.op_as_WhileOp()) {
-    blocks.push_back(describe(*loop->condition(), loaded, disabled));
-    blocks.push_back(describe(*loop->body(), loaded, disabled));
-  } else if (const auto *choice = command.op_as_CaseOp()) {
-    for (const fb::Block *branch : *choice->branches())
-      blocks.push_back(describe(*branch, loaded, disabled));
+  } else if (command.op_as_CompositeOp()) {
+    json["kind"] = opsOf(command);
   }
+  for (const fb::Block *block : blocksOf(command))
+    blocks.push_back(describe(*block, loaded, setup));
   json["location"] = flatbuffers::GetString(command.location());
-  if (flatbuffers::GetString(program.target()) == "ttnn" && !program.symbols()) {
-    device::Call call(command, program, disabled);
-    json["runs_on"] = call.hostBecause.empty() ? "device" : "host";
-    json["because"] = call.hostBecause;
+  if (suitsDevice(program)) {
+    device::Call call(command, program, setup);
+    json["runs_on"] = call.declinedBecause.empty()  ? "device"
+                      : command.op_as_CompositeOp() ? "parts"
+                                                    : "host";
+    json["because"] = call.declinedBecause;
     json["precision"] = call.precision();
     json["workarounds"] = llvm::join(call.workarounds, ",");
   }
@@ -103,10 +107,10 @@ Json describe(const fb::Command &command, const Program &loaded, const device::D
   return json;
 }
 
-Json describe(const fb::Block &block, const Program &loaded, const device::Disabled &disabled) {
+Json describe(const fb::Block &block, const Program &loaded, const device::Setup &setup) {
   Json commands = Json::array();
   for (const fb::Command *command : *block.commands())
-    commands.push_back(describe(*command, loaded, disabled));
+    commands.push_back(describe(*command, loaded, setup));
   return commands;
 }
 
@@ -127,12 +131,12 @@ Json describeSymbols(const Program &loaded) {
   return json;
 }
 
-Json describe(const Program &loaded, const device::Disabled &disabled) {
+Json describe(const Program &loaded, const device::Setup &setup) {
   const fb::Program &program = loaded.flatbuffer();
   if (program.stages()) {
     Json stages;
     for (const Program &stage : loaded.stages())
-      stages.push_back(describe(stage, disabled));
+      stages.push_back(describe(stage, setup));
     return {{"version", program.version()}, {"stages", stages}};
   }
   Json json{{"version", program.version()},
@@ -140,6 +144,9 @@ Json describe(const Program &loaded, const device::Disabled &disabled) {
             {"ranks", program.ranks()},
             {"arena_bytes", describeSize(program.arena_bytes(), loaded)},
             {"weights_bytes", program.weights_bytes()}};
+  if (suitsDevice(program))
+    json.update({{"ttnn_release", setup.release.str()},
+                 {"crossings", device::countCrossings(program, setup)}});
   if (const fb::NativeLibrary *native = program.native()) {
     json["code_bytes"] = native->code()->size();
     json["cpu"] = native->cpu()->str();
@@ -160,7 +167,7 @@ Json describe(const Program &loaded, const device::Disabled &disabled) {
          {"type", result.str()},
          {"name", result.name},
          {"in_input", result.inInput < 0 ? "" : loaded.inputs()[result.inInput].label}});
-  json["commands"] = describe(*program.body(), loaded, disabled);
+  json["commands"] = describe(*program.body(), loaded, setup);
   return json;
 }
 
@@ -201,8 +208,8 @@ void printProgram(const Json &json) {
 
 void workaroundsCommand() {
   for (const device::Workaround &each : device::workarounds())
-    std::cout << each.name << "\n  " << each.reason << "\n  Seen in TT-NN " << each.versions
-              << (each.issue.empty() ? "" : "; ") << each.issue << '\n';
+    std::cout << each.name << "\n  " << each.reason << "\n  For " << each.releases()
+              << (each.issues.empty() ? "" : "; tt-metal's issues: ") << each.issues << '\n';
 }
 
 void inspectCommand(const Options &options) {
@@ -212,10 +219,12 @@ void inspectCommand(const Options &options) {
   if (!options.output.empty())
     return writeGraph(program, options.output);
   device::requireKnown(options.disabled);
-  require(options.disabled.empty() ||
-              flatbuffers::GetString(program.flatbuffer().target()) == "ttnn",
+  bool isForTTNN = flatbuffers::GetString(program.flatbuffer().target()) == "ttnn";
+  require(isForTTNN || (options.disabled.empty() && options.ttnnRelease.empty()),
           "workarounds are only for a program that was compiled with --target ttnn");
-  Json json = describe(program, options.disabled);
+  Json json =
+      describe(program, isForTTNN ? device::chooseSetup(options.ttnnRelease, options.disabled)
+                                  : device::Setup());
   if (options.json) {
     std::cout << json.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
     return;

@@ -215,7 +215,11 @@ std::pair<Program, std::vector<Tensor>> prepareRun(const Options &options) {
     inputs.push_back(tensor ? *tensor : randomTensor(input.type, generator));
     input.check(inputs.back().type);
   }
-  naming(options.file, [&] { device::attach(program, options.device, options.disabled); });
+  naming(options.file, [&] {
+    if (std::string warning = device::attach(program, options.device, options.disabled);
+        !warning.empty())
+      std::cerr << "tenon: warning: " << warning << '\n';
+  });
   return {program, inputs};
 }
 

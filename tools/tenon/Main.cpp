@@ -204,6 +204,9 @@ Status dispatch(int argc, char **argv) {
   addLoadFlags(inspect, options);
   addCompileFlags(inspect, options, true);
   addWorkaroundFlag(inspect, options)->excludes("--graph");
+  inspect
+      .add_option("--ttnn-release", options.ttnnRelease, "The release of TT-NN to describe it for")
+      ->excludes("--graph");
 
   CLI::App &diff =
       *app.add_subcommand("diff", "Find the first op at which two configurations part");

@@ -50,7 +50,10 @@ ParseResult parseWindow(OpAsmParser &parser, DenseI64ArrayAttr &strides,
   return parser.parseCommaSeparatedList(AsmParser::Delimiter::Braces, [&]() -> ParseResult {
     SMLoc start = parser.getCurrentLocation();
     StringRef key;
-    if (parser.parseKeyword(&key) || parser.parseEqual())
+    // A comma may end the list.
+    if (parser.parseOptionalKeyword(&key))
+      return success();
+    if (parser.parseEqual())
       return failure();
     if (key == "pad")
       return parsePadding(parser, padding);

@@ -1,6 +1,7 @@
 #include "compiler/frontends/stablehlo/CustomCallOps.h"
 
 #include "compiler/frontends/stablehlo/CustomCalls.h"
+#include "compiler/frontends/stablehlo/Tiling.h"
 #include "compiler/ttir/ir/CallbackOp.h"
 #include "compiler/ttir/ir/CheckOp.h"
 
@@ -23,19 +24,22 @@ std::string chloNameOf(CustomCallOp op) {
 Lowered lowerMhloCall(Lowering &b, CustomCallOp op) {
   NamedAttrList attributes(op->getAttrOfType<DictionaryAttr>("mhlo.attributes"));
   auto largest = dyn_cast_if_present<BoolAttr>(attributes.get("largest"));
-  if (largest && !largest.getValue())
-    return op.emitOpError("is supported only with largest = true");
-  return b.lowerAs(chloNameOf(op), op.getInputs(), op.getResultTypes(), attributes);
+  if (!largest || largest.getValue() || op.getNumOperands() != 1 ||
+      !isTensor(op.getOperand(0).getType()))
+    return b.lowerAs(chloNameOf(op), op.getInputs(), op.getResultTypes(), attributes);
+  // The smallest are the largest in the opposite order.
+  auto reversed = [&](Value values) {
+    Tensor x(b, values);
+    return info(x.element()).isFloat() ? -x : ~x;
+  };
+  Lowered top =
+      b.lowerAs(chloNameOf(op), reversed(op.getOperand(0)), op.getResultTypes(), attributes);
+  if (top)
+    top->front() = reversed(top->front());
+  return top;
 }
 
 Lowered lowerAnnotation(Lowering &, CustomCallOp op) { return leaves(op.getInputs()); }
-
-Lowered lowerOlderShardMap(Lowering &b, CustomCallOp op) {
-  if (b.grid.partitions == 1 && op.getOperandTypes() == op.getResultTypes())
-    return leaves(op.getInputs());
-  return b.error() << "is a shard_map in GSPMD's form; export it with jax_use_shardy_partitioner "
-                      "on, as it is by default";
-}
 
 /// The exact answer is the best approximation: sort, and keep the first k.
 Lowered lowerApproxTopK(Lowering &b, CustomCallOp op) {
@@ -169,8 +173,8 @@ constexpr Target targets[] = {
     {"xla.sdy.FuncResultSharding", lowerAnnotation},
     {"annotate_device_placement", lowerAnnotation},
     {"LayoutConstraint", lowerAnnotation},
-    {"SPMDFullToShardShape", lowerOlderShardMap},
-    {"SPMDShardToFullShape", lowerOlderShardMap},
+    {"SPMDFullToShardShape", lowerCutOrJoin},
+    {"SPMDShardToFullShape", lowerCutOrJoin},
     {"ApproxTopK", lowerApproxTopK},
     {"stablehlo.dynamic_top_k", lowerDynamicTopK},
     {"stablehlo.dynamic_approx_top_k", lowerDynamicTopK},

@@ -1,8 +1,10 @@
 #include "compiler/frontends/stablehlo/Family.h"
+#include "compiler/support/OpaqueAttribute.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Quant/IR/Quant.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/DialectImplementation.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -48,9 +50,7 @@ public:
     Attribute attribute;
     if (parseKnownAttribute(parser, type, attribute).has_value())
       return attribute;
-    Builder builder(getContext());
-    return OpaqueAttr::get(builder.getStringAttr(getNamespace()), parser.getFullSymbolSpec(),
-                           builder.getNoneType());
+    return keepAsText(*this, parser);
   }
 
   void printAttribute(Attribute attribute, DialectAsmPrinter &printer) const override {
@@ -140,7 +140,8 @@ constexpr StringLiteral checkName = "check", interpreterName = "interpreter";
 
 void registerDialects(DialectRegistry &registry) {
   registry.insert<StableHLODialect, CHLODialect, OpsDialect<checkName>, OpsDialect<interpreterName>,
-                  SdyDialect, arith::ArithDialect, func::FuncDialect, quant::QuantDialect>();
+                  SdyDialect, arith::ArithDialect, func::FuncDialect, quant::QuantDialect,
+                  tensor::TensorDialect>();
   // Some custom calls stand for CHLO ops, and a pass is too late to load a dialect.
   registry.addExtension(
       +[](MLIRContext *context, StableHLODialect *) { context->loadDialect<CHLODialect>(); });

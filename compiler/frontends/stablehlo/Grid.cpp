@@ -2,6 +2,7 @@
 
 #include "compiler/frontends/stablehlo/CollectiveOps.h"
 #include "compiler/frontends/stablehlo/Sharding.h"
+#include "compiler/frontends/stablehlo/Tiling.h"
 #include "compiler/ttir/transforms/Passes.h"
 #include "format/Collectives.h"
 
@@ -100,7 +101,7 @@ std::optional<Grid> Grid::of(ModuleOp module) {
   };
   WalkResult walk = module.walk([&](Operation *op) -> WalkResult {
     isPartitioned |=
-        isCollective(op) ||
+        isCollective(op) || cutsOrJoinsShards(op) ||
         isa<PartitionIdOp, ReplicaIdOp, sdy::ManualComputationOp, interpreter::RunParallelOp>(op);
     if (auto run = dyn_cast<interpreter::RunParallelOp>(op)) {
       Checker c(op);
@@ -110,6 +111,13 @@ std::optional<Grid> Grid::of(ModuleOp module) {
     if (auto manual = dyn_cast<sdy::ManualComputationOp>(op)) {
       std::optional<int64_t> devices = sdy::deviceCount(manual);
       return success(devices && settle(op, grid.partitions, *devices));
+    }
+    // On one device a `shard_map` may say anything, such as `maximal`.
+    if (cutsOrJoinsShards(op) &&
+        (grid.partitions > 1 || op->getOperandTypes() != op->getResultTypes())) {
+      std::optional<Tiling> tiling = Tiling::of(cast<CustomCallOp>(op));
+      return success(tiling && (tiling->devices.empty() ||
+                                settle(op, grid.partitions, tiling->devices.size())));
     }
     std::optional<ttir::Groups> groups = isCollective(op) ? listedGroups(op) : ttir::Groups();
     for (const Dims &group : groups.value_or(ttir::Groups())) {

@@ -1,6 +1,7 @@
 #include "compiler/frontends/stablehlo/Family.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
 
@@ -46,6 +47,8 @@ Lowered Lowering::lower(Operation *op) {
   // torch-mlir leaves these among StableHLO.
   if (isa<arith::ConstantOp>(op))
     return lowerAs("stablehlo.constant", {}, op->getResultTypes(), op->getAttrs());
+  if (isa<tensor::EmptyOp>(op) && ttir::isStorableTensor(op->getResult(0).getType()))
+    return zeros(shapeOf(op->getResult(0)), elementOf(op->getResult(0)));
   auto source = dyn_cast<SourceOp>(op);
   if (std::optional<Lowered> foreign = !source && lowerForeign ? lowerForeign(op) : std::nullopt)
     return *foreign;

@@ -2,6 +2,7 @@
 
 #include "compiler/frontends/stablehlo/Lowering.h"
 #include "compiler/frontends/stablehlo/Quantization.h"
+#include "compiler/frontends/stablehlo/Tiling.h"
 #include "compiler/support/Pass.h"
 #include "format/Collectives.h"
 
@@ -24,6 +25,7 @@ void dropShardings(func::FuncOp function) {
 }
 
 LogicalResult convertModule(ModuleOp module, const Evaluator &evaluate, LowerForeign lowerForeign) {
+  moveShardingsToCuts(module);
   std::optional<Grid> grid = Grid::of(module);
   if (!grid || failed(expandQuantizedTypes(module)))
     return failure();

@@ -66,42 +66,6 @@ bool checkParameters(Checker &c, const Shape &shape, Type element) {
                    " is neither a float nor quantized per tensor or per axis");
 }
 
-struct Parameters {
-  Tensor scale, zeroPoint;
-};
-
-/// They broadcast against a tensor of rank `rank`. Zero points are integers twice as wide as the
-/// storage, so that subtracting one cannot wrap.
-Parameters parametersOf(Lowering &b, Type element, int64_t rank) {
-  Type real = expressedType(element);
-  Type integer = b.builder.getIntegerType(std::min(2 * info(storageType(element)).bits, 64));
-  auto perAxis = dyn_cast<UniformQuantizedPerAxisType>(element);
-  if (!perAxis) {
-    auto whole = cast<UniformQuantizedType>(element);
-    return {b.scalar(real, whole.getScale()), b.index(whole.getZeroPoint()).to(integer)};
-  }
-  Dims shape(rank - perAxis.getQuantizedDimension(), 1);
-  shape[0] = perAxis.getScales().size();
-  auto list = [&](Type stored, auto values) {
-    return b.constant(DenseElementsAttr::get(tensorType(shape, stored), values));
-  };
-  return {list(b.builder.getF64Type(), perAxis.getScales()).to(real),
-          list(b.builder.getI64Type(), perAxis.getZeroPoints()).to(integer)};
-}
-
-Tensor dequantize(Lowering &b, Tensor x, Type from) {
-  auto [scale, zeroPoint] = parametersOf(b, from, rankOf(x));
-  return (x.to(elementOf(zeroPoint)) - zeroPoint).to(elementOf(scale)) * scale;
-}
-
-Tensor quantize(Lowering &b, Tensor x, quant::QuantizedType to) {
-  auto [scale, zeroPoint] = parametersOf(b, to, rankOf(x));
-  Tensor nearest = roundEven(x / scale + zeroPoint.to(x.element()));
-  // The cast saturates. Clamping after it keeps bounds exact that the float type cannot hold.
-  return b.clamp(nearest.to(storageType(to)), b.builder.getI64IntegerAttr(to.getStorageTypeMin()),
-                 b.builder.getI64IntegerAttr(to.getStorageTypeMax()));
-}
-
 Value requantize(OpBuilder &builder, Location location, Value input, Type to) {
   if (elementOf(input) == to)
     return input;
@@ -140,6 +104,47 @@ void computeOnFloats(Operation *op) {
 
 } // namespace
 
+QuantizationParameters parametersOf(ttir::Builder &b, Type element, int64_t rank) {
+  Type real = expressedType(element);
+  Type integer = b.builder.getIntegerType(std::min(2 * info(storageType(element)).bits, 64));
+  auto perAxis = dyn_cast<UniformQuantizedPerAxisType>(element);
+  if (!perAxis) {
+    auto whole = cast<UniformQuantizedType>(element);
+    return {b.scalar(real, whole.getScale()),
+            b.size(whole.getZeroPoint(), b.builder.getI64Type()).to(integer)};
+  }
+  Dims shape(rank - perAxis.getQuantizedDimension(), 1);
+  shape[0] = perAxis.getScales().size();
+  auto list = [&](Type stored, auto values) {
+    return b.constant(DenseElementsAttr::get(tensorType(shape, stored), values));
+  };
+  return {list(b.builder.getF64Type(), perAxis.getScales()).to(real),
+          list(b.builder.getI64Type(), perAxis.getZeroPoints()).to(integer)};
+}
+
+Tensor dequantize(Tensor x, const QuantizationParameters &parameters) {
+  auto [scale, zeroPoint] = parameters;
+  return (x.to(elementOf(zeroPoint)) - zeroPoint).to(elementOf(scale)) * scale;
+}
+
+Tensor quantize(Tensor x, const QuantizationParameters &parameters, quant::QuantizedType to) {
+  auto [scale, zeroPoint] = parameters;
+  ttir::Builder &b = x.builder();
+  Tensor nearest = roundEven(x / scale + zeroPoint.to(x.element()));
+  // The cast saturates. Clamping after it keeps bounds exact that the float type cannot hold.
+  return b.clamp(nearest.to(storageType(to)), b.builder.getI64IntegerAttr(to.getStorageTypeMin()),
+                 b.builder.getI64IntegerAttr(to.getStorageTypeMax()));
+}
+
+void useStorageTypes(ModuleOp module) {
+  AttrTypeReplacer replacer;
+  replacer.addReplacement([](quant::QuantizedType type) { return storageType(type); });
+  module.walk([&](Operation *op) {
+    replacer.replaceElementsIn(op, /*replaceAttrs=*/isa<func::FuncOp>(op), /*replaceLocs=*/false,
+                               /*replaceTypes=*/true);
+  });
+}
+
 LogicalResult expandQuantizedTypes(ModuleOp module) {
   SmallVector<Operation *> ops;
   module.walk([&](Operation *op) {
@@ -167,12 +172,7 @@ LogicalResult expandQuantizedTypes(ModuleOp module) {
       computeOnFloats(op);
   }
 
-  AttrTypeReplacer replacer;
-  replacer.addReplacement([](quant::QuantizedType type) { return storageType(type); });
-  module.walk([&](Operation *op) {
-    replacer.replaceElementsIn(op, /*replaceAttrs=*/isa<func::FuncOp>(op), /*replaceLocs=*/false,
-                               /*replaceTypes=*/true);
-  });
+  useStorageTypes(module);
   return success();
 }
 
@@ -209,9 +209,9 @@ bool RequantizeOp::check(Checker &c) {
 Lowered RequantizeOp::lower(Lowering &b) {
   Tensor x(b, getOperand());
   if (isQuantized(getFrom()))
-    x = dequantize(b, x, getFrom());
+    x = dequantize(x, parametersOf(b, getFrom(), x.rank()));
   if (auto to = dyn_cast<quant::QuantizedType>(getTo()))
-    x = quantize(b, x, to);
+    x = quantize(x, parametersOf(b, to, x.rank()), to);
   return x;
 }
 

@@ -1,5 +1,6 @@
 #include "compiler/frontends/stablehlo/Sharding.h"
 
+#include "compiler/frontends/stablehlo/Tiling.h"
 #include "compiler/ttir/transforms/Passes.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -34,7 +35,7 @@ bool splits(Attribute annotation, Operation *op) {
 bool computes(Operation *op) {
   return !isa<ManualComputationOp, ShardingConstraintOp, ReshardOp, ShardingGroupOp, func::CallOp>(
              op) &&
-         !op->hasTrait<OpTrait::IsTerminator>();
+         !op->hasTrait<OpTrait::IsTerminator>() && !stablehlo::belongsToShardMap(op);
 }
 
 /// The same, with no dimension split: what a rank has is then taken as it is.

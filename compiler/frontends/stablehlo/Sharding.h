@@ -11,6 +11,10 @@ MeshAttr meshOf(ShardingAttr sharding, mlir::Operation *op);
 MeshAttr meshNamed(mlir::Attribute name, mlir::Operation *op);
 /// The groups of devices that differ only along `axes`.
 ttir::Groups devicesAlong(MeshAttr mesh, ttir::Ints axes);
+/// Cuts `tensor` along `dim` to this rank's shard, or joins the shards. Null after an error at
+/// `op`.
+mlir::Value cutOrJoin(stablehlo::Lowering &b, mlir::Operation *op, mlir::Value tensor, int64_t dim,
+                      const ttir::Groups &devices, bool joins);
 /// Of its mesh. Empty after an error.
 std::optional<int64_t> deviceCount(ManualComputationOp op);
 

@@ -22,19 +22,6 @@ void printBody(OpAsmPrinter &printer, Operation *, Region &body) {
   printer.printRegion(body, /*printEntryBlockArgs=*/false);
 }
 
-/// The ranks that differ only along `axes`. A mesh is of the partitions, and each replica has its
-/// own.
-ttir::Groups ranksAlong(const Grid &grid, MeshAttr mesh, Ints axes) {
-  ttir::Groups groups;
-  for (int64_t replica : llvm::seq(grid.replicas))
-    for (Dims group : devicesAlong(mesh, axes)) {
-      for (int64_t &partition : group)
-        partition += replica * grid.partitions;
-      groups.push_back(group);
-    }
-  return groups;
-}
-
 /// Cuts `tensor` to this rank's shard, or joins the shards.
 Value reshard(Lowering &b, ManualComputationOp op, Value tensor, Attribute annotation, bool joins) {
   auto sharding = cast<ShardingAttr>(annotation);
@@ -52,18 +39,33 @@ Value reshard(Lowering &b, ManualComputationOp op, Value tensor, Attribute annot
     }
     if (!c.unique("", "the axes of a dimension", axes))
       return {};
-    ttir::Collectives all(b, ranksAlong(b.grid, mesh, axes));
-    bool fits = joins ? isTensor(typeOf(tensor).clone(join({all.size(), staticShapeOf(tensor)})))
-                      : staticShapeOf(tensor)[dim] % all.size() == 0;
-    if (!c.require("", fits, "dimension ", dim, " of ", tensor.getType(), " does not fit ",
-                   all.size(), " shards"))
+    tensor = cutOrJoin(b, op, tensor, dim, devicesAlong(mesh, axes), joins);
+    if (!tensor)
       return {};
-    tensor = joins ? all.allGather(tensor, dim) : all.partition(tensor, dim);
   }
   return tensor;
 }
 
 } // namespace
+
+Value cutOrJoin(Lowering &b, Operation *op, Value tensor, int64_t dim, const ttir::Groups &devices,
+                bool joins) {
+  // The devices are partitions, and each replica has its own.
+  ttir::Groups ranks;
+  for (int64_t replica : llvm::seq(b.grid.replicas))
+    for (Dims group : devices) {
+      for (int64_t &partition : group)
+        partition += replica * b.grid.partitions;
+      ranks.push_back(group);
+    }
+  ttir::Collectives all(b, ranks);
+  bool fits = joins ? isTensor(typeOf(tensor).clone(join({all.size(), staticShapeOf(tensor)})))
+                    : staticShapeOf(tensor)[dim] % all.size() == 0;
+  if (!Checker(op).require("", fits, "dimension ", dim, " of ", tensor.getType(), " does not fit ",
+                           all.size(), " shards"))
+    return {};
+  return joins ? all.allGather(tensor, dim) : all.partition(tensor, dim);
+}
 
 bool ShardingGroupOp::check(Checker &) { return true; }
 Lowered ShardingGroupOp::lower(Lowering &) { return Values(); }

@@ -10,6 +10,13 @@ std::optional<double> scaleOf(const Source &op) {
   return op.attribute("scale") ? std::optional(op.number("scale")) : std::nullopt;
 }
 
+/// A sink is a score for each head, which may fill a row of a tile.
+Tensor sinkOfEachHead(Tensor sink, Tensor query) {
+  if (!sink || sink.rank() > 2)
+    return sink;
+  return (sink.rank() == 2 ? sink.slice(1, 0, 1) : sink).along(query, 1);
+}
+
 Results scaledDotProductAttention(const Source &op) {
   auto [query, key, value] = op.operands<3>();
   bool isCausal = op.integer("is_causal", 1);
@@ -27,7 +34,7 @@ Results scaledDotProductAttention(const Source &op) {
                           .value = value,
                           .mask = op.optionalOperand(3),
                           .hidden = hidden,
-                          .sink = op.optionalOperand(4),
+                          .sink = sinkOfEachHead(op.optionalOperand(4), query),
                           .scale = scaleOf(op)});
 }
 
@@ -41,7 +48,6 @@ struct DecodeOperands {
   Tensor mask;
   /// Of each sequence's new token.
   Tensor position;
-  /// The first column holds a score for each head.
   Tensor sink;
 };
 
@@ -64,7 +70,7 @@ Tensor attendToCache(const Source &op, const DecodeOperands &operands) {
                                    .value = value,
                                    .mask = mask ? mask.expectRank(4).transpose(1, 2) : mask,
                                    .hidden = hidden,
-                                   .sink = sink ? sink.slice(1, 0, 1).along(query, 1) : sink,
+                                   .sink = sinkOfEachHead(sink, query),
                                    .scale = scaleOf(op)});
   return result.permute({2, 0, 1, 3});
 }
@@ -94,6 +100,48 @@ Results pagedDecode(const Source &op) {
                             .mask = op.optionalOperand(5),
                             .position = op.optionalOperand(6),
                             .sink = op.optionalOperand(7)});
+}
+
+/// In latent attention, the values may be the first features of the keys.
+Tensor latentValues(const Source &op, Tensor key, Tensor value) {
+  int64_t size = op.integer("head_dim_v");
+  need(0 < size && size <= (value ? value : key).staticSize(-1),
+       "a `head_dim_v` that its values have");
+  return (value ? value : key).slice(-1, 0, size);
+}
+
+Results latentPrefill(const Source &op) {
+  auto [query, key] = op.operands<2>();
+  Tensor isLater = keyPositions(key) > query.expectRank(4).indicesAlong(2);
+  return ttir::attention({.query = query,
+                          .key = key,
+                          .value = latentValues(op, key, op.optionalOperand(2)),
+                          .mask = op.optionalOperand(3),
+                          .hidden = op.integer("is_causal", 1) ? isLater : Tensor(),
+                          .scale = scaleOf(op)});
+}
+
+Results pagedLatentDecode(const Source &op) {
+  auto [query, keyBlocks] = op.operands<2>();
+  Tensor pageTable = op.optionalOperand(3);
+  need(bool(pageTable), "a page table");
+  Tensor valueBlocks = latentValues(op, keyBlocks, op.optionalOperand(2));
+  return attendToCache(op, {.query = query,
+                            .key = unpage(keyBlocks, pageTable),
+                            .value = unpage(valueBlocks, pageTable),
+                            .mask = op.optionalOperand(4),
+                            .position = op.optionalOperand(5),
+                            .sink = op.optionalOperand(6)});
+}
+
+/// DeepSeek's indexer, which rates the keys for sparse attention by a weighted sum over its heads.
+Results indexerScores(const Source &op) {
+  auto [query, key, weights] = op.operands<3>();
+  Tensor products = matmul(query.expectRank(4), key.expectRank(4).transpose(2, 3),
+                           ttir::atLeastF32(query.element()));
+  Tensor scores = (maximum(products, 0) * weights).sum(1);
+  Tensor ahead = (keyPositions(key) - query.indicesAlong(2)).toIndex();
+  return where(ahead > op.integer("chunk_start_idx", 0), -INFINITY, scores);
 }
 
 /// Causal attention of the queries that follow `chunkStart`.
@@ -140,6 +188,9 @@ Rules attentionRules() {
       {"scaled_dot_product_attention_decode", decode},
       {"paged_scaled_dot_product_attention_decode", pagedDecode},
       {"chunked_scaled_dot_product_attention", chunkedAttention},
+      {"flash_mla_prefill", latentPrefill},
+      {"paged_flash_multi_latent_attention_decode", pagedLatentDecode},
+      {"indexer_score_dsa", indexerScores},
       {"split_query_key_value_and_split_heads", splitHeads},
       {"concatenate_heads", concatenateHeads},
   };

@@ -1,9 +1,5 @@
-// tt-mlir's ops on several devices. A device's rank is its row-major place in the mesh.
-#include "compiler/ttir/build/Collectives.h"
-#include "compiler/frontends/ttmlir/Rule.h"
-#include "format/Collectives.h"
-
-#include "llvm/ADT/StringExtras.h"
+// tt-mlir's ops on several devices.
+#include "compiler/frontends/ttmlir/Mesh.h"
 
 using namespace mlir;
 
@@ -11,22 +7,6 @@ namespace tenon::ttmlir {
 namespace {
 
 using ttir::Collectives;
-
-Dims meshFor(const Source &op) {
-  Dims mesh = meshOf(op.operation->getParentOfType<ModuleOp>());
-  need(!mesh.empty(), "`ttcore.meshes` on its module, of at most ", mostRanks, " devices");
-  constexpr int64_t mostElements = int64_t{1} << 56;
-  need(staticSizeOf(op.operand(0)) < mostElements / llvm::product_of(mesh), "a smaller tensor");
-  return mesh;
-}
-
-/// The devices along `cluster_axis`, or else all.
-Collectives cluster(const Source &op) {
-  Dims mesh = meshFor(op), allAxes = ttir::otherDims(mesh.size(), {});
-  Dims axes = op.attribute("cluster_axis") ? Dims{op.integer("cluster_axis")} : allAxes;
-  need(llvm::is_contained(allAxes, axes[0]), "a `cluster_axis` of the mesh ", mesh);
-  return {op.b, ttir::groupsAlong(mesh, axes)};
-}
 
 /// The rows of a table. The runtime checks that no device is in two.
 Collectives listedGroups(const Source &op, StringRef name) {
@@ -52,7 +32,7 @@ int64_t dividedDim(const Source &op, StringRef name, const Collectives &devices)
 }
 
 Results reduce(const Source &op) {
-  Collectives devices = cluster(op);
+  Collectives devices = clusterOf(op);
   StringRef type = op.choice("reduce_type", {"sum", "mean", "max", "min", "prod"});
   Kind kind = llvm::StringSwitch<Kind>(type)
                   .Case("max", Kind::Maximum)
@@ -63,7 +43,7 @@ Results reduce(const Source &op) {
     return elementwise(kind, Tensor(op.b, lhs), Tensor(op.b, rhs));
   };
   Tensor x = type == "mean" ? op.operand(0).atLeastF32() : op.operand(0);
-  Tensor total = op.is("all_reduce")
+  Tensor total = !op.is("reduce_scatter")
                      ? devices.allReduce(x, combine)
                      : devices.reduceScatter(x, dividedDim(op, "scatter_dim", devices), combine);
   return type == "mean" ? total / devices.size() : total;
@@ -71,11 +51,11 @@ Results reduce(const Source &op) {
 
 Results allGather(const Source &op) {
   Tensor x = op.operand(0);
-  return cluster(op).allGather(x, x.axis(op.integer("all_gather_dim")));
+  return clusterOf(op).allGather(x, x.axis(op.integer("all_gather_dim")));
 }
 
 Results partition(const Source &op) {
-  Collectives devices = cluster(op);
+  Collectives devices = clusterOf(op);
   return devices.partition(op.operand(0), dividedDim(op, "dim", devices));
 }
 
@@ -96,43 +76,58 @@ Results broadcast(const Source &op) {
   return listedGroups(op, "replica_groups").broadcast(op.operand(0), root);
 }
 
-/// Each device has a part of every row. Only the rows' mean squares travel.
-Results distributedRmsNorm(const Source &op) {
+/// Each device has a part of every row. Only the parts' means travel.
+Results distributedNorm(const Source &op) {
+  bool isLayerNorm = op.is("distributed_layer_norm");
   Tensor x = op.operand(0).atLeastF32();
-  if (Tensor residual = op.optionalOperand(2))
+  if (Tensor residual = op.optionalOperand(isLayerNorm ? 3 : 2))
     x = x + residual;
-  Tensor meanSquares = cluster(op).allGather((x * x).mean(-1), x.axis(-1));
-  x = x * rsqrt(meanSquares.mean(-1) + op.number("epsilon", 1e-5));
-  Tensor weight = op.optionalOperand(1);
-  return weight ? x * weight : x;
+  auto meanOfRows = [&](Tensor part) {
+    return clusterOf(op).allGather(part.mean(-1), part.axis(-1)).mean(-1);
+  };
+  if (isLayerNorm)
+    x = x - meanOfRows(x);
+  x = x * rsqrt(meanOfRows(x * x) + op.number("epsilon", 1e-5));
+  if (Tensor weight = op.optionalOperand(1))
+    x = x * weight;
+  Tensor bias = isLayerNorm ? op.optionalOperand(2) : Tensor();
+  return bias ? x + bias : x;
+}
+
+/// Between a whole tensor and this device's shard. `shard_dims` gives for each axis of the mesh the
+/// dimension that it cuts, or -1.
+Results meshShard(const Source &op) {
+  Tensor x = op.operand(0);
+  if (op.choice("shard_type", {"identity", "replicate", "devices"}) != "devices")
+    return x;
+  bool joins = op.choice("shard_direction", {"full_to_shard", "shard_to_full"}) == "shard_to_full";
+  Dims dims = op.ints("shard_dims");
+  need(dims.size() == meshFor(op).size(), "one of `shard_dims` for each axis of the mesh");
+  // Where two axes cut one dimension, the first makes the larger parts.
+  for (int64_t step : llvm::seq(std::ssize(dims))) {
+    int64_t axis = joins ? std::ssize(dims) - 1 - step : step;
+    if (dims[axis] == -1)
+      continue;
+    Collectives devices = devicesAlong(op, axis);
+    int64_t dim = x.axis(dims[axis]);
+    need(joins || x.staticSize(dim) % devices.size() == 0, "`shard_dims` that the mesh divides");
+    x = joins ? devices.allGather(x, dim) : devices.partition(x, dim);
+  }
+  return x;
 }
 
 } // namespace
 
-Dims meshOf(ModuleOp module) {
-  // As in `meshes<[<"mesh" = 1x2>]>`.
-  auto meshes = module->getAttrOfType<OpaqueAttr>(meshesAttr);
-  StringRef sizes = meshes ? meshes.getAttrData().split('=').second.split('>').first.trim() : "";
-  Dims mesh;
-  for (StringRef digits : llvm::split(sizes, 'x')) {
-    int64_t size = 0;
-    if (!llvm::to_integer(digits, size, 10) || size < 1 ||
-        size > mostRanks / llvm::product_of(mesh))
-      return {};
-    mesh.push_back(size);
-  }
-  return mesh;
-}
-
 Rules collectiveRules() {
   return {
-      {"all_reduce reduce_scatter", reduce},
+      {"all_reduce all_reduce_async reduce_scatter", reduce},
       {"all_gather", allGather},
       {"mesh_partition", partition},
       {"all_to_all", allToAll},
       {"collective_permute", permute},
       {"collective_broadcast", broadcast},
-      {"distributed_rms_norm", distributedRmsNorm},
+      {"distributed_rms_norm distributed_layer_norm", distributedNorm},
+      {"mesh_shard", meshShard},
   };
 }
 

@@ -64,7 +64,8 @@ Tensor convolve(const Source &op, const Convolution &convolution) {
   OpBuilder &builder = op.b.builder;
   int64_t groups = op.integer("groups");
   need(llvm::isInt<32>(groups), "fewer `groups`");
-  return op.createVerified("ttir.conv2d", {input, weight.to(input.element())}, resultShape,
+  return op.createVerified("ttir.conv2d", {input, weight.to(input.element())},
+                           tensorType(resultShape, input.element()),
                            {{"stride", builder.getDenseI64ArrayAttr(stride)},
                             {"padding", builder.getDenseI64ArrayAttr(padding)},
                             {"dilation", builder.getDenseI64ArrayAttr(dilation)},

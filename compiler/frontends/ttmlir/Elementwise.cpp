@@ -1,4 +1,5 @@
 #include "compiler/frontends/ttmlir/Rule.h"
+#include "compiler/support/Constants.h"
 
 #include <numbers>
 
@@ -110,7 +111,13 @@ Results clampScalar(const Source &op) {
     return NamedAttribute(name,
                           op.attribute(name) ? op.attribute(name) : op.b.builder.getUnitAttr());
   };
-  return op.createVerified("ttir.clamp", x, x.shape(), {bound("min"), bound("max")});
+  // As in PyTorch, the upper bound wins where the two cross.
+  auto valueOf = [&](StringRef name) { return exactValue(cast<TypedAttr>(op.attribute(name))); };
+  bool areCrossed = isa_and_present<IntegerAttr, FloatAttr>(op.attribute("min")) &&
+                    isa_and_present<IntegerAttr, FloatAttr>(op.attribute("max")) &&
+                    valueOf("min") > valueOf("max");
+  NamedAttribute low("min", bound(areCrossed ? "max" : "min").getValue());
+  return op.createVerified("ttir.clamp", x, x.getType(), {low, bound("max")});
 }
 
 Results clampTensor(const Source &op) {

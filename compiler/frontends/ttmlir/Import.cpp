@@ -1,5 +1,8 @@
 #include "compiler/frontends/ttmlir/Import.h"
+#include "compiler/support/OpaqueAttribute.h"
 
+#include "compiler/frontends/ttmlir/Calls.h"
+#include "compiler/frontends/ttmlir/Mesh.h"
 #include "compiler/frontends/ttmlir/Open.h"
 #include "compiler/support/Pass.h"
 #include "compiler/support/Places.h"
@@ -8,6 +11,7 @@
 
 #include "mlir/IR/DialectImplementation.h"
 #include "mlir/IR/Verifier.h"
+#include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/SaveAndRestore.h"
 
@@ -37,11 +41,11 @@ struct TTCoreDialect : Dialect {
   explicit TTCoreDialect(MLIRContext *context)
       : Dialect(getDialectNamespace(), context, TypeID::get<TTCoreDialect>()) {
     addOperations<DeviceModuleOp>();
+    // For `ttcore.composite`.
+    allowUnknownOperations();
   }
   Attribute parseAttribute(DialectAsmParser &parser, Type) const override {
-    Builder builder(getContext());
-    return OpaqueAttr::get(builder.getStringAttr(getNamespace()), parser.getFullSymbolSpec(),
-                           builder.getNoneType());
+    return keepAsText(*this, parser);
   }
 };
 
@@ -65,9 +69,9 @@ void unwrap(ModuleOp module) {
 Rule ruleFor(Operation *op) {
   static const auto byName = [] {
     llvm::StringMap<Rule> rules;
-    for (auto family :
-         {elementwiseRules, movementRules, reductionRules, normalizationRules, convolutionRules,
-          poolingRules, attentionRules, cacheRules, collectiveRules})
+    for (auto family : {elementwiseRules, movementRules, reductionRules, normalizationRules,
+                        convolutionRules, poolingRules, attentionRules, cacheRules, collectiveRules,
+                        quantizationRules, randomRules, trainingRules, expertRules})
       for (const auto &[names, rule] : family())
         for (StringRef name : llvm::split(names, ' '))
           rules[name] = rule;
@@ -103,6 +107,37 @@ void replace(Operation *op, ArrayRef<Tensor> results) {
   op->erase();
 }
 
+constexpr StringLiteral flattenedAttr = "flattened_compat_info";
+
+/// An op on windows may take and give its images as [1, 1, pixels, channels].
+Results applyToFlatImages(Rule rule, Operation *op, ttir::Builder &b) {
+  Source flat(op, b);
+  auto info = dyn_cast<OpaqueAttr>(flat.attribute(flattenedAttr));
+  Shape shape;
+  for (StringRef name : {"batch_size", "input_height", "input_width"}) {
+    // As in `flattened_compat batch_size = 1, input_height = 8, input_width = 8`.
+    StringRef digits = info ? info.getAttrData().split(name).second.ltrim(" =") : "";
+    uint16_t size = 0;
+    need(!digits.consumeInteger(10, size), "a `", name, "` in `", flattenedAttr, "`");
+    shape.push_back(size);
+  }
+  shape.push_back(flat.operand(0).size(-1));
+  op->setOperand(0, flat.operand(0).reshape(shape));
+
+  // Rules take a result with a `?` to be whatever they give.
+  SmallVector<Type> declared(op->getResultTypes());
+  for (Value result : op->getResults())
+    result.setType(typeOf(result).clone(Dims(4, ShapedType::kDynamic)));
+  llvm::scope_exit restore([&] {
+    for (auto [result, type] : llvm::zip(op->getResults(), declared))
+      result.setType(type);
+  });
+  Results images = rule(Source(op, b));
+  for (Tensor &image : images)
+    image = image.reshape({1, 1, image.shape().drop_back().product(), image.size(-1)});
+  return images;
+}
+
 LogicalResult importOp(Operation *op) {
   Rule rule = ruleFor(op);
   if (!rule && !op->isRegistered())
@@ -114,7 +149,8 @@ LogicalResult importOp(Operation *op) {
     return success();
   }
   // Tenon's own ops stay as they are, unless they use a freedom that only tt-mlir's have.
-  if (!rule || isValid(op))
+  bool isFlattened = bool(attributesOf(op).get(flattenedAttr));
+  if (!rule || (isValid(op) && !isFlattened))
     return success();
   try {
     need(llvm::all_of(op->getOperandTypes(), ttir::isStorableTensor) &&
@@ -123,12 +159,12 @@ LogicalResult importOp(Operation *op) {
     need(!llvm::is_contained(op->getUsers(), op), "operands other than its own results");
     OpBuilder builder(op);
     ttir::Builder b(builder, op->getLoc(), promoteTypes);
-    replace(op, rule(Source(op, b)));
+    replace(op, isFlattened ? applyToFlatImages(rule, op, b) : rule(Source(op, b)));
     return success();
   } catch (const ttir::ArgumentError &error) {
     // The verifier has the better message for one of Tenon's own.
     auto conv = dyn_cast<ttir::Conv2dOp>(op);
-    if (op->isRegistered() && (!conv || conv.isChannelsLast()))
+    if (op->isRegistered() && !isFlattened && (!conv || conv.isChannelsLast()))
       return verify(op, /*verifyRecursively=*/false);
     return op->emitOpError(error.what());
   }
@@ -184,8 +220,11 @@ LogicalResult import(ModuleOp module) {
   if (module->getNumRegions() != 1 || !module.getRegion().hasOneBlock())
     return success();
   unwrap(module);
-  if (int64_t devices = llvm::product_of(meshOf(module)); devices > 1)
+  if (int64_t devices = llvm::product_of(statedMesh(module)); devices > 1)
     module->setAttr(ranksAttr, Builder(module).getI64IntegerAttr(devices));
+  if (failed(replaceCallsByOps(module)))
+    return failure();
+  storeQuantizedTypes(module);
   SmallVector<Operation *> ops;
   module.walk([&](Operation *op) {
     bool isOwnScalarOp = op->isRegistered() && ttir::inScalarBody(op);

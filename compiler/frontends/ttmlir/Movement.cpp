@@ -67,12 +67,34 @@ Results indexSelect(const Source &op) {
   int64_t stride = op.integer("stride", 0);
   if (stride == 0)
     stride = size;
-  need(stride > 0 && size % stride == 0 && 0 <= begin && 0 < length && length <= stride - begin,
-       "runs that lie within each `stride`");
-  Tensor runs = x.unflatten(dim, {size / stride, stride}).slice(dim + 1, begin, begin + length);
-  Shape shape = x.shape();
-  shape[dim] = size / stride * length;
-  return runs.reshape(shape);
+  need(0 <= begin && 0 < length && length <= stride && stride <= size && length <= size - begin,
+       "a first run that lies within the input and the `stride`");
+  // The input may end within the last stride, or even within its run.
+  int64_t count = llvm::divideCeilSigned(size - begin, stride);
+  int64_t kept = (count - 1) * length + std::min(length, size - begin - (count - 1) * stride);
+  Shape before(x.rank(), 0), after = before;
+  before[dim] = -begin;
+  after[dim] = count * stride - (size - begin);
+  Tensor runs =
+      op.b.pad(x, before, after).unflatten(dim, {count, stride}).slice(dim + 1, 0, length);
+  return runs.flatten(dim, dim + 1).slice(dim, 0, kept);
+}
+
+/// A negative count removes elements.
+Results pad(const Source &op) {
+  Tensor x = op.operand(0);
+  Dims padding = op.ints("padding");
+  need(std::ssize(padding) == 2 * x.rank(), "two counts for each dimension");
+  Shape low, high;
+  for (int64_t dim : llvm::seq(x.rank())) {
+    int64_t before = padding[2 * dim], after = padding[2 * dim + 1];
+    need(llvm::isInt<32>(before) && llvm::isInt<32>(after) &&
+             x.staticSize(dim) + std::min<int64_t>(before, 0) + std::min<int64_t>(after, 0) >= 0,
+         "to remove no more elements than there are");
+    low.push_back(before);
+    high.push_back(after);
+  }
+  return op.b.pad(x, low, high, scalarLike(x, op.number("value")));
 }
 
 /// The names that make up one dimension in a pattern of einops.
@@ -212,6 +234,27 @@ Results filled(const Source &op) {
   return op.b.scalar(op.resultElement(), value).broadcastTo(shape);
 }
 
+/// The value may have other elements than the result.
+Results constant(const Source &op) {
+  auto value = dyn_cast_if_present<ElementsAttr>(op.attribute("value"));
+  need(value && isStorableTensor(value.getType()), "a tensor as its `value`");
+  return op.createVerified("ttir.constant", {}, value.getType(), {{"value", value}});
+}
+
+/// It counts only whole steps, so `end` may lie a part of a step further than Tenon's.
+Results arange(const Source &op) {
+  int64_t start = op.integer("start"), end = op.integer("end"), step = op.integer("step");
+  int64_t dim = op.integer("arange_dimension");
+  Shape shape = op.resultShape().staticValues();
+  need(llvm::isInt<62>(start) && llvm::isInt<62>(end) && step != 0 && 0 <= dim &&
+           dim < std::ssize(shape) && shape[dim] == (end - start) / step,
+       "a result that has the range along `arange_dimension`");
+  Type i64 = op.b.builder.getI64Type();
+  return op.b.iota(shape, dim, i64) * op.b.size(step, i64) + op.b.size(start, i64);
+}
+
+Results passOn(const Source &op) { return op.operand(0); }
+
 Results empty(const Source &op) {
   return op.b.zeros(op.resultShape().staticValues(), op.resultElement());
 }
@@ -242,6 +285,10 @@ Rules movementRules() {
       {"embedding", embedding},
       {"embedding_backward", embeddingBackward},
       {"zeros ones full", filled},
+      {"constant", constant},
+      {"arange", arange},
+      {"pad", pad},
+      {"to_layout mark_argument", passOn},
       {"empty", empty},
       {"get_dimension_size", dimensionSize},
   };

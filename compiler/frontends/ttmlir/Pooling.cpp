@@ -15,6 +15,8 @@ Results globalAveragePool(const Source &op) {
   return op.operand(0).expectRank(4).atLeastF32().mean({1, 2});
 }
 
+Results maxPool(const Source &op) { return ttir::maxPool(poolOf(op)); }
+
 Results maxPoolWithIndices(const Source &op) {
   auto [values, indices] = ttir::maxPoolWithIndices(poolOf(op));
   return {values, indices};
@@ -46,9 +48,8 @@ ttir::PoolArguments poolOf(const Source &op) {
 
 Rules poolingRules() {
   return {
-      {"avg_pool2d", averagePool},
-      {"global_avg_pool2d", globalAveragePool},
-      {"max_pool2d_with_indices", maxPoolWithIndices},
+      {"avg_pool2d", averagePool}, {"global_avg_pool2d", globalAveragePool},
+      {"max_pool2d", maxPool},     {"max_pool2d_with_indices", maxPoolWithIndices},
       {"upsample2d", upsample},
   };
 }

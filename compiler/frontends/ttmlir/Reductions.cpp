@@ -25,9 +25,10 @@ Tensor applyKeepDim(const Source &op, Tensor kept) {
   return kept.reshape(pick(kept.shape(), otherDims(kept.rank(), dimsOf(op))));
 }
 
-Results sum(const Source &op) {
+template <Kind combiner>
+Results reduce(const Source &op) {
   Tensor x = promote(op.operand(0), op.resultElement());
-  return applyKeepDim(op, x.sum(dimsOf(op)));
+  return applyKeepDim(op, x.reduce(combiner, dimsOf(op)));
 }
 
 Results mean(const Source &op) {
@@ -79,7 +80,10 @@ Results linear(const Source &op) {
 
 Rules reductionRules() {
   return {
-      {"sum", sum},
+      {"sum", reduce<Kind::Add>},
+      {"prod", reduce<Kind::Multiply>},
+      {"max", reduce<Kind::Maximum>},
+      {"min", reduce<Kind::Minimum>},
       {"mean", mean},
       {"reduce_and", all},
       {"reduce_or", any},

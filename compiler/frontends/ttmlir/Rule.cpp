@@ -77,9 +77,8 @@ StringRef Source::choice(StringRef name, ArrayRef<StringRef> choices) const {
   return given;
 }
 
-Tensor Source::createVerified(StringRef name, ValueRange operands, const Shape &shape,
+Tensor Source::createVerified(StringRef name, ValueRange operands, Type type,
                               ArrayRef<NamedAttribute> attributes) const {
-  Type type = tensorType(shape, elementOf(operands[0]));
   Operation *made = b.builder.create(OperationState(b.location, name, operands, type, attributes));
   std::string problem;
   ScopedDiagnosticHandler handler(made->getContext(),

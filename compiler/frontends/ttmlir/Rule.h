@@ -49,7 +49,7 @@ public:
   bool is(llvm::StringRef name) const { return operation->getName().stripDialect() == name; }
 
   /// Builds one of Tenon's ops, and throws its verifier's message if it is wrong.
-  Tensor createVerified(llvm::StringRef name, mlir::ValueRange operands, const Shape &shape,
+  Tensor createVerified(llvm::StringRef name, mlir::ValueRange operands, mlir::Type type,
                         llvm::ArrayRef<mlir::NamedAttribute> attributes) const;
 
   mlir::Operation *operation;
@@ -77,6 +77,14 @@ Rules poolingRules();
 Rules attentionRules();
 Rules cacheRules();
 Rules collectiveRules();
+Rules quantizationRules();
+Rules randomRules();
+Rules trainingRules();
+Rules expertRules();
+
+/// If the module quantizes, gives its quantized tensors their storage types. The ops that convert
+/// them keep what their rule needs.
+void storeQuantizedTypes(mlir::ModuleOp module);
 
 /// For an elementwise op of Tenon's whose element types differ.
 Results mixedElementwise(const Source &op);
@@ -91,9 +99,5 @@ inline Tensor promote(Tensor x, mlir::Type other) { return x.to(promoteTypes(oth
 Dims windowSizes(const Source &op, llvm::StringRef name, size_t count, int64_t least);
 
 ttir::PoolArguments poolOf(const Source &op);
-
-inline constexpr llvm::StringLiteral meshesAttr = "ttcore.meshes";
-/// Empty if the module states none that can be used.
-Dims meshOf(mlir::ModuleOp module);
 
 } // namespace tenon::ttmlir

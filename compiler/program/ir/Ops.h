@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compiler/program/ir/Verifiers.h"
+#include "format/program_generated.h"
 
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/IR/Builders.h"

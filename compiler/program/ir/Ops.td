@@ -101,3 +101,16 @@ def Program_CaseOp : Program_ControlOp<"case"> {
   let arguments = (ins Program_Tensor:$index);
   let regions = (region VariadicRegion<SizedRegion<1>>:$branches);
 }
+
+def Program_CompositeOp : Op<Program_Dialect, "composite", [RecursiveMemoryEffects]> {
+  let summary = "Gives what `body` yields, which a device may compute from `inputs` in one call";
+  let description = [{
+    `kind` is a `CompositeOpType` of format/program.fbs, which also explains the other attributes.
+  }];
+  let arguments = (ins Variadic<Program_Tensor>:$inputs, StrAttr:$kind, F64Attr:$number,
+                       Program_Ints:$transposed);
+  let results = (outs Program_Tensor:$result);
+  let regions = (region SizedRegion<1>:$body);
+  let extraClassDeclaration = "std::optional<::tenon::fb::CompositeOpType> findKind();";
+  let hasRegionVerifier = 1;
+}

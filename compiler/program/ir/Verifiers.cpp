@@ -128,4 +128,17 @@ LogicalResult CaseOp::verifyRegions() {
   return success();
 }
 
+std::optional<fb::CompositeOpType> CompositeOp::findKind() {
+  for (fb::CompositeOpType kind : fb::EnumValuesCompositeOpType())
+    if (getKind() == fb::EnumNameCompositeOpType(kind))
+      return kind;
+  return std::nullopt;
+}
+
+LogicalResult CompositeOp::verifyRegions() {
+  if (!findKind())
+    return emitOpError("has the unknown kind ") << getKindAttr();
+  return verifyRegion(getBody(), {}, (*this)->getResultTypes());
+}
+
 } // namespace tenon::program

@@ -155,6 +155,8 @@ private:
         visitWhile(loop);
       } else if (auto choice = dyn_cast<program::CaseOp>(op)) {
         visitCase(choice);
+      } else if (auto composite = dyn_cast<program::CompositeOp>(op)) {
+        visitComposite(composite);
       } else if (auto view = dyn_cast<program::ReshapeOp>(op)) {
         put(view, of(view.getInput()));
       } else if (auto constant = dyn_cast<program::ConstantOp>(op)) {
@@ -217,6 +219,16 @@ private:
       deliver(branch.front().getTerminator(), homes);
     for (auto [result, home] : llvm::zip(op.getResults(), homes))
       put(result, home);
+  }
+
+  /// The result is where the body leaves it, and so must outlive the body.
+  void visitComposite(program::CompositeOp op) {
+    Block &body = op.getBody().front();
+    visit(body);
+    Storage *storage = of(body.getTerminator()->getOperand(0));
+    if (storage->space == fb::Space::Arena && op->isAncestor(storage->birth))
+      storage->birth = op;
+    put(op.getResult(), storage);
   }
 
   /// Leaves each operand of a terminator in its home, by computing it there if nothing reads the

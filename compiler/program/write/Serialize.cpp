@@ -225,6 +225,12 @@ private:
       for (Region &branch : op->getRegions())
         branches.push_back(writeBlock(branch.front()));
       command = fb::CreateCaseOpDirect(out, &branches);
+    } else if (auto composite = dyn_cast<program::CompositeOp>(op)) {
+      outputs = op->getResults();
+      auto body = writeBlock(composite.getBody().front());
+      command = fb::CreateCompositeOp(out, *composite.findKind(), body,
+                                      composite.getNumber().convertToDouble(),
+                                      out.CreateVector(composite.getTransposed().vec()));
     } else {
       outputs = op->getResults();
       command = writeOp(out, formulas, op);

@@ -244,7 +244,8 @@ Tensor Builder::maxPool2d(Value input, const SlidingWindow &window) {
   Shape shape = window.resultShape(shapeOf(input), shapeOf(input)[3]);
   return create<MaxPool2dOp>(*this, input, shape, sizesAttr(window.kernel),
                              sizesAttr(window.stride), sizesAttr(window.dilation),
-                             sizesAttr(window.padding), /*ceil_mode=*/false);
+                             sizesAttr(window.padding), /*ceil_mode=*/false,
+                             /*flattened_compat_info=*/Attribute());
 }
 
 Tensor Builder::reduce(EltwiseOpType combiner, Value input, Ints dims) {

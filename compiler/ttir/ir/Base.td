@@ -16,7 +16,13 @@ def TTIR_Dialect : Dialect {
   let dependentDialects = ["::tenon::SizeDialect"];
   let hasConstantMaterializer = 1;
   let hasCanonicalizer = 1;
-  let extraClassDeclaration = "void addElementwiseOps();";
+  let extraClassDeclaration = [{
+    void addElementwiseOps();
+
+    // For what only tt-mlir's TTIR has, until `ttir-import` rewrites it.
+    std::optional<ParseOpHook> getParseOperationHook(::llvm::StringRef name) const override;
+    ::mlir::Attribute parseAttribute(::mlir::DialectAsmParser &parser, ::mlir::Type) const override;
+  }];
 }
 
 def TTIR_Tensor : Type<CPred<"::tenon::ttir::isStorableTensor($_self)">,

@@ -1,3 +1,4 @@
+#include "compiler/support/OpaqueAttribute.h"
 #include "compiler/ttir/build/Collectives.h"
 #include "compiler/ttir/ir/CallbackOp.h"
 #include "compiler/ttir/ir/CheckOp.h"
@@ -26,7 +27,37 @@ struct Inliner : DialectInlinerInterface {
   bool isLegalToInline(Region *, Region *, bool, IRMapping &) const override { return true; }
 };
 
+/// `ttir.empty() : type`
+ParseResult parseEmpty(OpAsmParser &parser, OperationState &state) {
+  return failure(parser.parseLParen() || parser.parseRParen() ||
+                 parser.parseOptionalAttrDict(state.attributes) ||
+                 parser.parseColonTypeList(state.types));
+}
+
+/// `ttir.to_layout %input, %output : type into type -> type`
+ParseResult parseToLayout(OpAsmParser &parser, OperationState &state) {
+  SmallVector<OpAsmParser::UnresolvedOperand> operands;
+  std::array<Type, 2> types;
+  return failure(parser.parseOperandList(operands) || parser.parseColonType(types[0]) ||
+                 parser.parseKeyword("into") || parser.parseType(types[1]) ||
+                 parser.parseOptionalAttrDict(state.attributes) ||
+                 parser.parseOptionalArrowTypeList(state.types) ||
+                 parser.resolveOperands(operands, types, parser.getNameLoc(), state.operands));
+}
+
 } // namespace
+
+std::optional<Dialect::ParseOpHook> TTIRDialect::getParseOperationHook(StringRef name) const {
+  if (name == "ttir.empty")
+    return ParseOpHook(parseEmpty);
+  if (name == "ttir.to_layout")
+    return ParseOpHook(parseToLayout);
+  return std::nullopt;
+}
+
+Attribute TTIRDialect::parseAttribute(DialectAsmParser &parser, Type) const {
+  return keepAsText(*this, parser);
+}
 
 void TTIRDialect::initialize() {
   addOperations<

@@ -222,12 +222,17 @@ def TTIR_CompositeOp : OpInterface<"CompositeOp"> {
 class TTIR_Composite<string mnemonic>
     : TTIR_Op<mnemonic, [DeclareOpInterfaceMethods<TTIR_CompositeOp>]>;
 
+// tt-mlir's, for images as [1, 1, pixels, channels]. Only `ttir-import` reads it, but the parser
+// would drop a property that the op does not declare.
+defvar TTIR_FlatImages = OptionalAttr<AnyAttr>;
+
 def TTIR_Conv2dOp : TTIR_Composite<"conv2d"> {
   let summary = "NHWC input and OIHW weight; `padding` is top, left, bottom, right";
   let arguments = (ins TTIR_Tensor:$input, TTIR_Tensor:$weight, Optional<TTIR_Tensor>:$bias,
                        TTIR_Ints:$stride, TTIR_Ints:$padding, TTIR_Ints:$dilation, I32Attr:$groups,
                        OptionalAttr<I64Attr>:$batch_dim, OptionalAttr<I64Attr>:$height_dim,
-                       OptionalAttr<I64Attr>:$width_dim, OptionalAttr<I64Attr>:$channel_dim);
+                       OptionalAttr<I64Attr>:$width_dim, OptionalAttr<I64Attr>:$channel_dim,
+                       TTIR_FlatImages:$flattened_compat_info);
   let extraClassDeclaration = [{
     /// Any other layout is tt-mlir's, and only `ttir-import` reads it.
     bool isChannelsLast() {
@@ -238,14 +243,15 @@ def TTIR_Conv2dOp : TTIR_Composite<"conv2d"> {
   let builders = [OpBuilder<(ins "::mlir::Type":$type, "::mlir::Value":$input, "::mlir::Value":$weight,
       "::mlir::Value":$bias, "::mlir::Attribute":$stride, "::mlir::Attribute":$padding,
       "::mlir::Attribute":$dilation, "uint32_t":$groups), [{
-    build($_builder, $_state, type, input, weight, bias, stride, padding, dilation, groups, {}, {}, {}, {});
+    build($_builder, $_state, type, input, weight, bias, stride, padding, dilation, groups, {}, {}, {}, {}, {});
   }]>];
 }
 
 def TTIR_MaxPool2dOp : TTIR_Composite<"max_pool2d"> {
   let summary = "NHWC input; `padding` is top, left, bottom, right";
   let arguments = (ins TTIR_Tensor:$input, TTIR_Ints:$kernel, TTIR_Ints:$stride,
-                       TTIR_Ints:$dilation, TTIR_Ints:$padding, BoolAttr:$ceil_mode);
+                       TTIR_Ints:$dilation, TTIR_Ints:$padding, BoolAttr:$ceil_mode,
+                       TTIR_FlatImages:$flattened_compat_info);
 }
 
 def TTIR_ConvertOp : TTIR_Composite<"convert"> {

@@ -141,7 +141,7 @@ class Recording(TorchDispatchMode):  # type: ignore[misc]
         if op.namespace == "aten" and op._opname in self._checks and not self._in_progress:
             self._decompose_with(op, self._checks[op._opname], args, kwargs)
         if op._schema.is_mutable:
-            raise UnsupportedError(f"{op} writes to an operand")
+            return self._update_temporary(op, args, kwargs)
         eager = op(*args, **kwargs)
         if op._schema.returns and not any(isinstance(x, Tensor) for x in _listed(eager)):
             if isinstance(eager, Symbolic) and free_unbacked_symbols(eager):
@@ -160,6 +160,23 @@ class Recording(TorchDispatchMode):  # type: ignore[misc]
         is_inner = self._in_progress and self._in_progress[0][0] is not op
         needed = f" for {op}, which it needs" if is_inner else ""
         raise UnsupportedError(f"Tenon has no rule{needed or ' for it'}")
+
+    def _update_temporary(self, op: Any, args: Any, kwargs: Any) -> Tensor:
+        """PyTorch's own decompositions work in place on tensors that only they have."""
+        target = args[0]
+        packet = getattr(torch.ops.aten, op._opname.removesuffix("_"), None)
+        functional = getattr(packet, op._overloadname, op)
+        if functional._schema.is_mutable or not self._is_temporary(target):
+            raise UnsupportedError(f"{op} writes to an operand")
+        self._adopt(target, self.apply(functional, args, kwargs))
+        return target
+
+    def _is_temporary(self, tensor: Tensor) -> bool:
+        """Whether the current node has made it, and no view of it."""
+        memory = tensor.untyped_storage()._cdata
+        sharing = sum(x.untyped_storage()._cdata == memory for x, _ in self._values.values())
+        is_own = isinstance(tensor, FakeTensor) and sharing == 1
+        return is_own and self.owner_of(tensor)[1] is self.node
 
     def _decompose_with(self, op: Any, way: Any, args: Any, kwargs: Any) -> Any:
         self._in_progress.append((op, way))
