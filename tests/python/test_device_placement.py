@@ -79,7 +79,7 @@ def test_a_safe_softmax_as_torch_xla_writes_it_is_part_of_attention():
     def attend(q, k, v, bias):
         scores = q @ k.T + bias
         sees_a_key = (~(scores.astype("f8") == -np.inf)).any(-1, keepdims=True)
-        return jnp.where(sees_a_key, jax.nn.softmax(scores), 0) @ v
+        return jnp.where(~sees_a_key, 0, jax.nn.softmax(scores)) @ v
 
     inputs = [*values(F32, 3, 5, 8), np.where(np.tri(5, k=-1), 0, -np.inf).astype(F32)]
     with jax.enable_x64():

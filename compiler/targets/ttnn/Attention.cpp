@@ -164,9 +164,15 @@ Value underGuardedWeights(Value weights, Value total) {
 /// The scores, if `weights` are those of the second form; else null.
 Value underSafeSoftmax(Value weights) {
   Operation *choice = producer(weights, Kind::Where);
-  if (!choice || numberOf(choice->getOperand(2)) != 0)
+  if (!choice)
     return {};
-  Value scores = underSoftmax(choice->getOperand(1)), seesAny = choice->getOperand(0);
+  Value seesAny = choice->getOperand(0);
+  Value ifSeen = choice->getOperand(1), otherwise = choice->getOperand(2);
+  if (Value negated = argumentOf(seesAny, Kind::BitwiseNot)) {
+    seesAny = negated;
+    std::swap(ifSeen, otherwise);
+  }
+  Value scores = numberOf(otherwise) == 0 ? underSoftmax(ifSeen) : Value();
   Value isHidden = argumentOf(underRowReduction(seesAny, Kind::Maximum), Kind::BitwiseNot);
   bool matches = scores && isPerRow(seesAny, scores) && shapeOf(weights) == shapeOf(scores) &&
                  besideNumber(isHidden, Kind::Eq, -INFINITY) == scores;
