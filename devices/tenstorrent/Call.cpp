@@ -59,7 +59,7 @@ public:
     else if (const auto *op = command.op_as_DataMovementOp())
       translate(*op);
     else if (const auto *op = command.op_as_ConvolutionOp())
-      use("conv2d", floats, window(*op, join("groups=", op->groups())));
+      translate(*op);
     else if (const auto *op = command.op_as_PoolingOp())
       translate(*op);
     else if (const auto *op = command.op_as_CompositeOp())
@@ -81,6 +81,14 @@ private:
     int64_t top = padding[0], left = padding[1], bottom = padding[2], right = padding[3];
     return {"padding=" + pythonList({top, bottom, left, right}), "stride=" + list(op.stride()),
             "dilation=" + list(op.dilation()), other, "shape=" + pythonList(call.output.shape)};
+  }
+
+  void translate(const fb::ConvolutionOp &op) {
+    use("conv2d", floats, window(op, join("groups=", op.groups())));
+    // As OIHW, each small filter would fill a whole tile.
+    TensorType &filters = call.inputs[1];
+    call.parameters.push_back("filter_shape=" + pythonList(filters.shape));
+    filters.shape = {filters.shape[0], filters.size() / filters.shape[0]};
   }
 
   void translate(const fb::PoolingOp &op) {
@@ -196,21 +204,23 @@ private:
   void translate(const fb::CompositeOp &op) {
     using enum fb::CompositeOpType;
     Dims transposed = readDims(op.transposed());
-    for (int64_t number : transposed)
-      if (0 <= number && number < std::ssize(call.inputs))
-        call.operands[number] = "ttnn.transpose(" + call.operands[number] + ", -2, -1)";
-    std::string number = join(std::setprecision(17), std::showpoint, op.number());
+    for (int64_t i : transposed)
+      if (0 <= i && i < std::ssize(call.inputs))
+        call.operands[i] = "ttnn.transpose(" + call.operands[i] + ", -2, -1)";
+    double value = op.number();
+    std::string epsilon = "epsilon=" + number(F64, &value);
     size_t count = call.inputs.size();
+    bool hasRows = call.output.rank() > 0;
     if (op.type() == Where && count == 3)
       return useElementwise(EltwiseOpType::Where);
     if ((op.type() == Attention || op.type() == GuardedAttention) && (count == 3 || count == 4))
-      attend(op.type() == GuardedAttention, number);
-    else if (op.type() == Softmax && count == 1)
-      useLayer("ttnn.softmax", {}, {"-1", "numeric_stable=True", precise});
-    else if (op.type() == LayerNorm && count >= 1 && count <= 3)
-      useLayer("ttnn.layer_norm", {"weight", "bias"}, {"epsilon=" + number, precise});
-    else if (op.type() == RmsNorm && count >= 1 && count <= 3)
-      useLayer("ttnn.rms_norm", {"weight", "bias"}, {"epsilon=" + number, precise});
+      attend(op.type() == GuardedAttention, value);
+    else if (op.type() == Softmax && count == 1 && hasRows)
+      useLayer("ttnn.softmax", {}, {"dim=-1", "numeric_stable=True", precise});
+    else if (op.type() == LayerNorm && count >= 1 && count <= 3 && hasRows)
+      useLayer("ttnn.layer_norm", {"weight", "bias"}, {epsilon, precise});
+    else if (op.type() == RmsNorm && count >= 1 && count <= 3 && hasRows)
+      useLayer("ttnn.rms_norm", {"weight", "bias"}, {epsilon, precise});
     else if (op.type() == Linear && count == 3)
       useLayer("ttnn.linear", {"bias"}, {precise}, /*positional=*/2);
     else if (op.type() == Gelu && count == 1)
@@ -239,7 +249,7 @@ private:
     }
   }
 
-  void attend(bool isGuarded, const std::string &scale) {
+  void attend(bool isGuarded, double scale) {
     // Flash attention takes only bf16, with heads of one size that fill their tiles.
     auto headSize = [&](size_t number) {
       const Dims &shape = call.inputs[number].shape;
@@ -247,9 +257,11 @@ private:
       return shape.size() == 3 ? shape[2 - std::ranges::count(transposed, number) % 2] : 0;
     };
     bool isFlash = headSize(0) == headSize(2) && headSize(0) % tileWidth == 0;
-    for (size_t number : {0, 1, 2})
-      isFlash &= call.inputs[number].element == BF16;
-    use(isFlash ? "attention" : "attention_in_steps", floats, {"scale=" + scale});
+    for (size_t i : {0, 1, 2})
+      isFlash &= call.inputs[i].element == BF16;
+    // It also divides the bias by the scale.
+    isFlash &= scale >= 0x1p-20;
+    use(isFlash ? "attention" : "attention_in_steps", floats, {"scale=" + number(F64, &scale)});
     call.gives = isFlash ? BF16 : F32;
     if (isGuarded && call.operands.size() == 4) {
       call.before = "zero_masked_rows(";

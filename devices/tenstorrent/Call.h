@@ -25,6 +25,7 @@ struct Call {
   bool is(std::string_view names) const;
 
   const fb::Command &command;
+  /// As the call takes them, which may be in another shape than the command's.
   std::vector<base::TensorType> inputs;
   base::TensorType output;
 

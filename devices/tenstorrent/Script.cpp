@@ -116,11 +116,10 @@ private:
       fail(fb::EnumNameOp(command.op_type()), " from ", location,
            " cannot be in a script, since it runs on the host: ", unnamed.declinedBecause);
     std::vector<std::string> operands;
-    for (uint32_t number : *command.inputs()) {
-      const fb::Tensor &input = *program.tensors()->Get(number);
-      operands.push_back(input.space() == fb::Space::Weights
-                             ? weight(input.offset(), readType(input))
-                             : valueAt(placeOf(input), readType(input)));
+    for (const TensorType &type : unnamed.inputs) {
+      const fb::Tensor &input = *program.tensors()->Get(command.inputs()->Get(operands.size()));
+      operands.push_back(input.space() == fb::Space::Weights ? weight(input.offset(), type)
+                                                             : valueAt(placeOf(input), type));
     }
     Call call(command, program, setup, operands);
     std::string name = join('t', lines.size());

@@ -69,6 +69,7 @@ private:
 
   struct Step {
     std::string name, expression; // The latter is empty if the host runs the command.
+    std::vector<TensorType> inputs = {};
     /// The inputs that nothing reads afterwards.
     std::vector<size_t> lastReads = {};
   };
@@ -94,6 +95,7 @@ private:
       step.name = call.function.empty() ? fb::EnumNameOp(command.op_type()) : call.function;
       if (call.declinedBecause.empty())
         step.expression = call.expression();
+      step.inputs = call.inputs;
       Offsets written;
       for (uint32_t number : *command.outputs())
         if (tensor(number).space() == fb::Space::Arena && !mayRepeat) {
@@ -166,8 +168,7 @@ private:
     });
   }
 
-  int64_t onDevice(const fb::Tensor &input, std::byte *address) {
-    TensorType type = readType(input);
+  int64_t onDevice(const fb::Tensor &input, const TensorType &type, std::byte *address) {
     if (input.space() == fb::Space::Weights) {
       std::pair key(address, type.str());
       if (!weights.contains(key))
@@ -186,10 +187,10 @@ private:
 
   void compute(const Step &step, const fb::Command &command, void *const *buffers) {
     json operands = json::array();
-    for (uint32_t number : *command.inputs()) {
+    for (size_t i = 0; i < step.inputs.size(); ++i) {
       auto *address = static_cast<std::byte *>(*buffers++);
-      int64_t id = onDevice(tensor(number), address);
-      operands.push_back({id, readType(tensor(number)).shape});
+      int64_t id = onDevice(tensor(command.inputs()->Get(i)), step.inputs[i], address);
+      operands.push_back({id, step.inputs[i].shape});
     }
     const fb::Tensor &output = tensor(command.outputs()->Get(0));
     Held result{worker->newId(), readType(output), false, output.space() != fb::Space::Arena};

@@ -153,6 +153,17 @@ bool useLegacyKernel(Call &call) {
   return true;
 }
 
+bool takesSoftmaxOfF32(const Call &call) {
+  return call.is("attention_in_steps") || (call.is("softmax") && call.gives == F32);
+}
+
+bool subtractMaximumFirst(Call &call) {
+  // The other helper asks for itself.
+  if (call.is("softmax"))
+    call.operands[0] = "less_row_maximum(" + call.operands[0] + ')';
+  return true;
+}
+
 bool addsBias(const Call &call) { return call.is("linear"); }
 
 /// Given a grid, `linear` adds the bias in the product's own kernel.
@@ -219,6 +230,9 @@ constexpr Workaround registry[] = {
      "", condaPackage, nullptr, useLegacyKernel},
     {"separate-bias", "linear adds its bias by an op that gives f32 the range of f16.", "",
      beforeFix, addsBias, fuseBias},
+    {"coarse-maximum",
+     "softmax subtracts only 11 bits of a row's maximum, so a large one gives zeros.", "", notFixed,
+     takesSoftmaxOfF32, subtractMaximumFirst},
     {"window-padding", "Convolution and pooling read other values where they should pad.", "",
      beforeFix, padsWindows, padFirst},
 };

@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     import torch
     from tt_bits import Array, compare, exact_clamp, exact_where
     from tt_movement import broadcast, exact_pad, exact_slice, reshape, to_words
-    from tt_tensors import PRECISE, Shape, Tensor, cast, download, rows, tiles, upload
+    from tt_tensors import PRECISE, WORKAROUNDS, Shape, Tensor, cast, download, rows, tiles, upload
 
     import ttnn
 
@@ -29,15 +29,25 @@ def embedding(indices: Tensor, table: Tensor) -> Tensor:
 
 
 def conv2d(
-    x: Tensor, weight: Tensor, bias: Tensor = None, *, shape: Shape, **window: Any
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor = None,
+    *,
+    shape: Shape,
+    filter_shape: Shape,
+    **window: Any,
 ) -> Tensor:
-    """From NHWC and OIHW to NHWC of `shape`."""
-    known, key = prepared.setdefault(id(weight), {}), f"{x.shape} {window} {id(bias)}"
-    given = [weight, bias]
-    if key in known:
-        ready = known[key][1]
+    """From NHWC, and a weight of `filter_shape`, which is OIHW, to NHWC of `shape`."""
+    known, key = prepared.setdefault(id(weight), {}), f"{x.shape} {filter_shape} {window}"
+    if key in known and known[key][1] is bias:
+        ready = known[key][2]
     else:
-        ready = [None if t is None else rows(ttnn.from_device(t)) for t in given]
+        # TT-NN rearranges them on the host.
+        dtype = torch.float32 if x.dtype == ttnn.float32 else torch.bfloat16
+        ready = [
+            None if each is None else ttnn.from_torch(download(each, dtype, its_shape))
+            for each, its_shape in ((weight, filter_shape), (bias, [1, 1, 1, shape[3]]))
+        ]
     config = ttnn.Conv2dConfig(weights_dtype=x.dtype)
     # Later releases take the result's type from the input.
     if hasattr(config, "dtype"):
@@ -52,24 +62,31 @@ def conv2d(
         input_width=x.shape[2],
         in_channels=x.shape[3],
         out_channels=shape[3],
-        kernel_size=list(weight.shape)[2:],
+        kernel_size=filter_shape[2:],
         conv_config=config,
         compute_config=PRECISE,
         return_weights_and_bias=True,
         **window,
     )
-    known[key] = given, ready  # Holding what was given keeps its ids from being reused.
+    known[key] = weight, bias, ready  # Holding the weight keeps its id from being reused.
     return tiles(result, shape)
 
 
 def exact_conv2d(
-    x: Tensor, weight: Tensor, bias: Tensor = None, *, shape: Shape, groups: int, **window: Any
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor = None,
+    *,
+    shape: Shape,
+    filter_shape: Shape,
+    groups: int,
+    **window: Any,
 ) -> Tensor:
     """One product for each position in the window."""
-    taps = list(itertools.product(*map(range, list(weight.shape)[2:])))
-    known, key = prepared.setdefault(id(weight), {}), f"{groups} groups"
+    taps = list(itertools.product(*map(range, filter_shape[2:])))
+    known, key = prepared.setdefault(id(weight), {}), f"{filter_shape} {groups}"
     if key not in known:
-        filters = download(weight, torch.float32, list(weight.shape))
+        filters = download(weight, torch.float32, filter_shape)
         matrices = (torch.block_diag(*filters[..., i, j].chunk(groups)).T for i, j in taps)
         known[key] = weight, [upload(matrix.contiguous(), x.device()) for matrix in matrices]
     top, bottom, left, right = window["padding"]
@@ -92,6 +109,13 @@ def max_pool2d(x: Tensor, *, shape: Shape, padding: list[int], **window: Any) ->
     top, bottom, left, right = padding
     edges = [top, left] if (top, left) == (bottom, right) else padding
     return tiles(ttnn.max_pool2d(pixels, *sizes, padding=edges, **window), shape)
+
+
+def less_row_maximum(x: Tensor) -> Tensor:
+    """Each round takes off 11 more bits of the maximum, and softmax itself takes off the rest."""
+    for _ in range(2):
+        x = (Array(x) - Array(ttnn.max(x, -1, keepdim=True, compute_kernel_config=PRECISE))).tensor
+    return x
 
 
 def attention(
@@ -120,6 +144,8 @@ def attention_in_steps(
     scores = Array(ttnn.matmul(query, key, transpose_b=True, compute_kernel_config=PRECISE)) * scale
     if bias is not None:
         scores += Array(cast(bias, ttnn.float32))
+    if "coarse-maximum" in WORKAROUNDS:
+        scores = scores.map(less_row_maximum)
     weights = ttnn.softmax(scores.tensor, -1, numeric_stable=True, compute_kernel_config=PRECISE)
     return ttnn.matmul(weights, value, compute_kernel_config=PRECISE)
 

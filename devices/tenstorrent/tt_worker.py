@@ -37,6 +37,10 @@ def serve(request: dict[str, Any], payload: bytes, state: dict[Any, Any]) -> byt
         for index, (number, shape) in enumerate(request["operands"]):
             names[f"x{index}"] = reshape(state[number], shape)
         state[request["id"]] = eval(request["expression"], globals(), names)
+        # A reshaped operand is gone after this call.
+        for index, (number, _) in enumerate(request["operands"]):
+            if names[f"x{index}"] is not state[number]:
+                prepared.pop(id(names[f"x{index}"]), None)
         # An error or a hang then belongs to this op.
         ttnn.synchronize_device(state["device"])
     return b""

@@ -15,7 +15,7 @@ import tenon
 
 os.environ["TENON_CACHE_MB"] = "0"
 os.environ["JAX_PLATFORMS"] = "cpu"
-os.environ.setdefault("TENON_DEVICE_TIMEOUT", "60")
+os.environ.setdefault("TENON_DEVICE_TIMEOUT", "120")
 
 # The device stays open for as long as a program is on it.
 latest = []

@@ -1,4 +1,4 @@
-"""Sets up TT-NN's mock of a card, which validates each call and lays out its program, but runs none.
+"""Sets up TT-NN's mock of a card, which checks each call and lays out its program, but runs none.
 
 The mock still calls the kernel compiler, SFPI, which no package has. So a stand-in gives an empty
 kernel for every source.

@@ -119,8 +119,9 @@ def test_a_clamp_program_of_the_corpus(on_device, path, bounds):
     for name, elements, type in given:
         body = body.replace(f"{name} = stablehlo.constant {elements} : {type}", "")
     types = ", ".join(type for _, _, type in checked)
+    arguments = ", ".join(f"{name}: {type}" for name, _, type in given)
     program = tenon.compile(
-        f"""func.func @main({", ".join(f"{name}: {type}" for name, _, type in given)}) -> ({types}) {{
+        f"""func.func @main({arguments}) -> ({types}) {{
           {CHECK.sub("", body)}
           return {", ".join(name for name, _, _ in checked)} : {types} }}""",
         target="ttnn",

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import torch
 
+import mock_device
 import tenon
 from elements import NAMES, ROOT
 from models import LAYERS, bert_layer, llama_decode_layer, mobilenet_blocks
@@ -33,6 +34,24 @@ def test_a_layer(on_device, name, dtype):
     program = compiled(function, *inputs)
     assert not on_host(program)
     assert_matches(on_device(program)(*inputs), program(*inputs))
+
+
+@pytest.mark.parametrize("dtype", [F32, BF16], ids=NAMES.get)
+def test_a_padded_query_weighs_all_keys_alike(on_device, dtype):
+    def attend(x, is_token):
+        scores = jnp.where(is_token, x @ x.mT / 16, jnp.finfo(dtype).min)
+        return jax.nn.softmax(scores) @ x
+
+    inputs = values(dtype, 1, 5, 32), np.tri(5, k=-1, dtype=bool)
+    program = compiled(attend, *inputs)
+    assert_matches(on_device(program)(*inputs), program(*inputs))
+
+
+def test_a_softmax_of_large_numbers_keeps_their_rounding(on_device):
+    x = values(F32, 3, 5) + 1000
+    for function in jax.nn.softmax, lambda x: jax.nn.softmax(x.astype(BF16).astype(F32)):
+        program = compiled(function, x)
+        assert_matches(on_device(program)(x), program(x))
 
 
 @pytest.mark.parametrize("dtype", [F32, BF16], ids=NAMES.get)
@@ -62,6 +81,18 @@ def test_mnist(on_device):
     there = on_device(program)
     for image in inputs[0] * 16, inputs[0] * -8:
         assert_matches(there(image), program(image))
+
+
+@pytest.mark.parametrize(
+    "name", ["resnet_hf", "bert_encoder_layer", "llama_3_2_1b_decode_layer", "vit_vision_layer"]
+)
+def test_a_model_of_full_size_fits_a_mock_card(on_device, name):
+    path = Path(os.environ.get("CORPUS", ""), f"ttir/{name}.mlir")
+    if not path.exists() or not mock_device.is_in_use():
+        pytest.skip("it needs CORPUS and --mock-device; a simulator is too slow")
+    program = tenon.compile(path, target="ttnn")
+    results = on_device(program)(*(np.zeros(x.shape, x.dtype) for x in program.inputs))
+    assert [x.shape for x in jax.tree.leaves(results)] == [x.shape for x in program.results]
 
 
 def test_a_convolution_block(on_device):

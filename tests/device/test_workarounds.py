@@ -39,6 +39,7 @@ CASES = {
     "broadcast": ("div", [X, ROWS + 3], X, ""),
     "legacy-binary": ("subtract", [X, -X], X, ""),
     "separate-bias": ("linear", [X * 1e6, X.T.copy(), ROWS[:, 0]], X[:, :3], ""),
+    "coarse-maximum": ("softmax", [X * 0 - 1e9], X, "dimension = 1"),
     "window-padding": ("max_pool2d", [values(BF16, 1, 8, 8, 32)], values(BF16, 1, 4, 4, 32), POOL),
 }
 

@@ -105,6 +105,7 @@ NEAR_MISSES = {
     "a gelu of another width": (lambda x: x * 0.5 * (1 + jax.lax.erf(x * 0.7)), []),
     "a mean of columns": (lambda x: normalized(x, mean_axis=0), ["RmsNorm"]),
     "an unbiased variance": (lambda x: normalized(x, count=7), []),
+    "a mean of a few too many": (lambda x: normalized(x, count=8.01), []),
     "a bias of rows": (lambda x: x @ x + x[:, :1], []),
     "transposed weights": (lambda x: attended(x, lambda s: jax.nn.softmax(s).T), ["Softmax"]),
     "a softmax of queries": (lambda x: attended(x, lambda s: jax.nn.softmax(s.T).T), []),
@@ -120,6 +121,11 @@ NEAR_MISSES = {
 def test_another_function_is_not_taken_for_a_layer(name):
     function, kinds = NEAR_MISSES[name]
     assert composites(inspect(compiled(function, values(F32, 8, 8)))) == kinds
+
+
+def test_a_layer_takes_its_input_as_the_model_rounds_it():
+    program = compiled(lambda x: jax.nn.softmax(x.astype(BF16).astype(F32)), values(F32, 8))
+    assert inspect(program)["commands"][-1]["inputs"][0]["type"] == "tensor<8xbf16>"
 
 
 def test_a_cache_is_still_updated_in_place():

@@ -207,6 +207,7 @@ CASES = [
      lambda q, k, *_: decode(q, unpaged(k), unpaged(k)[..., :5], AT)),
     ("clamp_scalar", [ODD], {"min": 2.5, "max": 1.5}, lambda x: x.clamp(2.5, 1.5)),
     ("pad", [Y], {"padding": [-1, 2, 1, -3], "value": 9.0}, lambda y: F.pad(y, (1, -3, -1, 2), value=9)),
+    ("pad", [AT], {"padding": [1, -1], "value": 2**53 + 1}, lambda x: torch.tensor([2**53 + 1, 4])),
     ("arange", [], {"start": "9 : si64", "end": "2 : si64", "step": "-3 : si64", "arange_dimension": 1}, lambda: torch.tensor([[9.0, 6]] * 3)),
     ("constant", [], {"value": "dense<[1, -2]> : tensor<2xsi32>"}, lambda: torch.tensor([1.0, -2])),
     ("index_select", [IMAGE], {"dim": 1, "begin": 2, "length": 3, "stride": 4}, lambda x: x[:, [2, 3, 4, 6]]),

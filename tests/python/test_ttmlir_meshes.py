@@ -227,3 +227,11 @@ def test_shard_map_in_gspmds_form(target):
 def test_a_sharding_that_tiles_nothing_is_refused(sharding):
     with pytest.raises(tenon.Error, match="needs a sharding that gives each device a tile"):
         tenon.compile(older_shard_map(sharding, "2x3", "devices=[4,1]<=[4]", "8x3"))
+
+
+def test_a_sharding_must_fit_the_mesh():
+    text = older_shard_map("devices=[2,2]<=[4]", "2x3", "devices=[4,1]<=[4]", "8x3")
+    with pytest.raises(tenon.Error, match="is for 4 devices, but its mesh has 2"):
+        tenon.compile(
+            f'module attributes {{ttcore.meshes = #ttcore.meshes<[<"m" = 1x2>]>}} {{{text}}}'
+        )

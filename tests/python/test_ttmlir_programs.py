@@ -47,6 +47,8 @@ CALLS = [
      lambda q, k, v, *_: decode(q, unpaged(k), unpaged(v), AT)),
     ("tt.paged_flash_mla_decode", [NEW, BLOCKS, -BLOCKS, TABLE, AT], {"head_dim_v": 8, "has_value": True, "has_cur_pos_tensor": True},
      lambda q, k, v, *_: decode(q, unpaged(k), unpaged(v), AT)),
+    ("tt.paged_flash_mla_decode", [NEW, BLOCKS, TABLE, MASK[0, :2, None, :4].transpose(1, 2)], {"head_dim_v": 8, "has_value": False, "has_attention_mask": True, "is_causal": False},
+     lambda q, k, _, mask: attend(q.permute(1, 2, 0, 3), unpaged(k), unpaged(k), mask).permute(2, 0, 1, 3)),
     ("tt.flash_mla_prefill", [Q, K], {"head_dim_v": 3}, lambda q, k: attend(q, k, k[..., :3], is_causal=True)),
     ("tt.flash_mla_prefill", [Q, K, MASK], {"head_dim_v": 8, "has_value": False, "is_causal": False}, lambda q, k, mask: attend(q, k, k, mask)),
     ("tt.indexer_score_dsa", [Q, K[:, :1], Q[..., :1]], {"chunk_start_idx": 2}, indexer),
@@ -145,6 +147,19 @@ def test_rand_is_uniform_and_repeats_only_with_a_seed(target, seed):
     assert first.min() >= -1 and first.max() < 3
     assert_allclose(np.histogram(first.astype("f4"), 4, (-1, 3))[0], 2500, atol=300)
     assert np.array_equal(first, second) == bool(seed)
+
+
+def test_rand_gives_integers_that_f32_lacks():
+    attributes = {"size": [400], "low": 1e9 + 1, "high": 1e9 + 9, "seed": 1}
+    drawn = tenon.compile(model("rand", [], attributes, [torch.empty(400).int()]))()
+    assert set(drawn - 10**9) == set(range(1, 9))
+
+
+def test_rand_in_a_broken_function_is_refused():
+    with pytest.raises(tenon.Error, match="function_type"):
+        tenon.compile(""" "func.func"() <{sym_name = "main"}> ({
+          %y = "ttir.rand"() <{size = [3 : i32]}> : () -> tensor<3xf32>
+          "func.return"(%y) : (tensor<3xf32>) -> () }) : () -> () """)
 
 
 def test_dropout(target):

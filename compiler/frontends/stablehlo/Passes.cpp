@@ -29,6 +29,10 @@ LogicalResult convertModule(ModuleOp module, const Evaluator &evaluate, LowerFor
   std::optional<Grid> grid = Grid::of(module);
   if (!grid || failed(expandQuantizedTypes(module)))
     return failure();
+  auto ofMesh = module->getAttrOfType<IntegerAttr>(ranksAttr);
+  if (ofMesh && grid->ranks() > 1 && ofMesh.getValue() != grid->ranks())
+    return emitError(module.getLoc(), "the model is for ")
+           << grid->ranks() << " devices, but its mesh has " << ofMesh.getValue().getZExtValue();
   OpBuilder builder(module.getContext());
   Lowering lowering(builder, module, evaluate);
   lowering.grid = *grid;

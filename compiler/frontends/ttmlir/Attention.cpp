@@ -44,7 +44,7 @@ struct DecodeOperands {
   Tensor query;
   Tensor key, value;
   // These may be absent.
-  /// [batch, 1, heads, keys]
+  /// [batch, 1, heads, keys] or [batch, heads, 1, keys]
   Tensor mask;
   /// Of each sequence's new token.
   Tensor position;
@@ -65,13 +65,14 @@ Tensor attendToCache(const Source &op, const DecodeOperands &operands) {
     else
       hidden = isCausal ? ahead > 0 : ahead < 1 - window;
   }
-  Tensor result = ttir::attention({.query = query,
-                                   .key = key,
-                                   .value = value,
-                                   .mask = mask ? mask.expectRank(4).transpose(1, 2) : mask,
-                                   .hidden = hidden,
-                                   .sink = sinkOfEachHead(sink, query),
-                                   .scale = scaleOf(op)});
+  Tensor result = ttir::attention(
+      {.query = query,
+       .key = key,
+       .value = value,
+       .mask = mask && mask.expectRank(4).size(2) != 1 ? mask.transpose(1, 2) : mask,
+       .hidden = hidden,
+       .sink = sinkOfEachHead(sink, query),
+       .scale = scaleOf(op)});
   return result.permute({2, 0, 1, 3});
 }
 

@@ -1,9 +1,9 @@
 #include "compiler/frontends/ttmlir/Import.h"
-#include "compiler/support/OpaqueAttribute.h"
 
 #include "compiler/frontends/ttmlir/Calls.h"
 #include "compiler/frontends/ttmlir/Mesh.h"
 #include "compiler/frontends/ttmlir/Open.h"
+#include "compiler/support/OpaqueAttribute.h"
 #include "compiler/support/Pass.h"
 #include "compiler/support/Places.h"
 #include "compiler/support/sizes/Symbols.h"

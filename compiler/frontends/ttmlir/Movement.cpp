@@ -80,6 +80,14 @@ Results indexSelect(const Source &op) {
   return runs.flatten(dim, dim + 1).slice(dim, 0, kept);
 }
 
+/// The number that an attribute holds, as `element`. A double would not hold every integer.
+Tensor scalarFrom(const Source &op, StringRef name, Type element) {
+  auto whole = dyn_cast_if_present<IntegerAttr>(op.attribute(name));
+  if (whole && element.isInteger())
+    return op.b.scalar(op.b.builder.getI64Type(), whole.getValue().sextOrTrunc(64)).to(element);
+  return op.b.scalar(element, op.number(name));
+}
+
 /// A negative count removes elements.
 Results pad(const Source &op) {
   Tensor x = op.operand(0);
@@ -94,7 +102,7 @@ Results pad(const Source &op) {
     low.push_back(before);
     high.push_back(after);
   }
-  return op.b.pad(x, low, high, scalarLike(x, op.number("value")));
+  return op.b.pad(x, low, high, scalarFrom(op, "value", x.element()));
 }
 
 /// The names that make up one dimension in a pattern of einops.
@@ -225,13 +233,9 @@ Results embeddingBackward(const Source &op) {
 Results filled(const Source &op) {
   Shape shape = op.resultShape().staticValues();
   need(Shape(op.ints("shape")) == shape, "its result's `shape`");
-  // A double would not hold every integer.
-  auto whole = dyn_cast_if_present<IntegerAttr>(op.attribute("fill_value"));
-  if (whole && op.resultElement().isInteger())
-    return op.b.scalar(op.b.builder.getI64Type(), whole.getValue().sextOrTrunc(64))
-        .broadcastTo(shape);
-  double value = op.is("full") ? op.number("fill_value") : op.is("ones");
-  return op.b.scalar(op.resultElement(), value).broadcastTo(shape);
+  Tensor value = op.is("full") ? scalarFrom(op, "fill_value", op.resultElement())
+                               : op.b.scalar(op.resultElement(), op.is("ones"));
+  return value.broadcastTo(shape);
 }
 
 /// The value may have other elements than the result.

@@ -6,6 +6,7 @@
 #include "compiler/ttir/build/Order.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/Verifier.h"
 
 using namespace mlir;
 
@@ -18,6 +19,8 @@ Tensor nextRun(const Source &op) {
   need(function && function.isPublic() && function.symbolKnownUseEmpty(function->getParentOp()) &&
            isa<func::ReturnOp>(op.operation->getBlock()->back()),
        "a `seed` other than 0, since it is not directly in an entry function");
+  // Nothing has verified the function yet.
+  need(succeeded(verify(function, /*verifyRecursively=*/false)), "a valid function around it");
   auto type = tensorType({}, op.b.unsignedType(64));
   NamedAttrList attributes;
   attributes.set(variableAttr, splatOf(type, APInt(64, 0)));
@@ -50,7 +53,7 @@ Results rand(const Source &op) {
   need(Shape(op.ints("size")) == shape, "its result's shape in `size`");
   double low = op.number("low", 0), high = op.number("high", 1);
   need(low < high, "`low` to be below `high`");
-  Tensor wide = uniformUnlessSeeded(op, shape) * (high - low) + low;
+  Tensor wide = uniformUnlessSeeded(op, shape).to(op.b.builder.getF64Type()) * (high - low) + low;
   if (!info(op.resultElement()).isFloat())
     return floor(where(wide < high, wide, low));
   // Rounding may reach `high`.

@@ -211,7 +211,9 @@ Match matchValueProduct(ttir::Builder &b, MatmulOp product, bool weightsAreLeft,
                       .shape = shapeOf(product),
                       .number = 1};
   for (Value &input : attention.inputs)
-    input = skipCasts(input);
+    if (cpu::widensFloats(input.getDefiningOp()) &&
+        hasDeviceFloats(input.getDefiningOp()->getOperand(0)))
+      input = input.getDefiningOp()->getOperand(0);
   if (reordersRows)
     attention.inputs[0] = reorderLikeScores({b, attention.inputs[0]}, path);
   for (OpOperand *step : path)

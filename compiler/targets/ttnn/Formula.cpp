@@ -29,6 +29,21 @@ Value skipCasts(Value tensor) {
   return isCast ? skipCasts(op->getOperand(0)) : tensor;
 }
 
+Value asReadBy(Value x, Value result) {
+  // More than the ops of any one layer.
+  constexpr size_t maxSteps = 64;
+  llvm::SetVector<Value> steps;
+  steps.insert(result);
+  for (size_t next = 0; next < std::min(steps.size(), maxSteps); ++next) {
+    Value step = steps[next];
+    if (skipCasts(step) == x && elementOf(step).isBF16())
+      return step;
+    if (Operation *op = step == x ? nullptr : step.getDefiningOp())
+      steps.insert_range(op->getOperands());
+  }
+  return x;
+}
+
 Value skipForm(Value tensor) {
   tensor = skipCasts(tensor);
   auto reshape = tensor ? tensor.getDefiningOp<ttir::ReshapeOp>() : nullptr;
@@ -50,15 +65,6 @@ std::optional<double> numberOf(Value tensor) {
   if (!splat || !hasDeviceFloats(tensor))
     return std::nullopt;
   return FloatElements(splat)[0];
-}
-
-bool standsFor(double number, double wanted) {
-  APFloat rounded(wanted);
-  bool losesInfo = false;
-  rounded.convert(APFloat::BFloat(), APFloat::rmNearestTiesToEven, &losesInfo);
-  // A product of constants has been rounded a few times.
-  bool isNear = std::isfinite(wanted) && std::abs(number - wanted) <= 0x1p-21 * std::abs(wanted);
-  return isNear || number == rounded.convertToDouble();
 }
 
 SmallVector<std::pair<Value, Value>, 2> eitherOrder(Value tensor, Kind kind) {
@@ -91,6 +97,7 @@ void Product::include(Value tensor, Value whole, int exponent, int depth) {
 
   if (std::optional<double> number = numberOf(tensor)) {
     scale *= std::pow(*number, exponent);
+    hasBf16Constant |= elementOf(tensor).isBF16();
   } else if (Operation *op = producer(open, Kind::Multiply)) {
     includeOperand(op, 0, 1);
     includeOperand(op, 1, 1);
@@ -115,7 +122,13 @@ bool Product::removeFactor(Value factor) { return removeOne(factors, factor); }
 bool Product::removeDivisor(Value divisor) { return removeOne(divisors, divisor); }
 
 bool Product::isNumber(double wanted) const {
-  return factors.empty() && divisors.empty() && standsFor(scale, wanted);
+  APFloat rounded(wanted);
+  bool losesInfo = false;
+  rounded.convert(APFloat::BFloat(), APFloat::rmNearestTiesToEven, &losesInfo);
+  // A product of constants has been rounded a few times.
+  bool isNear = std::abs(scale - wanted) <= 0x1p-21 * std::abs(wanted);
+  return factors.empty() && divisors.empty() &&
+         (isNear || (hasBf16Constant && scale == rounded.convertToDouble()));
 }
 
 Value underScale(Value tensor, double scale) {

@@ -13,6 +13,9 @@ bool hasDeviceFloats(mlir::Value tensor);
 /// Looks through casts between those.
 mlir::Value skipCasts(mlir::Value tensor);
 
+/// `x`, or `x` as bf16 if the steps to `result` round it so. Skipping casts has then lost that.
+mlir::Value asReadBy(mlir::Value x, mlir::Value result);
+
 /// The op of this kind that gives `tensor`, casts aside. Null if there is none, or no tensor.
 mlir::Operation *producer(mlir::Value tensor, Kind kind);
 /// The operand of such an op, or null.
@@ -20,8 +23,6 @@ mlir::Value argumentOf(mlir::Value tensor, Kind kind);
 
 /// The one value of all elements, if they are a constant float.
 std::optional<double> numberOf(mlir::Value tensor);
-/// Whether `number` is `wanted`, as rounded to f32 or bf16.
-bool standsFor(double number, double wanted);
 
 /// The two orders of the operands of the op that `producer` finds; empty if it finds none.
 llvm::SmallVector<std::pair<mlir::Value, mlir::Value>, 2> eitherOrder(mlir::Value tensor,
@@ -37,7 +38,7 @@ struct Product {
   /// Takes out one such factor or divisor. False if there is none.
   bool removeFactor(mlir::Value factor);
   bool removeDivisor(mlir::Value divisor);
-  /// Whether nothing is left but this scale.
+  /// Whether nothing is left but this scale, as the type of its constants has rounded it.
   bool isNumber(double wanted) const;
 
   double scale = 1;
@@ -45,6 +46,8 @@ struct Product {
 
 private:
   void include(mlir::Value tensor, mlir::Value whole, int exponent, int depth);
+
+  bool hasBf16Constant = false;
 };
 
 /// `x`, if `tensor` is `scale * x`; else null.

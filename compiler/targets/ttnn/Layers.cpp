@@ -17,7 +17,7 @@ using Function = fb::CompositeOpType;
 Match ofRows(Function type, Value x, Tensor result) {
   if (shapeOf(x) != result.shape())
     return std::nullopt;
-  Tensor input(result.builder(), x);
+  Tensor input(result.builder(), asReadBy(x, result));
   if (input.rank() > mostDimensions)
     input = input.flatten(0, input.rank() - mostDimensions);
   return Composite{.type = type, .inputs = {input}, .shape = input.shape()};

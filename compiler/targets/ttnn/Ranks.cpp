@@ -106,10 +106,8 @@ Value foldSlice(Builder &b, ttir::SliceStaticOp op) {
     return {};
   Dims leaders = groups.leaders(), steps = ttir::pick(op.getStep(), leaders);
   Shape begins = ttir::pick(op.getBegins(), leaders), ends = groups.fold(shapeOf(op));
-  for (auto [begin, end, step] : llvm::zip(begins, ends, steps)) {
-
+  for (auto [begin, end, step] : llvm::zip(begins, ends, steps))
     end = begin + (end - 1) * step + 1;
-  }
   return b.slice(groups.fold(b, op.getInput()), begins, ends, steps);
 }
 
