@@ -96,7 +96,8 @@ private:
       use("max_pool2d", "bf16", window(op, "kernel_size=" + list(op.kernel())));
   }
 
-  void useElementwise(EltwiseOpType kind) {
+  void translate(const fb::EltwiseOp &op) {
+    EltwiseOpType kind = op.type();
     type = call.inputs.back().element;
     for (const ElementwiseFunction &function : elementwiseFunctions)
       if (function.kind == kind && isAmong(info(type).name, function.types)) {
@@ -106,16 +107,11 @@ private:
     if (call.function.empty())
       call.declinedBecause = join("TT-NN has no ", info(kind).ttnnName, " of ", info(type).name);
     call.gives = type;
-    call.isElementwise = true;
-  }
-
-  void translate(const fb::EltwiseOp &op) {
-    useElementwise(op.type());
     if (const auto *bounds = op.params_as_ClampOpParams())
       call.parameters = {number(type, bounds->min()), number(type, bounds->max())};
-    if (op.type() == EltwiseOpType::Typecast && !call.function.empty())
+    if (kind == EltwiseOpType::Typecast && !call.function.empty())
       completeTypecast();
-    if (op.type() == EltwiseOpType::BitcastConvert && !call.function.empty()) {
+    if (kind == EltwiseOpType::BitcastConvert && !call.function.empty()) {
       call.gives = call.output.element;
       call.parameters = {deviceType(call.gives)};
       call.replaceBy("reinterpret");
@@ -211,9 +207,10 @@ private:
     std::string epsilon = "epsilon=" + number(F64, &value);
     size_t count = call.inputs.size();
     bool hasRows = call.output.rank() > 0;
-    if (op.type() == Where && count == 3)
-      return useElementwise(EltwiseOpType::Where);
-    if ((op.type() == Attention || op.type() == GuardedAttention) && (count == 3 || count == 4))
+    if (op.type() == CacheUpdate && count == 3)
+      use("update_cache", floats, {"int(" + number(F64, &value) + ')'});
+    else if ((op.type() == Attention || op.type() == GuardedAttention) &&
+             (count == 3 || count == 4))
       attend(op.type() == GuardedAttention, value);
     else if (op.type() == Softmax && count == 1 && hasRows)
       useLayer("ttnn.softmax", {}, {"dim=-1", "numeric_stable=True", precise});
@@ -333,8 +330,8 @@ std::string Call::expression() const {
 }
 
 std::string Call::precision() const {
-  bool isExact =
-      command.op_as_DataMovementOp() || is("exact_clamp exact_maximum exact_minimum exact_where");
+  bool isExact = command.op_as_DataMovementOp() ||
+                 is("exact_clamp exact_maximum exact_minimum exact_where update_cache");
   return declinedBecause.empty() && output.element == F32 && !isExact
              ? "as little as TF32's 11 bits"
              : "";

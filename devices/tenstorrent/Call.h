@@ -35,7 +35,7 @@ struct Call {
   /// The element type that the call gives, which is then cast to the output's.
   ElementType gives = ElementType::F32;
 
-  bool isElementwise = false, isReplaced = false;
+  bool isReplaced = false;
 
   /// Empty if the device runs the command. Otherwise the host does, or a composite's body runs.
   std::string declinedBecause;

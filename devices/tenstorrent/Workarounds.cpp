@@ -106,7 +106,8 @@ bool normalizesPartOfATile(const Call &call) {
 //===--- Calls that get other operands or parameters ---===//
 
 bool broadcastsOperands(const Call &call) {
-  return call.isElementwise && std::ranges::any_of(call.inputs, [&](const TensorType &input) {
+  return call.command.op_as_EltwiseOp() &&
+         std::ranges::any_of(call.inputs, [&](const TensorType &input) {
            return input.shape != call.output.shape;
          });
 }

@@ -157,3 +157,14 @@ def zero_masked_rows(result: Tensor, bias: Tensor) -> Tensor:
     is_visible = compare("ne", cast(bias, ttnn.float32), hidden)
     sees_a_key = ttnn.max(is_visible, -1, keepdim=True)
     return exact_where(sees_a_key, result, ttnn.fill(result, 0.0))
+
+
+def update_cache(position: Tensor, token: Tensor, cache: Tensor, dim: int) -> Tensor:
+    """A choice between the two, by position, which never tells the host the position."""
+    shape = [size if each == dim else 1 for each, size in enumerate(list(cache.shape))]
+    places = reshape(arange(0, 1, shape[dim], cache.device()), shape)
+    is_new = compare("eq", places, position)
+    drops_nan = "bf16-nan" in WORKAROUNDS and cache.dtype == ttnn.bfloat16
+    if drops_nan or "composite-binary" in WORKAROUNDS:
+        return exact_where(is_new, token, cache)
+    return ttnn.where(is_new, token, cache)

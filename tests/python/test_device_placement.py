@@ -34,7 +34,7 @@ def composites(description):
     [
         (mobilenet_blocks, set()),
         (bert_layer, {"Linear", "Attention", "LayerNorm", "Gelu"}),
-        (llama_decode_layer, {"RmsNorm", "Where", "Attention", "Linear", "Silu"}),
+        (llama_decode_layer, {"RmsNorm", "CacheUpdate", "Attention", "Linear", "Silu"}),
     ],
 )
 def test_a_model_has_no_crossing(model, kinds, release):
@@ -136,7 +136,7 @@ def test_a_cache_is_still_updated_in_place():
     text = jax.jit(update).lower(*inputs).as_text()
     program = tenon.compile(text, target="ttnn", donate=["arg0"])
     description, expected = inspect(program), np.array(update(*inputs))
-    assert composites(description) == ["Where"] and not on_host(program)
+    assert composites(description) == ["CacheUpdate"] and not on_host(program)
     assert description["results"][0]["in_input"] == "arg0"
     assert_array_equal(program(*inputs), expected)
 

@@ -62,7 +62,8 @@ MatmulOp findKeyProduct(Value scores, Path &path, bool isScaled = false, int ste
   size_t length = path.size();
   for (OpOperand &operand : op->getOpOperands()) {
     bool scales = scaleIn(operand).has_value();
-    if (sizeOf(operand.get()) != sizeOf(scores) || !(scales || (!isScaled && masks(operand))))
+    bool mayPass = scales || (!isScaled && masks(operand));
+    if (!mayPass || sizeOf(operand.get()) != sizeOf(scores))
       continue;
     path.push_back(&operand);
     if (MatmulOp found = findKeyProduct(operand.get(), path, scales, steps + 1))

@@ -8,7 +8,6 @@ namespace tenon::ttnn {
 
 using ttir::Tensor;
 
-/// Writing one token into a cache is a choice between the two, by position.
 Match matchCacheUpdate(Tensor result) {
   auto scatter = result.getDefiningOp<ttir::ScatterSlicesOp>();
   if (!scatter || scatter.getStarts().size() != 1 || sizeOf(scatter.getStarts()[0]) != 1)
@@ -23,23 +22,20 @@ Match matchCacheUpdate(Tensor result) {
       update.shape().take_back(token.size()) != token)
     return std::nullopt;
 
-  Tensor position = narrowIndex({b, scatter.getStarts()[0]}).reshape({});
+  Tensor start(b, scatter.getStarts()[0]);
+  Tensor position = narrowIndex(start).saturateTo(b.builder.getI32Type()).reshape({});
   // Otherwise the host would still compute a wide index that several updates share.
-  scatter.getStartsMutable().assign(position.reshape(shapeOf(scatter.getStarts()[0])));
-  if (!position.element().isSignlessInteger(32))
-    position = position.toIndex();
-  Tensor isNew = equal(cache.indicesAlong(dim).to(position.element()), position);
-  Composite choice{.type = fb::CompositeOpType::Where,
-                   .inputs = {isNew, update.reshape(token), cache},
-                   .shape = {}};
-  if (cache.rank() > mostDimensions)
-    for (Value &input : choice.inputs) {
-      Shape shape = ttir::withRank(shapeOf(input), cache.rank());
-      input = b.reshape(input, {shape.take_front(dim).product(), shape[dim],
-                                shape.drop_front(dim + 1).product()});
-    }
-  choice.shape = shapeOf(choice.inputs.back());
-  return choice;
+  scatter.getStartsMutable().assign(position.reshape(start.shape()));
+  if (cache.rank() > mostDimensions) {
+    Size before = token.take_front(dim).product(), after = token.drop_front(dim + 1).product();
+    cache = cache.reshape({before, cache.size(dim), after});
+    token = {before, 1, after};
+    dim = 1;
+  }
+  return Composite{.type = fb::CompositeOpType::CacheUpdate,
+                   .inputs = {position, update.reshape(token), cache},
+                   .shape = cache.shape(),
+                   .number = double(dim)};
 }
 
 } // namespace tenon::ttnn
