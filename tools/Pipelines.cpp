@@ -172,6 +172,10 @@ void registerPasses() {
   registerBackEnd("ttir-to-cpu-pipeline", "cpu");
   registerBackEnd("ttir-to-ttnn-backend-pipeline", "ttnn");
   registerBackEnd("ttir-to-ttnn-runtime-pipeline", "ttnn");
+  registerBackEnd("ttir-to-ttnn-common-pipeline", "ttnn");
+  PassPipelineRegistration<>(
+      "ttnn-common-to-runtime-pipeline", "Convert TTNN to a program's commands",
+      [](OpPassManager &passes) { passes.addPass(ttnn::createConvertToProgramPass()); });
 }
 
 } // namespace tenon

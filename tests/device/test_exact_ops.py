@@ -82,7 +82,7 @@ def test_a_function_of_two_integers(on_device, name):
 
 @pytest.mark.parametrize(
     ("source", "target"),
-    [(F32, I32), (BF16, I32), (I32, F32), (I32, BOOL), (F32, BOOL)],
+    [(F32, I32), (BF16, I32), (I32, F32), (I32, BOOL), (F32, BOOL), (BF16, BOOL)],
     ids=NAMES.get,
 )
 def test_a_cast(on_device, source, target):

@@ -220,6 +220,8 @@ def test_shard_map_in_each_form(operands, target):
         module = jax.extend.mlir.ir.Module.parse(exported.mlir_module())
         generic = module.operation.get_asm(print_generic_op_form=True)
     forms = exported.serialize(), exported.mlir_module_serialized, exported.mlir_module(), generic
+    with jax._src.config.use_shardy_partitioner(False):
+        forms += (jax.export.export(jax.jit(MAPPED))(*operands).serialize(),)
     for ranks in call_all([(tenon.compile(x, target=target), [operands] * 4) for x in forms]):
         for results in ranks:
             for actual, expected in zip(results, by_numpy(*operands), strict=True):
@@ -396,10 +398,3 @@ def test_local_shards_inside_a_jit_or_nowhere(operands):
     assert [x.shape for x in program.inputs] == [(2, 3), (3, 5)]
     with pytest.raises(tenon.Error, match="no input goes straight into a shard_map"):
         compiled(lambda x, w: MAPPED(x + 1, w + 1)[0] + 1)
-
-
-def test_the_older_form_of_shard_map_is_named(operands):
-    with jax._src.config.use_shardy_partitioner(False):
-        source = jax.export.export(jax.jit(MAPPED))(*operands).serialize()
-    with pytest.raises(tenon.Error, match="jax_use_shardy_partitioner"):
-        tenon.compile(source)

@@ -339,11 +339,13 @@ WRAPPED = """module attributes {ttcore.meshes = #ttcore.meshes<[<"mesh" = 1x1>]>
 }"""
 
 
-@pytest.mark.parametrize("pipeline", ["backend", "runtime"])
+@pytest.mark.parametrize("pipeline", ["backend", "runtime", "common"])
 def test_its_command_lines(cli, tmp_path, pipeline):
     flag = f"--ttir-to-ttnn-{pipeline}-pipeline=system-desc-path=a.ttsys optimization-level=2 enable-const-eval=true disable-workarounds"
     lowered = cli(flag, tool="tenon-opt", input=WRAPPED)
     assert lowered.stderr.count("has no effect") == 4 and "ttnn.clamp" in lowered.stdout
+    if pipeline == "common":
+        lowered = cli("--ttnn-common-to-runtime-pipeline", tool="tenon-opt", input=lowered.stdout)
     cli(
         "--ttnn-to-flatbuffer",
         "-o",
